@@ -1,0 +1,1 @@
+"""Reference agents. Each is registered by name in ``clenvs.catalog``."""

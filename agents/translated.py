@@ -1,0 +1,39 @@
+"""Lets a numeric agent play a text id, by reading the text and writing its action back."""
+
+from abc import abstractmethod
+from typing import Any
+
+from gymnasium import Space
+
+from clenvs.core.agent import BatchAgent, Step
+from clenvs.core.agent_adapters import RelayAgent
+from clenvs.core.batches import Array, Batch, Info, stack, stack_infos
+
+
+class Translated(RelayAgent):
+    """A numeric agent without memory, behind a domain's ``read`` and ``write``.
+
+    It sees nothing but the text, so it shows that the text holds all that the numbers do.
+    """
+
+    def __init__(
+        self, observation_space: Space[Any], action_space: Space[Any], inner: BatchAgent
+    ) -> None:
+        super().__init__(inner)
+        self.observation_space, self.action_space = observation_space, action_space
+
+    @abstractmethod
+    def read(self, text: str) -> tuple[Any, Info]:
+        """The numeric observation that a text describes, and any ``action_mask`` in an info."""
+
+    @abstractmethod
+    def write(self, action: Any, text: str) -> str:
+        """A numeric action as the reply to a text."""
+
+    def act(self, observations: Batch, info: Info, lanes: Array) -> list[str]:
+        numeric, infos = zip(*map(self.read, observations), strict=True)
+        actions = self.inner.act(stack(numeric), {**info, **stack_infos(infos)}, lanes)
+        return [self.write(*pair) for pair in zip(actions, observations, strict=True)]
+
+    def learn(self, step: Step, lanes: Array) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""What every domain shares: schedules, keyed randomness, interfaces and Gymnasium adapters."""

@@ -1,0 +1,70 @@
+"""Batches: an array with one row a lane, or a dict of such arrays. Text is an object array."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Batch: TypeAlias = Any
+Info: TypeAlias = dict[str, Any]
+
+#: Keys of ``info`` that only an instance's last step has.
+FEEDBACK_KEYS = ("target", "target_mask")
+
+_NUMERIC = (np.ndarray, np.generic, int, float)
+
+
+def take(batch: Batch, rows: Any) -> Batch:
+    """Some rows of a batch, or one lane's value if ``rows`` is an index."""
+    if isinstance(batch, dict):
+        return {key: take(value, rows) for key, value in batch.items()}
+    return batch[rows]
+
+
+def stack(values: Sequence[Any]) -> Batch:
+    """The batch of these lanes' values, copied. What doesn't form an array is kept as objects."""
+    first = values[0]
+    if isinstance(first, Mapping) and all(value.keys() == first.keys() for value in values):
+        return {key: stack([value[key] for value in values]) for key in first}
+    if isinstance(first, _NUMERIC) and not isinstance(first, str):
+        try:
+            return np.array(values)
+        except ValueError:
+            pass  # their shapes differ
+    return objects(values)
+
+
+def objects(values: Sequence[Any]) -> Array:
+    """A one-dimensional object array."""
+    return np.fromiter(values, object, len(values))
+
+
+def plain(table: Mapping[str, Batch], row: int) -> dict[str, Any]:
+    """One lane's part of a dict of batches, with numbers as Python's own types."""
+    return {
+        key: plain(rows, row)
+        if isinstance(rows, dict)
+        else rows.item(row)
+        if rows.ndim == 1 and not rows.dtype.names
+        else rows[row]
+        for key, rows in table.items()
+    }
+
+
+def lane_info(info: Info, row: int, done: bool) -> Info:
+    """One lane's ``info``, as a single environment gives it."""
+    if not done and "target" in info:
+        info = {key: rows for key, rows in info.items() if key not in FEEDBACK_KEYS}
+    return plain(info, row)
+
+
+def stack_infos(infos: Sequence[Info]) -> Info:
+    """The batch of single environments' infos. A lane that lacks a key gets zeros, or None."""
+    merged = {}
+    for key, example in {key: value for info in infos for key, value in info.items()}.items():
+        blank = np.zeros_like(example) if isinstance(example, _NUMERIC) else None
+        column = [info.get(key, blank) for info in infos]
+        merged[key] = objects(column) if blank is None else stack(column)
+    return merged

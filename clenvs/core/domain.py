@@ -1,0 +1,188 @@
+"""The interfaces of a domain: ``Domain`` for one lane in plain Python, ``BatchDomain`` for many."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import Space
+
+from clenvs.core import draw
+from clenvs.core.batches import Array, Batch
+from clenvs.core.jit import Record
+from clenvs.core.schedule import Schedule, standard_presets
+
+
+class Traits:
+    """What a domain states about itself, in its class or its constructor."""
+
+    observation_space: Space[Any]
+    action_space: Space[Any]
+
+    #: Raised whenever the domain's numbers change.
+    revision: int = 1
+    #: An instance is truncated after this many steps.
+    max_steps: int = 1000
+    #: Instances in a phase of the presets, and in the whole of ``short``.
+    phase_length: int = 60
+    short_length: int = 20
+    #: Instances in which a good learner adapts. Figures after a drift are taken over one window.
+    window: int = 10
+    #: Whether a probe first teaches a window of its concept, because no instance tells it.
+    probe_warmup: bool = True
+    #: Probes that an evaluation uses when it is asked for none.
+    default_probes: int = 0
+    #: The figure that ranks agents.
+    ranked_by: str = "normalized_reward"
+    #: The most worlds that an evaluation should hold at once, if worlds are large.
+    max_worlds: int | None = None
+    #: The rules and the reply format, for a domain that is played in text.
+    instructions: str | None = None
+    #: Further methods of the domain that ``env.unwrapped`` offers.
+    exposed: tuple[str, ...] = ()
+
+    def presets(self) -> dict[str, Schedule]:
+        """The named schedules."""
+        return standard_presets(self.phase_length, self.short_length)
+
+    def settings(self) -> dict[str, Any]:
+        """What is public about the task. An agent whose constructor names ``settings`` gets it."""
+        return {}
+
+    def close(self) -> None:
+        """Release processes and files."""
+
+
+class BatchDomain(Traits, ABC):
+    """A domain's rules for a batch of lanes, built as ``Mine(size, **keywords)``.
+
+    Every method takes ``lanes``, an int64 array of distinct indices that is never empty. Its other
+    arrays, and the arrays it returns, have one row for each of them. Returned arrays are handed to
+    users as they are, so they must be fresh.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    @abstractmethod
+    def begin(self, lanes: Array, cursors: Array) -> None:
+        """Start an instance. ``cursors[lane]`` is a ``clenvs.core.clock.CURSOR``, to read only."""
+
+    @abstractmethod
+    def step(self, lanes: Array, actions: Array) -> tuple[Array, Array]:
+        """Play valid actions. Returns float64 rewards, and whether each instance is over."""
+
+    @abstractmethod
+    def observe(self, lanes: Array) -> Batch:
+        """The observations; once an instance is over, with its feedback."""
+
+    @abstractmethod
+    def parameters(self, lanes: Array) -> dict[str, Batch]:
+        """The current concept's hidden parameters: what an oracle is told."""
+
+    @abstractmethod
+    def describe(self, lane: int) -> str:
+        """The lane as text, for the render mode ``ansi``."""
+
+    def picture(self, lane: int) -> Array | None:
+        """The lane as an RGB image of a fixed size. None draws the text of ``describe``."""
+        return None
+
+    def luck(self, lanes: Array) -> dict[str, Batch]:
+        """What is hidden in this instance alone. ``truth()`` has it, and no oracle is told it."""
+        return {}
+
+    def action_mask(self, lanes: Array) -> Array | None:
+        """For ``Discrete`` actions: int8, 1 where legal, never all 0. None allows every action."""
+        return None
+
+    def make_legal(self, lanes: Array, actions: Array) -> bool:
+        """Replace masked-out actions in place and return True, if nearest in index won't do."""
+        return False
+
+    def target(self, lanes: Array) -> tuple[Array, Array] | None:
+        """What feedback revealed of the right action, and an int8 mask of where, both in the
+        action's shape. They are 0 where nothing was revealed, and while an instance goes on.
+        """
+        return None
+
+    def truncated(self, lanes: Array) -> Array | None:
+        """Which instances that are over were cut short, if the domain has limits of its own."""
+        return None
+
+
+class Outcome(NamedTuple):
+    """What ``Domain.step`` returns. A tuple of the first three will do."""
+
+    observation: Any
+    reward: float
+    done: bool
+    target: Any = None
+    #: Where ``target`` is known; everywhere by default.
+    target_mask: Any = None
+    truncated: bool = False
+
+
+class Domain(Traits, ABC):
+    """A domain's rules for one lane, in plain Python, built as ``Mine(**keywords)``.
+
+    Draw only from the generators that the methods are given, and keep nothing from one instance
+    to the next. Then every rule of the environment contract holds.
+    """
+
+    #: The current instance's ``clenvs.core.clock.CURSOR``, read as ``self.cursor["instance"]``.
+    cursor: Record = None
+
+    _world_key = -1
+    _world: Any = None
+    _concepts: dict[int, dict[str, Any]]
+
+    def make_world(self, rng: np.random.Generator) -> Any:
+        """Draw what all concepts of a world share."""
+        return None
+
+    def make_concept(self, world: Any, concept: int, rng: np.random.Generator) -> dict[str, Any]:
+        """Draw a concept's hidden parameters: what an oracle is told."""
+        return {}
+
+    @abstractmethod
+    def begin(self, parameters: dict[str, Any], rng: np.random.Generator) -> Any:
+        """Start an instance and return its first observation. Keep ``rng`` if ``step`` needs it."""
+
+    @abstractmethod
+    def step(self, action: Any) -> Outcome | tuple[Any, float, bool]:
+        """Play a valid action. The last observation carries the instance's feedback."""
+
+    def action_mask(self) -> Any:
+        """For ``Discrete`` actions: 1 where legal, never all 0. None allows every action."""
+        return None
+
+    def luck(self) -> dict[str, Any]:
+        """What is hidden in this instance alone. ``truth()`` has it, and no oracle is told it."""
+        return {}
+
+    def describe(self) -> str | None:
+        """The instance as text, for the render mode ``ansi``. None prints the observation."""
+        return None
+
+    def picture(self) -> Array | None:
+        """The instance as an RGB image of a fixed size. None draws the text of ``describe``."""
+        return None
+
+    def enter(self, cursor: Record) -> Any:
+        """Start the instance that a cursor names, building its world and concept if need be."""
+        self.cursor = cursor
+        if cursor["world"] != self._world_key:
+            self._world = self.make_world(np.random.default_rng(cursor["world"]))
+            self._world_key, self._concepts = int(cursor["world"]), {}
+        return self.begin(self.parameters(), np.random.default_rng(cursor["key"]))
+
+    def parameters(self) -> dict[str, Any]:
+        """The current concept's hidden parameters."""
+        concept = int(self.cursor["concept"])
+        if concept not in self._concepts:
+            rng = np.random.default_rng(draw.derive(self._world_key, concept))
+            latest = list(self._concepts.items())[-1:]  # a blend goes back and forth between two
+            self._concepts = dict(
+                [*latest, (concept, self.make_concept(self._world, concept, rng))]
+            )
+        return self._concepts[concept]

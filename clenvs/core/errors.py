@@ -1,0 +1,71 @@
+"""The errors that clenvs raises, and the wording they share."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable
+
+
+class ConfigError(ValueError):
+    """A user's mistake: an unknown name, a bad value, a broken file. The message is one line."""
+
+
+class IncompatibleError(ConfigError):
+    """An agent and an environment that can't work together."""
+
+
+class AgentError(RuntimeError):
+    """An agent raised, or chose an invalid action. Its own exception is the ``__cause__``."""
+
+
+class RunStoppedError(RuntimeError):
+    """A run must stop through no fault of the agent's: an outage, or a spent budget."""
+
+
+class ActionError(ValueError):
+    """An invalid action. ``row`` is its place in the batch, where one can be named."""
+
+    def __init__(self, message: str, row: int | None = None) -> None:
+        super().__init__(message)
+        self.row = row
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> ConfigError:
+    """The error for a name that isn't one of ``known``, with the nearest right spelling."""
+    spellings = {option.lower(): option for option in known}
+    nearest = difflib.get_close_matches(str(name).lower(), spellings, n=1, cutoff=0.55)
+    if nearest:
+        hint = f"did you mean {spellings[nearest[0]]!r}?"
+    elif spellings:
+        hint = f"choose from {', '.join(spellings.values())}"
+    else:
+        hint = "none is accepted here"
+    return ConfigError(f"unknown {kind} {name!r}; {hint}")
+
+
+EXTRAS = {
+    "torch": "learn",
+    "stable_baselines3": "learn",
+    "sb3_contrib": "learn",
+    "openai": "llm",
+    "transformers": "llm",
+    "peft": "llm",
+    "ray": "ray",
+    "ale_py": "atari",
+    "cv2": "atari",
+}
+
+
+def missing_extra(package: str) -> ConfigError:
+    """The error for an optional package that isn't installed."""
+    extra = EXTRAS[package]
+    return ConfigError(
+        f"{package} is missing: install the extra {extra!r} "
+        f"(in the checkout, pip install '.[{extra}]')"
+    )
+
+
+def require(*packages: str) -> None:
+    """Name the extra to install, unless all these optional packages are there."""
+    for package in packages:
+        if importlib.util.find_spec(package) is None:
+            raise missing_extra(package)

@@ -1,0 +1,1 @@
+"""One folder a domain: its world, rules, text form and drawing."""
