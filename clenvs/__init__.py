@@ -20,11 +20,12 @@ if TYPE_CHECKING:
     from clenvs.core.domain import Domain as Domain
     from clenvs.core.domain import Outcome as Outcome
     from clenvs.evaluation.agent_check import check_agent as check_agent
+    from clenvs.evaluation.audit import audit as audit
+    from clenvs.evaluation.comparison import compare as compare
     from clenvs.evaluation.evaluate import evaluate as evaluate
     from clenvs.evaluation.evaluate import score as score
     from clenvs.evaluation.intervals import Estimate as Estimate
     from clenvs.evaluation.result import Result as Result
-    from clenvs.evaluation.result import compare as compare
 
 __version__ = "0.1.0"
 
@@ -41,7 +42,8 @@ _HOMES = {
     "score": "evaluation.evaluate",
     "Estimate": "evaluation.intervals",
     "Result": "evaluation.result",
-    "compare": "evaluation.result",
+    "compare": "evaluation.comparison",
+    "audit": "evaluation.audit",
 }
 
 __all__ = ["AgentError", "ConfigError", "Phase", "Schedule", "register", "register_agent"]

@@ -95,3 +95,20 @@ clenvs.register_agent("heuristic", First, DOORS)
 clenvs.register_agent("adaptive", Latest, DOORS)
 clenvs.register_agent("oracle", Oracle, DOORS)
 clenvs.register(BARE, Doors)
+
+
+def own_loop(env, agent, seed):
+    """A lifetime's rewards, played as a user would write it."""
+    rewards = []
+    for k in range(len(env.unwrapped.schedule)):
+        observation, info = env.reset(seed=None if k else seed)
+        total, done = 0.0, False
+        while not done:
+            action = agent.act(observation, info)
+            after, reward, terminated, truncated, info = env.step(action)
+            agent.learn(
+                clenvs.Step(observation, action, reward, after, terminated, truncated, info)
+            )
+            observation, total, done = after, total + reward, terminated or truncated
+        rewards.append(total)
+    return rewards

@@ -39,6 +39,14 @@ class _Traits:
     #: Attributes that the default snapshot leaves alone, such as a client or a frozen model.
     not_memory: tuple[str, ...] = ()
 
+    @classmethod
+    def concurrency(cls, **kwargs: Any) -> int:
+        """How many lanes an agent built with these keywords serves in the time of one.
+
+        The stateless arm plays several instances of a world side by side to fill that many.
+        """
+        return 1
+
     def close(self) -> None:
         """Release threads, connections and files."""
 
@@ -81,6 +89,10 @@ class Agent(_Traits, ABC):
         """Add to the cost. Tokens without dollars make the dollars unknown."""
         for name, amount in _amounts(tokens, dollars, counts).items():
             self.charges[name] = self.charges.get(name, 0.0) + amount
+
+    def memory_text(self) -> str | None:
+        """The memory as a person would read it, for transcripts."""
+        return None
 
     def reseed(self, seed: int) -> None:
         """Take another seed. Evaluation calls it on each world's copy of an agent object."""
@@ -152,6 +164,10 @@ class BatchAgent(_Traits, ABC):
         for name, amount in _amounts(tokens, dollars, counts).items():
             totals = self.charges.setdefault(name, np.zeros(self.size))
             totals[slice(None) if lanes is None else lanes] += amount
+
+    def memory_text(self, lane: int) -> str | None:
+        """A lane's memory as a person would read it, for transcripts."""
+        return None
 
     def spent(self) -> dict[str, Array]:
         """What each world has been charged so far."""

@@ -6,9 +6,17 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.agent import Agent, BatchAgent, Step
-from clenvs.core.batches import Array, Batch, Info, lane_info, plain, stack, stack_infos, take
-
-_LANE = np.zeros(1, np.int64)
+from clenvs.core.batches import (
+    ONE_LANE,
+    Array,
+    Batch,
+    Info,
+    lane_info,
+    plain,
+    stack,
+    stack_infos,
+    take,
+)
 
 
 class LiftedAgent(BatchAgent):
@@ -56,6 +64,9 @@ class LiftedAgent(BatchAgent):
         for lane in range(self.size) if lanes is None else np.arange(self.size)[lanes]:
             self._member(lane).restore(state[lane])
 
+    def memory_text(self, lane: int) -> str | None:
+        return self._member(lane).memory_text()
+
     def spent(self) -> dict[str, Array]:
         names = sorted({name for member in self.members for name in member.charges})
         return {name: np.array([m.charges.get(name, 0.0) for m in self.members]) for name in names}
@@ -95,12 +106,12 @@ class SingleAgent(Agent):
         if info.get("instance", self._instance) != self._instance:
             self._instance = int(info["instance"])
             self.batch.rekey(self._instance)
-        action = self.batch.act(stack([observation]), stack_infos([info]), _LANE)[0]
+        action = self.batch.act(stack([observation]), stack_infos([info]), ONE_LANE)[0]
         return action.item() if isinstance(action, np.generic) else action
 
     def learn(self, step: Step) -> None:
         fields = (stack([field]) for field in step[:-1])
-        self.batch.learn(Step._make([*fields, stack_infos([step.info])]), _LANE)
+        self.batch.learn(Step._make([*fields, stack_infos([step.info])]), ONE_LANE)
         if step.done:
             self._instance = None
 
@@ -116,6 +127,9 @@ class SingleAgent(Agent):
 
     def charge(self, tokens: float = 0, dollars: float | None = None, **counts: float) -> None:
         self.batch.charge(tokens, dollars, **counts)
+
+    def memory_text(self) -> str | None:
+        return self.batch.memory_text(0)
 
     def reseed(self, seed: int) -> None:
         self.seed = seed
@@ -150,6 +164,9 @@ class RelayAgent(BatchAgent):
 
     def restore(self, state: Any, lanes: Array | None = None) -> None:
         self.inner.restore(state, lanes)
+
+    def memory_text(self, lane: int) -> str | None:
+        return self.inner.memory_text(lane)
 
     def spent(self) -> dict[str, Array]:
         return self.inner.spent()

@@ -13,6 +13,10 @@ Info: TypeAlias = dict[str, Any]
 #: Keys of ``info`` that only an instance's last step has.
 FEEDBACK_KEYS = ("target", "target_mask")
 
+#: The lanes of a batch of one.
+ONE_LANE = np.zeros(1, np.int64)
+
+_PYTHONS_OWN = frozenset(map(np.dtype, (np.int64, np.float64, bool)))
 _NUMERIC = (np.ndarray, np.generic, int, float)
 
 
@@ -42,12 +46,12 @@ def objects(values: Sequence[Any]) -> Array:
 
 
 def plain(table: Mapping[str, Batch], row: int) -> dict[str, Any]:
-    """One lane's part of a dict of batches, with numbers as Python's own types."""
+    """One lane's part of a dict of batches, with Python's own types where they are as exact."""
     return {
         key: plain(rows, row)
         if isinstance(rows, dict)
         else rows.item(row)
-        if rows.ndim == 1 and not rows.dtype.names
+        if rows.ndim == 1 and rows.dtype in _PYTHONS_OWN
         else rows[row]
         for key, rows in table.items()
     }

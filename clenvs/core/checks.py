@@ -89,4 +89,5 @@ def _takes_any(cls: type) -> bool:
 
 
 def _is_finite(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e308
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    return is_real and -1e308 < value < 1e308

@@ -35,6 +35,10 @@ class Traits:
     ranked_by: str = "normalized_reward"
     #: The most worlds that an evaluation should hold at once, if worlds are large.
     max_worlds: int | None = None
+    #: The worlds that the audit samples; and, where worlds are slow to build, how many of a
+    #: lifetime's first instances it plays under ``world="fresh"``.
+    audit_worlds: int = 256
+    audit_fresh_instances: int | None = None
     #: The rules and the reply format, for a domain that is played in text.
     instructions: str | None = None
     #: Further methods of the domain that ``env.unwrapped`` offers.

@@ -21,6 +21,7 @@ class Env(gym.Env[Any, Any]):
         self.render_mode = render_mode and checks.one_of("render mode", render_mode, RENDER_MODES)
         self.metadata = dict(self.metadata)  # SyncVectorEnv writes its autoreset mode here
         self.lanes = Lanes(domain, 1, **keywords)
+        self.clock = self.lanes.clock
         self.observation_space = self.lanes.domain.observation_space
         self.action_space = self.lanes.domain.action_space
         self._playing = False
@@ -28,7 +29,7 @@ class Env(gym.Env[Any, Any]):
     @property
     def schedule(self) -> Schedule:
         """The schedule, stretched. Its length is a lifetime's instances."""
-        return self.lanes.clock.schedule
+        return self.clock.schedule
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import re
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -25,16 +26,16 @@ _IMPORT = re.compile(r"^from (clenvs[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE
 
 def kernel(function: Function) -> Function:
     """Compile a function on its first call. It does not check bounds."""
-    return _compile(function)
+    return _compile(function, inline=False)
 
 
 def inlined(function: Function) -> Function:
     """Like ``kernel``, for a small function that other kernels call in their hot loops."""
-    return _compile(function, forceinline=True)
+    return _compile(function, inline=True)
 
 
-def _compile(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+def _compile(function: Function, inline: bool) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=inline)(function)
     if not hasattr(compiled, "enable_caching"):  # NUMBA_DISABLE_JIT is set
         return function
     # Numba names a cache file after the function, and watches the function's own file only. With
@@ -84,4 +85,28 @@ class _CompileNotice(event.Listener):
         pass
 
 
+class _CompileTimer(event.Listener):
+    """Adds up the time spent compiling kernels and loading them from the cache."""
+
+    seconds = 0.0
+    _depth = 0
+
+    def on_start(self, event: Any) -> None:
+        if not self._depth:
+            self._since = time.perf_counter()
+        self._depth += 1
+
+    def on_end(self, event: Any) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self.seconds += time.perf_counter() - self._since
+
+
+def working_time() -> float:
+    """A clock in seconds that stands still while kernels compile, so that costs leave that out."""
+    return time.perf_counter() - _TIMER.seconds
+
+
+_TIMER = _CompileTimer()
+event.register("numba:compiler_lock", _TIMER)
 event.register("numba:compile", _CompileNotice())

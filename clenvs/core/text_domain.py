@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from clenvs.core import actions
-from clenvs.core.batches import Array, plain, take
+from clenvs.core.batches import ONE_LANE, Array, plain, take
 from clenvs.core.domain import BatchDomain, Domain, Outcome
 from clenvs.core.jit import Record
 from clenvs.core.schedule import Schedule
@@ -15,8 +15,6 @@ from clenvs.core.text_space import Text
 MAX_CHARACTERS = 16_000
 #: The third reply in a row that can't be understood plays the default.
 PATIENCE = 3
-
-_LANE = np.zeros(1, np.int64)
 
 
 class NotUnderstoodError(Exception):
@@ -91,24 +89,27 @@ class TextForm(TextDomain):
 
     def enter(self, cursor: Record) -> str:
         self.cursor, self._failures = cursor, 0
-        self.rules.begin(_LANE, np.array([cursor]))
+        self.rules.begin(ONE_LANE, np.array([cursor]))
         return self.begin({}, None)
 
     def begin(self, parameters: dict[str, Any], rng: Any) -> str:
-        return self.narrate(take(self.rules.observe(_LANE), 0), 0.0, False)
+        return self.narrate(take(self.rules.observe(ONE_LANE), 0), 0.0, False)
 
     def respond(self, reply: str) -> Outcome:
         rules, action = self.rules, self._validate([self.parse(reply)], 1)
-        if not rules.make_legal(_LANE, action) and (mask := rules.action_mask(_LANE)) is not None:
+        if (
+            not rules.make_legal(ONE_LANE, action)
+            and (mask := rules.action_mask(ONE_LANE)) is not None
+        ):
             actions.make_legal(action, mask, 0)
-        reward, done = (each.item() for each in rules.step(_LANE, action))
-        return Outcome(self.narrate(take(rules.observe(_LANE), 0), reward, done), reward, done)
+        reward, done = (each.item() for each in rules.step(ONE_LANE, action))
+        return Outcome(self.narrate(take(rules.observe(ONE_LANE), 0), reward, done), reward, done)
 
     def parameters(self) -> dict[str, Any]:
-        return plain(self.rules.parameters(_LANE), 0)
+        return plain(self.rules.parameters(ONE_LANE), 0)
 
     def luck(self) -> dict[str, Any]:
-        return plain(self.rules.luck(_LANE), 0)
+        return plain(self.rules.luck(ONE_LANE), 0)
 
     def picture(self) -> Array | None:
         return self.rules.picture(0)

@@ -33,6 +33,7 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.lanes = Lanes(domain, self.num_envs, **keywords)
+        self.clock = self.lanes.clock
         self.single_observation_space = self.lanes.domain.observation_space
         self.single_action_space = self.lanes.domain.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -43,7 +44,7 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     @property
     def schedule(self) -> Schedule:
         """The schedule, stretched. Its length is a lifetime's instances."""
-        return self.lanes.clock.schedule
+        return self.clock.schedule
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         lanes = self.lanes

@@ -1,0 +1,106 @@
+"""The argument parser, and the arguments that several commands share."""
+
+import argparse
+import ast
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from clenvs.core.errors import ConfigError, unknown
+from clenvs.core.loading import load_module
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake as a ``ConfigError`` with the nearest spelling, and not with the usage."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(allow_abbrev=False, **kwargs)
+
+    def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:  # type: ignore[override]
+        parsed, extra = super().parse_known_args(args, namespace)
+        if extra and extra[0].startswith("-"):
+            options = [option for action in self._actions for option in action.option_strings]
+            raise unknown("option", extra[0].partition("=")[0], options)
+        return parsed, extra
+
+    def error(self, message: str) -> NoReturn:
+        if wrong := re.match(
+            r"argument (\S+): invalid choice: '(.*)' \(choose from (.*)\)", message
+        ):
+            kind, name, options = wrong.groups()
+            raise unknown(kind.lower().lstrip("-"), name, re.findall(r"[\w-]+", options))
+        raise ConfigError(f"{message} (see {self.prog} --help)")
+
+
+def add_imports(parser: Parser) -> None:
+    parser.add_argument(
+        "--import",
+        dest="imports",
+        metavar="MODULE",
+        action="append",
+        type=str,
+        default=[],
+        help="first import a module or .py file that registers your own domains or agents",
+    )
+
+
+def add_environment(parser: Parser) -> None:
+    """The id, and its keywords."""
+    parser.add_argument("env", metavar="ID", help="such as CL/Poker-v0, or poker for short")
+    parser.add_argument("--schedule", metavar="S", help="a preset's name, or a TOML or JSON file")
+    _add_pairs(parser, "--env-arg", "a keyword of the environment, such as stretch=10")
+    add_imports(parser)
+
+
+def add_agent(parser: Parser, default: str | None) -> None:
+    """The agent, its keywords and its worlds."""
+    about = "a name, module:Class or file.py:Class (default: adaptive)"
+    parser.add_argument("--agent", metavar="NAME", default=default, help=about)
+    _add_pairs(parser, "--agent-arg", "a keyword of the agent")
+    parser.add_argument("--device", help="for agents that take one: auto, cpu, cuda or mps")
+    parser.add_argument("--seeds", metavar="N", type=value, help="a count of worlds, or a list")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def import_modules(args: argparse.Namespace) -> None:
+    for module in args.imports:
+        load_module(module)
+
+
+def env_kwargs(args: argparse.Namespace) -> dict[str, Any]:
+    """The environment's keywords. The user's modules are imported on the way."""
+    import_modules(args)
+    return _keywords(args.env_arg, "--env-arg", schedule=args.schedule)
+
+
+def agent_kwargs(args: argparse.Namespace) -> dict[str, Any]:
+    return _keywords(args.agent_arg, "--agent-arg", device=args.device)
+
+
+def value(text: str) -> Any:
+    """A value as JSON or Python would write it, or else the text itself."""
+    for read in (json.loads, ast.literal_eval):
+        try:
+            return read(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError):
+            continue
+    if text.startswith("[") and text.endswith("]"):  # a list whose quotes the shell took
+        return [value(item.strip()) for item in text[1:-1].split(",")]
+    return text
+
+
+def _add_pairs(parser: Parser, option: str, about: str) -> None:
+    parser.add_argument(option, metavar="K=V", action="append", default=[], help=about)
+
+
+def _keywords(pairs: list[str], option: str, **flags: Any) -> dict[str, Any]:
+    keywords = {name: given for name, given in flags.items() if given is not None}
+    for pair in pairs:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not key or not equals:
+            raise ConfigError(f"{option} takes KEY=VALUE, not {pair!r}")
+        if key in keywords:
+            raise ConfigError(f"{key} is given twice")
+        keywords[key] = value(text)
+    return keywords

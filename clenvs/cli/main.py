@@ -1,0 +1,61 @@
+"""Dispatches to a command, and turns errors into a line and an exit status."""
+
+import importlib
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+
+import clenvs
+from clenvs.cli.arguments import Parser
+from clenvs.core.errors import AgentError, ConfigError, RunStoppedError
+
+#: Each command's module has ``configure(parser)`` and ``execute(args)``, and imports lazily.
+COMMANDS = {
+    "list": ("listing", "list the environments and agents"),
+    "run": ("run", "measure how much an agent learns"),
+    "play": ("play", "play in the terminal"),
+    "audit": ("audit", "test whether an environment can measure continual learning"),
+}
+
+FAILED, MISTAKE, STOPPED, INTERRUPTED = 1, 2, 3, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # so that `--agent mine:Agent` finds ./mine.py
+    try:
+        args = _parser().parse_args(argv)
+        return int(args.execute(args) or 0)
+    except ConfigError as error:
+        return _say(error, MISTAKE)
+    except AgentError as error:
+        if error.__cause__:
+            traceback.print_exception(error.__cause__)
+        return _say(error, FAILED)
+    except RunStoppedError as error:
+        return _say(error, STOPPED)
+    except KeyboardInterrupt:
+        return _say("interrupted", INTERRUPTED)
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="clenvs", description="How much does an agent learn in a drifting world?")
+    parser.add_argument("--version", action="version", version=f"clenvs {clenvs.__version__}")
+    parser.set_defaults(execute=lambda args: parser.print_help())
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, (module, summary) in COMMANDS.items():
+        command = importlib.import_module(f"clenvs.cli.{module}")
+        own = commands.add_parser(name, help=summary, description=summary)
+        own.set_defaults(execute=command.execute)
+        command.configure(own)
+    return parser
+
+
+def _say(message: object, status: int) -> int:
+    print("clenvs:", " ".join(str(message).splitlines()), file=sys.stderr)
+    return status

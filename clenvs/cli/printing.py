@@ -1,0 +1,41 @@
+"""Prints tables and JSON on standard output."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(data, indent=2, default=_plain))
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = ()
+) -> None:
+    """Print cells as they are, never as markup. ``right`` are the columns to align right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for column, title in enumerate(header):
+        table.add_column(
+            Text(title), justify="right" if column in right else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def estimate_cells(estimate: Any) -> list[str]:
+    """A figure's mean and its interval."""
+    if estimate is None:
+        return ["undefined", ""]
+    limits = "" if estimate.low is None else f"{estimate.low:.3f} to {estimate.high:.3f}"
+    return [f"{estimate.mean:.3f}", limits]
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,0 +1,86 @@
+"""``clenvs run``."""
+
+import argparse
+import contextlib
+import sys
+from typing import TYPE_CHECKING
+
+from clenvs.cli import arguments
+from clenvs.cli.printing import estimate_cells, print_json, print_table
+
+if TYPE_CHECKING:
+    from clenvs.evaluation.cost import Cost
+    from clenvs.evaluation.result import Result
+
+
+def configure(parser: arguments.Parser) -> None:
+    arguments.add_environment(parser)
+    arguments.add_agent(parser, default="adaptive")
+    parser.add_argument(
+        "--probes", metavar="N", type=int, help="probe every concept after each phase"
+    )
+    parser.add_argument("--batch-size", metavar="N", type=int, help="the most worlds held at once")
+    parser.add_argument("--plot", metavar="FILE", help="draw the curves, as PNG, PDF or SVG")
+
+
+def execute(args: argparse.Namespace) -> None:
+    from clenvs.evaluation.evaluate import DEFAULT_SEEDS, evaluate
+
+    if args.plot:
+        from clenvs.evaluation.plots import check_path
+
+        check_path(args.plot)
+    with contextlib.redirect_stdout(sys.stderr):  # what an agent prints must not spoil the JSON
+        result = evaluate(
+            args.env,
+            args.agent,
+            DEFAULT_SEEDS if args.seeds is None else args.seeds,
+            env_kwargs=arguments.env_kwargs(args),
+            agent_kwargs=arguments.agent_kwargs(args),
+            batch_size=args.batch_size,
+            probes=args.probes,
+            progress=True,
+        )
+    if args.json:
+        print_json(result.to_dict())
+    else:
+        print_result(result)
+    if args.plot:
+        result.plot(args.plot)
+
+
+def print_result(result: "Result") -> None:
+    privileged = " (privileged)" if result.privileged else ""
+    print(f"{result.agent}{privileged} on {result.terms}")
+    print(f"{len(result.seeds):,} worlds, {len(result.schedule):,} instances each\n")
+    rows = [
+        [name, *estimate_cells(figure)]
+        for name, figure in result.figures.items()
+        if figure or result.samples(name) is not None
+    ]
+    if result.normalized_reward is None:
+        for number, (phase, gain) in enumerate(
+            zip(result.schedule.phases, result.phase_gains, strict=True)
+        ):
+            rows.append(
+                [f"gain in phase {number + 1} (concept {phase.concept})", *estimate_cells(gain)]
+            )
+    print_table(["figure", "mean", "95% interval"], rows, right=[1, 2])
+    if any(row[1] == "undefined" for row in rows):
+        print("\nA ratio is undefined while its denominator may be 0: try more seeds.")
+    print(f"\na lifetime costs {_cost_text(result.cost)}")
+    if result.total_cost.tokens:
+        print(f"the whole run cost {_cost_text(result.total_cost)}")
+
+
+def _cost_text(cost: "Cost") -> str:
+    parts = [f"{cost.seconds:.3g} s", f"{cost.steps:,.0f} steps"]
+    if cost.memory_bytes is not None:
+        parts.append(f"{cost.memory_bytes:,.0f} bytes of memory")
+    if cost.tokens or cost.dollars:
+        parts.append(f"{cost.tokens:,.0f} tokens")
+        parts.append("an unknown price" if cost.dollars is None else f"${cost.dollars:,.4f}")
+    parts += [
+        f"{count:,.6g} {name.replace('_', ' ')}" for name, count in cost.counts.items() if count
+    ]
+    return ", ".join(parts)

@@ -1,0 +1,1 @@
+"""The two arms, probes, figures with their intervals, and the audit."""

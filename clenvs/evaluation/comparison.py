@@ -1,0 +1,41 @@
+"""The paired difference between two results."""
+
+import numpy as np
+
+from clenvs.core.errors import ConfigError
+from clenvs.evaluation.intervals import Estimate, estimate, mean_estimate
+from clenvs.evaluation.result import Result
+
+
+def compare(a: Result, b: Result, figure: str = "reward") -> Estimate | None:
+    """A figure of ``a`` minus that of ``b``, paired over the worlds that both played.
+
+    ``a`` beats ``b`` if the lower limit is above 0. None if the figure is undefined.
+    """
+    if not (isinstance(a, Result) and isinstance(b, Result)):
+        raise ConfigError("compare takes two results, as evaluate or load gives them")
+    differing = [name for name, value in vars(a.terms).items() if value != getattr(b.terms, name)]
+    if differing:
+        raise ConfigError(
+            f"the results differ in {', '.join(differing)}, so they can't be compared"
+        )
+    shared, in_a, in_b = np.intersect1d(a.seeds, b.seeds, return_indices=True)
+    if not len(shared):
+        raise ConfigError("the results have no seed in common, so they can't be paired")
+    first, second = a.samples(figure), b.samples(figure)
+    if first is None or second is None:
+        return None
+    above_a, above_b = first[0][in_a], second[0][in_b]
+    if first[1] is None or second[1] is None:
+        return mean_estimate(above_a - above_b)
+    below_a, below_b = first[1][in_a], second[1][in_b]
+    if np.array_equal(below_a, below_b):
+        return estimate(above_a - above_b, below_a)
+
+    # Fieller's method needs one denominator. With two, each ratio is linearised (the delta method).
+    linear = []
+    for above, below in ((above_a, below_a), (above_b, below_b)):
+        if (ratio := estimate(above, below)) is None:
+            return None
+        linear.append(ratio.mean + (above - ratio.mean * below) / below.mean())
+    return mean_estimate(linear[0] - linear[1])

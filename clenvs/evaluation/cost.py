@@ -1,0 +1,52 @@
+"""What lifetimes cost."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from clenvs.core.batches import Array
+
+#: Amounts by name, each with one value a world. NaN is unknown.
+Ledger = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Time, steps, memory and money. None is unknown, which is not the same as 0."""
+
+    seconds: float | None
+    steps: float | None
+    #: The size of the snapshot at the end of a lifetime, pickled.
+    memory_bytes: float | None
+    tokens: float | None
+    dollars: float | None
+    #: Anything else that the agent counted, such as cached tokens or empty replies.
+    counts: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, amounts: Mapping[str, float]) -> "Cost":
+        """The cost with these amounts. Those left out, and NaNs, are unknown."""
+        counts = {name: float(amount) for name, amount in amounts.items() if not math.isnan(amount)}
+        seconds, steps, size, tokens, dollars = (
+            counts.pop(name, None)
+            for name in ("seconds", "steps", "memory_bytes", "tokens", "dollars")
+        )
+        return cls(seconds, steps, size, tokens, dollars, counts)
+
+
+def add(ledger: Ledger, amounts: Mapping[str, Array]) -> None:
+    """Add amounts to a ledger."""
+    for name, amount in amounts.items():
+        ledger[name] = ledger.get(name, 0.0) + amount
+
+
+def join(ledgers: Iterable[tuple[Ledger, int]]) -> Ledger:
+    """One ledger from those of several chunks, each given with its number of worlds."""
+    parts = list(ledgers)
+    names = {name: None for ledger, _ in parts for name in ledger}
+    return {
+        name: np.concatenate([ledger.get(name, np.zeros(size)) for ledger, size in parts])
+        for name in names
+    }

@@ -1,0 +1,146 @@
+"""The one loop of evaluation: an agent plays one instance in every world of a chunk."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from clenvs.core.agent import BatchAgent, Step
+from clenvs.core.agent_adapters import LiftedAgent
+from clenvs.core.agent_factory import AgentFactory
+from clenvs.core.batches import FEEDBACK_KEYS, Array, stack, take
+from clenvs.core.errors import ActionError, AgentError, ConfigError, RunStoppedError
+from clenvs.evaluation.arena import NativeArena, WrappedArena
+from clenvs.evaluation.setting import Setting
+
+#: Called with each step and its lanes, before the agent learns from it.
+Watcher = Callable[[Step, Array], None]
+
+
+class Player:
+    """An agent and the worlds that it plays in, one lane for each seed."""
+
+    agent: BatchAgent
+
+    def __init__(self, setting: Setting, factory: AgentFactory, seeds: Array) -> None:
+        self.name, self.seeds = factory.name, seeds
+        self.arena = (WrappedArena if setting.wrappers else NativeArena)(setting, seeds)
+        self._instance: int | Array | None = None
+        self._concept: int | None = None
+        try:
+            with self._blame():
+                spaces = self.arena.observation_space, self.arena.action_space
+                self.agent = factory.build(*spaces, seeds, setting.traits.settings())
+        except BaseException:
+            self.arena.close()
+            raise
+
+    def play(
+        self,
+        instance: int | Array,
+        concept: int | None = None,
+        *,
+        remember: bool = True,
+        lanes: Array | None = None,
+        watch: Watcher | None = None,
+    ) -> tuple[Array, Array]:
+        """Play an instance, or a held-out one of ``concept``. Returns each lane's reward and steps.
+
+        Without ``remember`` the last step is not learned from, as that would be thrown away.
+        """
+        agent, arena = self.agent, self.arena
+        self._instance, self._concept = instance, concept
+        observations, info = arena.begin(instance, concept)
+        agent.rekey(instance if concept is None else -2 - (concept << 32) - instance)
+        if agent.privileged:
+            parameters = arena.parameters()
+            with self._blame():
+                agent.tell(parameters)
+        if lanes is None:
+            lanes = np.arange(len(self.seeds))
+        else:
+            observations, info = take(observations, lanes), take(info, lanes)
+
+        totals, steps = np.zeros(len(self.seeds)), np.zeros(len(self.seeds), np.int64)
+        while len(lanes):
+            with self._blame(lanes):
+                actions = agent.act(observations, info, lanes)
+            try:
+                after, rewards, terminated, truncated, info, scored = arena.step(lanes, actions)
+            except ActionError as error:
+                where = self._place(lanes if error.row is None else lanes[[error.row]])
+                raise AgentError(
+                    f"{self.name} chose an invalid action in {where}: {error}"
+                ) from None
+            totals[lanes] += scored
+            steps[lanes] += 1
+            step = Step(observations, _rows(actions), rewards, after, terminated, truncated, info)
+            going = ~(terminated | truncated)
+            if watch:
+                watch(step, lanes)
+            if remember or going.all():
+                self._learn(step, lanes)
+            elif going.any():
+                self._learn(Step._make(take(field, going) for field in step), lanes[going])
+            if going.all():
+                observations = after
+            else:
+                lanes, observations = lanes[going], take(after, going)
+                info = {
+                    key: take(rows, going) for key, rows in info.items() if key not in FEEDBACK_KEYS
+                }
+        if not np.isfinite(totals).all():
+            where = self._place(np.flatnonzero(~np.isfinite(totals))[:1])
+            raise ConfigError(f"the domain gave a reward that is not a finite number in {where}")
+        return totals, steps
+
+    def snapshot(self) -> tuple[Any, Any]:
+        """The memory of the agent, and of any wrappers."""
+        with self._blame():
+            return self.agent.snapshot(), self.arena.snapshot()
+
+    def restore(self, state: tuple[Any, Any]) -> None:
+        """Go back to a snapshot."""
+        with self._blame():
+            self.agent.restore(state[0])
+        self.arena.restore(state[1])
+
+    def close(self) -> None:
+        self.arena.close()
+        self.agent.close()
+
+    def _learn(self, step: Step, lanes: Array) -> None:
+        with self._blame(lanes):
+            self.agent.learn(step, lanes)
+
+    @contextmanager
+    def _blame(self, lanes: Array | None = None) -> Iterator[None]:
+        """Report an exception as the agent's, with its world and instance."""
+        try:
+            yield
+        except (ConfigError, RunStoppedError):
+            raise
+        except Exception as error:
+            agent = getattr(self, "agent", None)
+            if isinstance(agent, LiftedAgent):
+                lanes = np.array([agent.lane])
+            where = self._place(np.arange(len(self.seeds)) if lanes is None else lanes)
+            raise AgentError(f"{self.name} raised {error!r} in {where}") from error
+
+    def _place(self, lanes: Array) -> str:
+        seeds = np.unique(self.seeds[lanes])
+        worlds = f"world {seeds[0]}"
+        if len(seeds) > 1:
+            worlds = f"a batch of worlds from {seeds[0]} to {seeds[-1]}"
+        if self._instance is None:
+            return f"{worlds}, before the first instance"
+        instance = np.full(len(self.seeds), self._instance)[lanes[0]]
+        if self._concept is None:
+            return f"{worlds}, instance {instance}"
+        return f"{worlds}, probe instance {instance} of concept {self._concept}"
+
+
+def _rows(actions: Any) -> Array:
+    """The actions as the agent chose them, which is what a user's own loop would pass on."""
+    return np.array(actions) if hasattr(actions, "shape") else np.asarray(stack(actions))

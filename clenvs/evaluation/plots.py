@@ -1,0 +1,111 @@
+"""Plots of a result. They need no display, and leave pyplot's global state alone."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+
+from clenvs.core.batches import Array
+from clenvs.core.errors import ConfigError, unknown
+from clenvs.core.schedule import Schedule
+from clenvs.evaluation.intervals import critical_t
+
+if TYPE_CHECKING:
+    from clenvs.evaluation.result import Result
+
+#: The Okabe-Ito palette, which readers with any colour vision can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
+_POINTS = 60  # on a curve, at most
+
+
+def curves(result: "Result") -> Figure:
+    """Both arms' rewards through a lifetime, with 95% bands, the oracle and the drifts."""
+    figure = Figure(figsize=(9, 4.2), layout="constrained")
+    axes = figure.add_subplot()
+    draw_curves(axes, result)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    worlds = f"{len(result.seeds):,} world{'s' * (len(result.seeds) > 1)}"
+    figure.suptitle(literal(f"{result.agent} on {result.env}, {worlds}"), fontweight="bold")
+    return figure
+
+
+def draw_curves(axes: Axes, result: "Result") -> None:
+    """Draw the curves on given axes. A point is the mean of a few instances within one phase."""
+    arms = [
+        (result.stateful, "stateful: keeps its memory", COLOURS[0], "-"),
+        (result.stateless, "stateless: wiped before each instance", COLOURS[1], "-"),
+        (result.oracle, "oracle", COLOURS[-1], "--"),
+    ]
+    edges = _bin_edges(result.schedule)
+    middles = (edges[:-1] + edges[1:]) / 2
+    for rewards, label, colour, style in arms:
+        if rewards is None:
+            continue
+        binned = np.add.reduceat(rewards, edges[:-1], axis=1) / np.diff(edges)
+        mean = binned.mean(axis=0)
+        axes.plot(middles, mean, style, color=colour, label=label, linewidth=1.6)
+        if len(binned) > 1:
+            margin = critical_t(len(binned)) * binned.std(axis=0, ddof=1) / np.sqrt(len(binned))
+            alpha = 0.2 if style == "-" else 0.08
+            axes.fill_between(
+                middles, mean - margin, mean + margin, color=colour, alpha=alpha, lw=0
+            )
+    _mark_phases(axes, result.schedule)
+    axes.set(xlabel="instance", ylabel="reward", xlim=(0, len(result.schedule)))
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def check_path(path: str | os.PathLike[str]) -> None:
+    """Refuse a path that a plot can't be saved to, before the work that it would show."""
+    formats = FigureCanvasBase.get_supported_filetypes()
+    suffix = Path(path).suffix.lower().removeprefix(".")
+    if suffix not in formats:
+        raise unknown("plot format", suffix, ["png", "pdf", "svg"])
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(f"can't write {os.fspath(path)}: {error.strerror}") from None
+    if Path(path).is_dir() or not os.access(Path(path).parent, os.W_OK):
+        raise ConfigError(f"can't write {os.fspath(path)}")
+
+
+def save(figure: Figure, path: str | os.PathLike[str]) -> None:
+    """Save a figure in the format that the path's suffix names."""
+    check_path(path)
+    figure.savefig(path, dpi=130)
+
+
+def literal(text: str) -> str:
+    """Text that Matplotlib shows as it is, and never as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def _bin_edges(schedule: Schedule) -> Array:
+    width = -(-len(schedule) // _POINTS)
+    spans = zip(schedule.starts, schedule.starts[1:], strict=False)
+    cuts = [np.linspace(start, end, -(-(end - start) // width) + 1) for start, end in spans]
+    return np.unique(np.concatenate(cuts).round().astype(int))
+
+
+def _mark_phases(axes: Axes, schedule: Schedule) -> None:
+    returns, many = set(schedule.returns), len(schedule.phases) > 6
+    for number, (start, phase) in enumerate(zip(schedule.starts, schedule.phases, strict=False)):
+        if number:
+            axes.axvline(start, color="0.6", linewidth=0.8, linestyle=":")
+            axes.axvspan(start, start + phase.blend, color="0.93", lw=0, zorder=0)
+        if len(schedule.phases) <= 50:
+            name = f"concept {phase.concept}{' again' * (number in returns)}"
+            axes.text(
+                start + phase.instances / 2,
+                1.01,
+                str(phase.concept) if many else name,
+                transform=axes.get_xaxis_transform(),
+                ha="center",
+                va="bottom",
+                color="0.35",
+                fontsize=7 if many else 9,
+            )

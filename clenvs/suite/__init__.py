@@ -1,0 +1,1 @@
+"""Many evaluations: the plan, the engines, the result store and the report."""

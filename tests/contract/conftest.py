@@ -1,0 +1,28 @@
+import gymnasium as gym
+import pytest
+
+from tests.contract import IDS, keywords
+
+
+@pytest.fixture(params=IDS)
+def id(request):
+    return request.param
+
+
+@pytest.fixture
+def closing(request):
+    def close_later(env):
+        request.addfinalizer(env.close)
+        return env
+
+    return close_later
+
+
+@pytest.fixture
+def make(id, closing):
+    return lambda **more: closing(gym.make(id, **keywords(id, **more)))
+
+
+@pytest.fixture
+def make_vec(id, closing):
+    return lambda size, **more: closing(gym.make_vec(id, size, **keywords(id, **more)))

@@ -1,0 +1,41 @@
+"""What every id's reference agents promise."""
+
+import numpy as np
+import pytest
+
+import clenvs
+from clenvs.catalog import REFERENCE_AGENTS
+from clenvs.core.agent_factory import AgentFactory
+from clenvs.core.registry import agents_for
+from clenvs.evaluation.arm import play_arm
+from clenvs.evaluation.setting import Setting
+from clenvs.wrappers import StatelessReset
+from tests.contract import IDS, keywords
+from tests.toys import own_loop
+
+PAIRS = [(id, name) for id in IDS for name in REFERENCE_AGENTS if name in agents_for(id)]
+
+
+def rewards(id, name, seeds, stateful=True):
+    setting = Setting(id, keywords(id))
+    return play_arm(setting, AgentFactory(name, id), np.array(seeds), stateful).rewards
+
+
+@pytest.mark.parametrize(("id", "name"), PAIRS)
+def test_evaluation_equals_a_users_own_loop_whatever_the_batch(id, name, make):
+    for stateful in (True, False):
+        env = make()
+        agent = clenvs.make_agent(name, env, seed=4)
+        alone = own_loop(env if stateful else StatelessReset(env, agent), agent, seed=4)
+        assert rewards(id, name, [3, 4], stateful)[1] == pytest.approx(alone, rel=1e-5, abs=1e-6)
+
+
+@pytest.mark.parametrize(("id", "name"), [p for p in PAIRS if p[1] in ("random", "heuristic")])
+def test_an_agent_without_memory_has_a_gain_of_exactly_0(id, name):
+    assert np.array_equal(rewards(id, name, [3, 4]), rewards(id, name, [3, 4], stateful=False))
+
+
+@pytest.mark.parametrize(("id", "name"), [p for p in PAIRS if p[1] not in ("random", "heuristic")])
+def test_no_memory_survives_restore(id, name):
+    assert clenvs.check_agent(id, name, seeds=1, env_kwargs=keywords(id)) is None
+    assert AgentFactory(name, id).privileged == (name == "oracle")

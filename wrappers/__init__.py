@@ -1,0 +1,6 @@
+"""Wrappers for single environments. ``vector`` and ``pettingzoo`` hold the other kinds."""
+
+from clenvs.wrappers.record import RecordLifetime
+from clenvs.wrappers.stateless import StatelessReset
+
+__all__ = ["RecordLifetime", "StatelessReset"]

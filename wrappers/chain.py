@@ -1,0 +1,63 @@
+"""Looks down a chain of wrappers, for the clock at its end and for memory along the way."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+
+from clenvs.core.clock import Clock
+from clenvs.core.errors import ConfigError
+
+
+def require_single(env: Any, wrapper: str) -> None:
+    """Refuse anything but a single Gymnasium environment, and say where the right wrapper is."""
+    if not isinstance(env, gym.Env):
+        raise ConfigError(
+            f"clenvs.wrappers.{wrapper} takes a single environment, not {type(env).__name__}: "
+            "see clenvs.wrappers.vector and clenvs.wrappers.pettingzoo"
+        )
+
+
+def clocks_of(env: Any) -> list[Clock]:
+    """The clock of an environment of ours, or those of a ``SyncVectorEnv``'s members."""
+    base = env.unwrapped
+    if "envs" in vars(base):
+        return [clock for member in base.envs for clock in clocks_of(member)]
+    clock = getattr(base, "clock", None)
+    if not isinstance(clock, Clock):
+        raise ConfigError(
+            f"{type(base).__name__} has no world or schedule within reach: use an environment of "
+            "clenvs, and under AsyncVectorEnv wrap each member instead"
+        )
+    return [clock]
+
+
+def remembering(env: Any) -> Iterator[Any]:
+    """The wrappers that carry memory across instances, which have ``snapshot`` and ``restore``."""
+    while env is not env.unwrapped:
+        if hasattr(type(env), "snapshot") and hasattr(type(env), "restore"):
+            yield env
+        env = env.env
+
+
+class Wipe:
+    """Puts agents, and the remembering wrappers of an environment, back as they were.
+
+    With no agent there is nothing to wipe but those wrappers, and every instance comes from a
+    fresh world instead.
+    """
+
+    def __init__(self, env: Any, agents: list[Any]) -> None:
+        for agent in agents:
+            if not all(callable(getattr(agent, name, None)) for name in ("snapshot", "restore")):
+                raise ConfigError(f"{type(agent).__name__} needs the methods snapshot and restore")
+            if isinstance(agent, type):
+                raise ConfigError(f"StatelessReset takes an agent, not the class {agent.__name__}")
+        if not agents:
+            for clock in clocks_of(env):
+                clock.world = "fresh"
+        self._states = [(holder, holder.snapshot()) for holder in [*agents, *remembering(env)]]
+
+    def __call__(self, *lanes: Any) -> None:
+        for holder, state in self._states:
+            holder.restore(state, *lanes)

@@ -1,0 +1,47 @@
+"""The baseline that defines gain, for vector environments."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+
+from clenvs.core.agent import BatchAgent
+from clenvs.core.errors import ConfigError
+from clenvs.wrappers.chain import Wipe
+
+
+class StatelessReset(VectorWrapper[Any, Any, Any]):
+    """Restores a ``BatchAgent``'s lane whenever that lane resets. See the single wrapper.
+
+    Under next-step autoreset, the step that resets a lane is filler: don't learn from it, or the
+    end of one instance leaks into the next.
+    """
+
+    def __init__(self, env: VectorEnv[Any, Any, Any], agent: BatchAgent | None = None) -> None:
+        super().__init__(env)
+        self._same_step = env.metadata.get("autoreset_mode") == AutoresetMode.SAME_STEP
+        if agent is not None:
+            if not isinstance(agent, BatchAgent) or agent.size != env.num_envs:
+                raise ConfigError(f"the agent must be a BatchAgent of {env.num_envs} worlds")
+            if self._same_step:
+                raise ConfigError(
+                    "under same-step autoreset, learn comes after the wipe and leaks each instance "
+                    "into the next: use next-step autoreset, or disable it"
+                )
+        self.agent = agent
+        self._wipe = Wipe(env, [] if agent is None else [agent])
+        self._done = np.zeros(env.num_envs, bool)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)), bool)
+        self._wipe(np.flatnonzero(chosen))
+        self._done = self._done & ~chosen
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, actions: Any) -> Any:
+        result = _, _, terminated, truncated, _ = self.env.step(actions)
+        done = terminated | truncated
+        restarted, self._done = done if self._same_step else self._done, done
+        if restarted.any():
+            self._wipe(np.flatnonzero(restarted))
+        return result
