@@ -1,0 +1,31 @@
+"""Chooses the device that a PyTorch agent computes on."""
+
+import re
+
+import torch
+
+from clenvs.core.errors import ConfigError, unknown
+
+NAMES = ("auto", "cpu", "cuda", "mps")
+
+
+def choose_device(name: str | torch.device = "auto") -> torch.device:
+    """The device called ``name``, such as ``"cuda:1"``. ``"auto"`` is CUDA, or MPS, or the CPU."""
+    match = re.fullmatch(r"(auto)|(cpu|cuda|mps)(?::(\d+))?", str(name).lower())
+    if match is None:
+        raise unknown("device", name, NAMES)
+    if match[1]:
+        return torch.device(next(kind for kind in ("cuda", "mps", "cpu") if _count(kind)))
+    kind, index = match[2], int(match[3] or 0)
+    if index >= _count(kind):
+        present = ["cpu", *(f"{k}:{i}" for k in ("cuda", "mps") for i in range(_count(k)))]
+        raise ConfigError(
+            f"device {match[0]!r} is not available here; PyTorch finds {', '.join(present)}"
+        )
+    return torch.device(kind, index) if match[3] and kind == "cuda" else torch.device(kind)
+
+
+def _count(kind: str) -> int:
+    if kind == "cuda":
+        return torch.cuda.device_count() if torch.cuda.is_available() else 0
+    return int(kind == "cpu" or torch.backends.mps.is_available())
