@@ -38,6 +38,8 @@ class _Traits:
     max_worlds: int | None = None
     #: Attributes that the default snapshot leaves alone, such as a client or a frozen model.
     not_memory: tuple[str, ...] = ()
+    #: Keywords that change no result, such as a budget. A resumed run may give other values.
+    incidental: tuple[str, ...] = ()
 
     @classmethod
     def concurrency(cls, **kwargs: Any) -> int:

@@ -9,6 +9,7 @@ from gymnasium import Space
 from gymnasium.vector import VectorEnv
 
 from clenvs.core import checks, registry
+from clenvs.core.account import Account
 from clenvs.core.agent import Agent, BatchAgent
 from clenvs.core.agent_adapters import LiftedAgent, RelayAgent, SingleAgent
 from clenvs.core.batches import Array, Batch, Info
@@ -26,6 +27,7 @@ class AgentFactory:
     ) -> None:
         self.keywords = dict(keywords or {})
         self.prototype: Agent | None = None
+        self.account = Account()
         if isinstance(agent, str):
             entry = registry.resolve_agent(agent, id)
             self.name, self.keywords = agent, {**entry.keywords, **self.keywords}
@@ -62,8 +64,9 @@ class AgentFactory:
         if self.prototype is not None:
             return LiftedAgent([self._copy(self.prototype, seed) for seed in own])
         keywords = dict(self.keywords)
-        if "settings" in checks.keywords_of(self.cls, 3)[0]:
-            keywords.setdefault("settings", settings)
+        for name, given in (("settings", settings), ("account", self.account)):
+            if name in checks.keywords_of(self.cls, 3)[0]:
+                keywords.setdefault(name, given)
         try:
             inspect.signature(self.cls).bind(observation_space, action_space, own, **keywords)
         except TypeError as error:
