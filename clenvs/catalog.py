@@ -1,5 +1,7 @@
 """The ids and agents that come with clenvs. They are named by strings, so nothing is imported."""
 
+import pettingzoo
+
 from clenvs.core.registry import register, register_agent
 
 REFERENCE_AGENTS = {
@@ -15,6 +17,10 @@ REFERENCE_AGENTS = {
 def register_all() -> None:
     """Register every id and agent."""
     register_agent("random", "clenvs.agents.random:Random", summary=REFERENCE_AGENTS["random"])
+    _task_domain("Spectrum", "blind spectrum monitoring: map a band's resident transmitters")
+    pettingzoo.register(
+        "parallel", "CL/Spectrum-v0", "clenvs.domains.spectrum.parallel:ParallelSpectrum"
+    )
 
 
 def _task_domain(name: str, summary: str, text_agents: tuple[str, ...] = ()) -> None:
