@@ -17,6 +17,8 @@ REFERENCE_AGENTS = {
 def register_all() -> None:
     """Register every id and agent."""
     register_agent("random", "clenvs.agents.random:Random", summary=REFERENCE_AGENTS["random"])
+    _task_domain("Poker", "heads-up no-limit hold'em against opponents with leaks")
+    pettingzoo.register("aec", "CL/Poker-v0", "clenvs.domains.poker.aec:PokerAEC")
     _task_domain("Spectrum", "blind spectrum monitoring: map a band's resident transmitters")
     pettingzoo.register(
         "parallel", "CL/Spectrum-v0", "clenvs.domains.spectrum.parallel:ParallelSpectrum"

@@ -1,0 +1,17 @@
+"""How levels of strength fare and change. ``scripts/poker_tables.py`` samples the tables."""
+
+from pathlib import Path
+
+import numpy as np
+
+TABLES = Path(__file__).with_name("odds.npz")
+#: Kernels hold copies of the tables. Changing this along with the file recompiles them.
+CHECKSUM = "3b526f2221a5"
+
+with np.load(TABLES) as _tables:
+    #: By street, own level and the opponent's grade: the chips won for each one bet, at a showdown.
+    EDGE = _tables["edge"]
+    #: By street: the chance of each grade.
+    GRADE_CHANCES = _tables["grades"]
+    #: By street, and level or grade: the chance of each on the next street.
+    NEXT_LEVEL, NEXT_GRADE = _tables["next_level"], _tables["next_grade"]

@@ -1,0 +1,116 @@
+"""Sixteen float32 numbers that a kernel holds in registers, and works on all at once.
+
+Numba unrolls a loop this short and then doesn't vectorize it, and array expressions allocate. A
+vector takes ``+``, ``-`` and ``*`` with another or with a number. Outside kernels it is an array.
+"""
+
+import functools
+import itertools
+import operator
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from clenvs.core.batches import Array
+
+WIDTH = 16
+
+Vector: TypeAlias = Any
+
+_MACHINE_TYPE = ir.VectorType(ir.FloatType(), WIDTH)
+_INDICES = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_VECTOR = _VectorType("Vector")
+register_model(_VectorType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _MACHINE_TYPE)
+)
+
+
+def load(row: Array) -> Vector:
+    """The first ``WIDTH`` numbers of a contiguous float32 array."""
+    return row[:WIDTH].copy()
+
+
+def store(row: Array, vector: Vector) -> None:
+    """The reverse of ``load``."""
+    row[:WIDTH] = vector
+
+
+def filled(number: float) -> Vector:
+    """One number in every place."""
+    return np.full(WIDTH, number, np.float32)
+
+
+def total(vector: Vector) -> float:
+    """The sum of a vector's numbers."""
+    return float(vector.sum())
+
+
+def _address(context: Any, builder: Any, kind: Any, row: Any) -> Any:
+    data = context.make_array(kind)(context, builder, row).data
+    return builder.bitcast(data, _MACHINE_TYPE.as_pointer())
+
+
+def _widened(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if kind == _VECTOR:
+        return value
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_MACHINE_TYPE(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INDICES(None))
+
+
+@lower_builtin(load, types.Array)
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.load(_address(context, builder, signature.args[0], values[0]), align=4)
+
+
+@lower_builtin(store, types.Array, _VectorType)
+def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    builder.store(values[1], _address(context, builder, signature.args[0], values[0]), align=4)
+    return context.get_dummy_value()
+
+
+@lower_builtin(filled, types.Number)
+def _filled(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return _widened(context, builder, signature.args[0], values[0])
+
+
+@lower_builtin(total, _VectorType)
+def _total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    sums = values[0]
+    for distance in (8, 4, 2, 1):  # a fixed order, so that every machine rounds alike
+        partners = _INDICES([place ^ distance for place in range(WIDTH)])
+        sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
+    return builder.extract_element(sums, ir.IntType(32)(0))
+
+
+def _arithmetic(instruction: str, context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    pairs = zip(signature.args, values, strict=True)
+    return getattr(builder, instruction)(*(_widened(context, builder, *pair) for pair in pairs))
+
+
+def _is_row(kind: Any) -> bool:
+    return bool(kind.dtype == types.float32 and kind.ndim == 1 and kind.layout == "C")
+
+
+type_callable(load)(lambda _: lambda row: _VECTOR if _is_row(row) else None)
+type_callable(store)(lambda _: lambda row, vector: types.none if _is_row(row) else None)
+type_callable(filled)(lambda _: lambda number: _VECTOR)
+type_callable(total)(lambda _: lambda vector: types.float32)
+for _name, _prefix in itertools.product(("add", "sub", "mul"), ("", "i")):
+    _operator = getattr(operator, _prefix + _name)
+    type_callable(_operator)(lambda _: lambda a, b: _VECTOR if _VECTOR in (a, b) else None)
+    for _kinds in (
+        (_VectorType, _VectorType),
+        (_VectorType, types.Number),
+        (types.Number, _VectorType),
+    ):
+        lower_builtin(_operator, *_kinds)(functools.partial(_arithmetic, f"f{_name}"))
