@@ -23,6 +23,7 @@ def register_all() -> None:
     pettingzoo.register(
         "parallel", "CL/Spectrum-v0", "clenvs.domains.spectrum.parallel:ParallelSpectrum"
     )
+    _task_domain("Sales", "sales prediction: forecast a retail chain five weeks ahead")
 
 
 def _task_domain(name: str, summary: str, text_agents: tuple[str, ...] = ()) -> None:

@@ -11,10 +11,10 @@ from clenvs.core.domain import BatchDomain
 
 
 def named(observations: Array, layout: np.dtype[Any]) -> Array:
-    """Flat observations as records of ``layout``, whose fields are float32. Contiguous float32
+    """Flat observations as a row of records of ``layout``, whose fields are float32. Contiguous float32
     input is not copied.
     """
-    return np.ascontiguousarray(observations, np.float32).view(layout)[..., 0]
+    return np.ascontiguousarray(observations, np.float32).view(layout).reshape(-1)
 
 
 class OneStepDomain(BatchDomain):

@@ -40,7 +40,7 @@ transmitters may retune, retire or arrive without notice.
         super().__init__(Spectrum(1))
 
     def narrate(self, observation: Array, reward: float, done: bool) -> str:
-        view = named(observation, OBSERVATION)
+        view = named(observation, OBSERVATION)[0]
         return wording.feedback(view, reward) if done else wording.scan(view)
 
     def parse(self, reply: str) -> Array:

@@ -1,0 +1,1 @@
+"""Sales prediction: forecast the weekly sales of a small retail chain."""
