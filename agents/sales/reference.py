@@ -44,13 +44,11 @@ class Oracle(BatchAgent):
     def act(self, observations: Batch, info: Info, lanes: Array) -> Array:
         views = named(observations, OBSERVATION)
         truth = coefficients(take(self.told, lanes), views["store"].argmax(axis=1))
-        rows = _rows(predict(truth, views))
+        log_means = predict(truth, views)
+        rows = _rows(log_means.ravel()).reshape(log_means.shape)
         return to_action(counts.TABLE[rows, counts.QUANTILES // 2].astype(np.float64))
 
 
 @kernel
 def _rows(log_means: Array) -> Array:
-    rows = np.empty(log_means.shape, np.int64)
-    for index in np.ndindex(log_means.shape):
-        rows[index] = counts.row(log_means[index])
-    return rows
+    return np.array([counts.row(log_mean) for log_mean in log_means])

@@ -11,9 +11,7 @@ from clenvs.core.domain import BatchDomain
 
 
 def named(observations: Array, layout: np.dtype[Any]) -> Array:
-    """Flat observations as a row of records of ``layout``, whose fields are float32. Contiguous float32
-    input is not copied.
-    """
+    """Flat observations as a row of records. Contiguous float32 input is not copied."""
     return np.ascontiguousarray(observations, np.float32).view(layout).reshape(-1)
 
 
@@ -21,7 +19,7 @@ class OneStepDomain(BatchDomain):
     """Keeps each lane's ``state`` record and its observation, which kernels fill in by name."""
 
     max_steps = 1
-    #: The record of what is hidden in a lane, and that of its observation.
+    #: The record of what is hidden in a lane, and that of its observation, all float32.
     state: np.dtype[Any]
     layout: np.dtype[Any]
 

@@ -92,7 +92,7 @@ def score(states: Array, views: Array, lanes: Array, actions: Array) -> Array:
             for week in range(HORIZON):
                 own_error += abs(state.forecast[week, product] - state.future[week, product])
                 own_total += state.future[week, product]
-            error, total = error + own_error, total + own_total
+            error, total = error + float(own_error), total + float(own_total)
             view.actual[product] = SCALED[np.uint32(state.future[0, product])]
         view.scored = 1
         rewards[row] = state.reward = max(0.0, 1 - error / max(total, 1.0))

@@ -30,7 +30,7 @@ def report(view: Record) -> str:
     prices, sales = percent(view).T, unscaled(view["sales"]).T
     past = [
         _line(product, map("{}@{}".format, sales[product], prices[product]), 9)
-        for product in np.flatnonzero(view["shown"])
+        for product in np.flatnonzero(view["shown"]).tolist()
     ]
     return "\n".join(
         [
