@@ -13,6 +13,26 @@ REFERENCE_AGENTS = {
     "oracle": "told the concept's hidden parameters (privileged)",
 }
 
+STREAMS = ("CL/Stripes-v0", "CL/SplitMNIST-v0", "CL/PermutedMNIST-v0")
+
+#: Each method's class in ``clenvs.agents.streams``, a line about it, and what tuning on Stripes'
+#: training split chose. The classes' own defaults are the Split MNIST protocol.
+STREAM_METHODS: dict[str, tuple[str, str, dict[str, float]]] = {
+    "finetune": ("Finetune", "gradient descent, and nothing against forgetting", {}),
+    "joint": ("Joint", "trains on all the data so far: the upper bound", {}),
+    "frozen-ncm": ("FrozenNCM", "the nearest class mean of frozen features", {}),
+    "frozen-ridge": ("FrozenRidge", "ridge regression on frozen features", {}),
+    "ewc": ("EWC", "elastic weight consolidation", {}),
+    "ewc-online": ("OnlineEWC", "EWC with one anchor and fading importance", {}),
+    "si": ("SI", "synaptic intelligence", {}),
+    "lwf": ("LwF", "learning without forgetting", {}),
+    "agem": ("AGEM", "averaged gradient episodic memory", {}),
+    "gpm": ("GPM", "gradient projection memory", {}),
+    "replay": ("Replay", "experience replay from a reservoir", {}),
+    "derpp": ("DERPP", "dark experience replay, DER++", {}),
+    "icarl": ("ICaRL", "herded exemplars, distillation and nearest means", {}),
+}
+
 
 def register_all() -> None:
     """Register every id and agent."""
@@ -24,6 +44,22 @@ def register_all() -> None:
         "parallel", "CL/Spectrum-v0", "clenvs.domains.spectrum.parallel:ParallelSpectrum"
     )
     _task_domain("Sales", "sales prediction: forecast a retail chain five weeks ahead")
+    _streams()
+
+
+def _streams() -> None:
+    """Register the image streams and their methods."""
+    stripes, split, permuted = STREAMS
+    home = "clenvs.domains.streams"
+    register(stripes, f"{home}.stripes:Stripes", "images on which a frozen encoder must fail")
+    register(split, f"{home}.mnist:SplitMNIST", "images, with new classes in each task")
+    register(permuted, f"{home}.mnist:PermutedMNIST", "images, with a new pixel order in each task")
+    for name, (cls, about, tuned) in STREAM_METHODS.items():
+        entry = f"clenvs.agents.streams.{name.replace('-', '_')}:{cls}"
+        register_agent(name, entry, stripes, about, **tuned)
+        register_agent(name, entry, (split, permuted), about)
+    about = "class means of Fourier magnitudes: a control, outside the ranking"
+    register_agent("fourier", "clenvs.agents.streams.fourier:Fourier", stripes, about)
 
 
 def _task_domain(name: str, summary: str, text_agents: tuple[str, ...] = ()) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from gymnasium import spaces
 
 from clenvs.core import registry
-from tests import toys
+from tests import images, toys
 
 IDS = [id for id in registry.ENVS if id.startswith("CL/")] + [toys.DOORS]
 
@@ -16,7 +16,11 @@ BRIEF = [
 ]
 
 #: Keywords that an id needs in order to be small, or to work without a download.
-KEYWORDS = {}
+KEYWORDS = {
+    "CL/Stripes-v0": {"batch_size": 16},
+    "CL/SplitMNIST-v0": images.small,
+    "CL/PermutedMNIST-v0": images.small,
+}
 
 
 def keywords(id, **more):

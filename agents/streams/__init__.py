@@ -1,0 +1,1 @@
+"""Continual learners for the image streams, all on one training loop."""

@@ -1,0 +1,58 @@
+"""The backbones, and the classifier that the shared-weight methods train."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from clenvs.agents.streams.encoders import shared_encoder
+from clenvs.domains.streams.layout import Layout
+
+BACKBONES = ("mlp", "conv")
+
+
+class Backbone(NamedTuple):
+    """A design: convolutions of these ``channels``, if any, and then ``hidden`` dense layers."""
+
+    channels: tuple[int, ...]
+    hidden: tuple[int, ...]
+    bias: bool = True
+    batch_norm: bool = False
+
+    def build(self, shape: tuple[int, int, int]) -> tuple[nn.Sequential, int]:
+        """New layers for images of this shape, and the width of their output."""
+        layers: list[nn.Module] = []
+        for channels in self.channels:
+            layers.append(nn.Conv2d(shape[0], channels, 3, padding=1, bias=self.bias))
+            layers += [nn.BatchNorm2d(channels)] if self.batch_norm else []
+            layers += [nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True)]
+            shape = channels, math.ceil(shape[1] / 2), math.ceil(shape[2] / 2)
+        layers.append(nn.Flatten())
+        width = math.prod(shape)
+        for units in self.hidden:
+            layers.append(nn.Linear(width, units, bias=self.bias))
+            layers += [nn.BatchNorm1d(units)] if self.batch_norm else []
+            layers.append(nn.ReLU())
+            width = units
+        return nn.Sequential(*layers), width
+
+
+class Classifier(nn.Module):
+    """A trained branch on the raw image, beside the stream's frozen encoder, under one head."""
+
+    def __init__(self, layout: Layout, backbone: Backbone) -> None:
+        super().__init__()
+        self.encoder = shared_encoder(layout)
+        self.branch, width = backbone.build(layout.shape)
+        self.width = width + (self.encoder.width if self.encoder else 0)
+        self.head = nn.Linear(self.width, layout.outputs, bias=backbone.bias)
+
+    def features(self, images: Tensor) -> Tensor:
+        """What the head reads."""
+        trained: Tensor = self.branch(images)
+        return trained if self.encoder is None else torch.cat([self.encoder(images), trained], 1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        outputs: Tensor = self.head(self.features(images))
+        return outputs

@@ -1,0 +1,59 @@
+"""Experience replay from a reservoir (Chaudhry et al., 2019)."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from clenvs.agents.remedies.reservoir import Reservoir
+from clenvs.agents.streams.examples import Examples
+from clenvs.agents.streams.finetune import Finetune
+from clenvs.core import checks
+
+
+class Rehearsing(Finetune):
+    """A method that keeps up to ``capacity`` examples, and so can afford to hold some out too."""
+
+    rehearses = True
+    certifying: ClassVar[Mapping[str, Any]] = {"holdout": 1000}
+
+    def __init__(self, *args: Any, capacity: int = 2000, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.buffer = Reservoir(checks.whole("capacity", capacity))
+        self.rehearses = self.buffer.capacity > 0
+
+    def keep(self, examples: Examples, **more: Tensor) -> None:
+        """Offer examples to the buffer."""
+        tasks = torch.full_like(examples.labels, examples.task)
+        self.buffer.add(
+            self.rng, images=examples.images, labels=examples.labels, tasks=tasks, **more
+        )
+
+    def recall(self) -> dict[str, Tensor]:
+        """A random batch from the buffer; empty if that is."""
+        return self.buffer.sample(self.rng, self.layout.batch_size)
+
+    def outputs(self, batch: Examples, old: dict[str, Tensor]) -> tuple[Tensor, ...]:
+        """The network's outputs for the new images and for the recalled, in one pass."""
+        outputs: Tensor = self.network(torch.cat([batch.images, old["images"]]))
+        return tuple(outputs.tensor_split([len(batch.labels)]))
+
+    def error(self, outputs: Tensor, labels: Tensor, task: int | Tensor) -> Tensor:
+        """The cross-entropy of some outputs."""
+        return functional.cross_entropy(self.by_label(outputs, task), labels)
+
+
+class Replay(Rehearsing):
+    """Each step trains on the new batch and on as many kept examples."""
+
+    def loss(self, batch: Examples) -> Tensor:
+        if not (old := self.recall()):
+            return super().loss(batch)
+        new, recalled = self.outputs(batch, old)
+        rehearsed = self.error(recalled, old["labels"], old["tasks"])
+        return (self.error(new, batch.labels, batch.task) + rehearsed) / 2
+
+    def after_step(self, batch: Examples) -> None:
+        self.keep(batch)
