@@ -1,0 +1,58 @@
+"""What the numeric id and the text id share: worlds, instances and the sandbox."""
+
+from typing import Any
+
+import numpy as np
+
+from clenvs.core import checks
+from clenvs.core.batches import Array
+from clenvs.core.domain import Domain
+from clenvs.domains.codebase import project, sandbox
+from clenvs.domains.codebase.rules import Workspace
+
+
+class CodebaseBase(Domain):
+    """An instance is a ``Workspace``. A subclass presents it, and turns actions into tools."""
+
+    phase_length = 30
+    short_length = 20
+    window = 8
+    max_worlds = project.MAX_WORLDS
+    audit_worlds = 12
+    audit_fresh_instances = 30
+    exposed = ("containment", "files")
+
+    workspace: Workspace
+
+    def use_sandbox(self, mode: str) -> None:
+        """Take the keyword ``sandbox``."""
+        self.mode = checks.one_of("sandbox", mode, sandbox.MODES)
+
+    def containment(self) -> str:
+        """``"bubblewrap"`` or ``"process"``: how edited code is run on this machine."""
+        return sandbox.shared(self.mode).containment()
+
+    def files(self) -> dict[str, str]:
+        """The project as it is now, by path. It is for analysis, and spends no step."""
+        return self.workspace.files
+
+    def parameters(self) -> dict[str, Any]:
+        return self._project().parameters
+
+    def begin(self, parameters: dict[str, Any], rng: np.random.Generator) -> Any:
+        self.workspace = Workspace(self._project(), rng)
+
+    def luck(self) -> dict[str, Any]:
+        path, bug = self.workspace.bug_path, self.workspace.bug
+        return {"bug_path": path, "bug_line": bug.line + 1, "bug_kind": bug.kind}
+
+    def picture(self) -> Array:
+        from clenvs.domains.codebase.drawing import picture
+
+        return picture(self.workspace)
+
+    def close(self) -> None:
+        sandbox.shared(self.mode).close()
+
+    def _project(self) -> project.Project:
+        return project.project_of(int(self.cursor["world"]), int(self.cursor["concept"]), self.mode)
