@@ -36,9 +36,12 @@ class AgentFactory:
             self.name = (agent if isinstance(agent, type) else type(agent)).__name__
 
         if isinstance(agent, BatchAgent):
-            raise ConfigError(
-                "give a BatchAgent as its class: it is built for each chunk of worlds"
-            )
+            if _initialised(agent).size != 1:
+                raise ConfigError(
+                    "an agent object is copied for each world, so a BatchAgent must hold one "
+                    f"world, not {agent.size}: give its class instead"
+                )
+            agent = SingleAgent(agent)
         if isinstance(agent, Agent):
             if self.keywords:
                 raise ConfigError("an agent that is already built takes no agent_kwargs")
@@ -87,6 +90,7 @@ class AgentFactory:
 
     @staticmethod
     def _copy(prototype: Agent, seed: int) -> Agent:
+        # What is not memory is shared, except in a BatchAgent, where it may be a lane's scratch.
         shared = [getattr(prototype, name, None) for name in prototype.not_memory]
         try:
             agent = copy.deepcopy(prototype, {id(value): value for value in shared})

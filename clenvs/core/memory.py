@@ -11,7 +11,7 @@ from clenvs.core.batches import Array
 from clenvs.core.errors import ConfigError
 
 _OUR_OWN = frozenset(
-    {"observation_space", "action_space", "seed", "seeds", "rng", "charges", "told"}
+    {"observation_space", "action_space", "seed", "seeds", "rng", "charges", "told", "not_memory"}
 )
 _IMMUTABLE = (int, float, bool, str, bytes, type(None))
 

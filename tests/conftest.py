@@ -1,0 +1,23 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+# Test workers already fill the cores.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process. Returns its exit status, output and errors."""
+    from clenvs.cli.main import main
+
+    def run(*argv):
+        status = main([str(part) for part in argv])
+        return status, *capsys.readouterr()
+
+    return run
