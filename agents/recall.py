@@ -19,19 +19,19 @@ from clenvs.core.batches import Array, Batch, Info
 
 #: The most concepts that are remembered. The one that has been out of use longest gives way.
 CONCEPTS = 7
+#: The log odds of a drift to a given concept at any instance.
+HAZARD = -6.0
+#: The lead in log odds that makes the newcomer a concept.
+CONVICTION = 6.0
+#: What the newcomer pays at each instance. Without it, one that had come to agree with the leader
+#: would never fall behind and start afresh, and so be of no use at the next drift.
+TOLL = 0.5
+
 _NEWCOMER, _FIRST = 0, 1  # places in a lane's row of beliefs
 
 
 class Model(ABC):
     """What a domain's learner believes and how. A belief is one row of float32, of fixed length."""
-
-    #: The log odds of a drift to a given concept at any instance.
-    hazard = -6.0
-    #: The lead in log odds that makes the newcomer a concept.
-    conviction = 6.0
-    #: What the newcomer pays at each instance. Without it, one that had come to agree with the
-    #: leader would never fall behind and start afresh, and so be of no use at the next drift.
-    toll = 0.5
 
     @abstractmethod
     def prior(self) -> Array:
@@ -145,21 +145,21 @@ class Recalling(BatchAgent):
         ages = self.ages[lanes] + 1
 
         runner_up = weights[:, _FIRST:].max(axis=1)
-        founded = runner_up < -model.conviction  # only the newcomer can be that far ahead
+        founded = runner_up < -CONVICTION  # only the newcomer can be that far ahead
         vacancy = np.where(np.isfinite(weights), ages, np.inf)[:, _FIRST:].argmax(axis=1)
         leader[founded] = _FIRST + vacancy[founded]
         weights[founded, _NEWCOMER] = -np.inf
         weights[rows, leader] = ages[rows, leader] = 0
         self.beliefs[lanes, leader] = leading
 
-        weights[:, _NEWCOMER] -= model.toll
+        weights[:, _NEWCOMER] -= TOLL
         # A newcomer that has fallen behind what a drift just now would weigh starts afresh.
-        spent = weights[:, _NEWCOMER] <= model.hazard
+        spent = weights[:, _NEWCOMER] <= HAZARD
         self.beliefs[lanes[spent], _NEWCOMER] = model.loosen(leading[spent])
         self.beliefs[lanes[~spent], _NEWCOMER] = updated[where[~spent, _NEWCOMER]]
         held = np.isfinite(weights)
         held[:, _NEWCOMER] = True
-        self.weights[lanes] = np.where(held, np.maximum(weights, model.hazard), -np.inf)
+        self.weights[lanes] = np.where(held, np.maximum(weights, HAZARD), -np.inf)
         self.ages[lanes] = ages
 
     def _slide(self, updated: Array, where: Array, lanes: Array) -> None:

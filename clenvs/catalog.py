@@ -44,6 +44,7 @@ def register_all() -> None:
         "parallel", "CL/Spectrum-v0", "clenvs.domains.spectrum.parallel:ParallelSpectrum"
     )
     _task_domain("Sales", "sales prediction: forecast a retail chain five weeks ahead")
+    _task_domain("Cohort", "cohort studies: estimate survival from biased, partial studies")
     _task_domain("Codebase", "fix bugs in a generated Python project", ("adaptive",))
     _streams()
 

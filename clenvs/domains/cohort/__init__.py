@@ -1,0 +1,1 @@
+"""Cohort studies: estimate survival across a population, from one biased study at a time."""

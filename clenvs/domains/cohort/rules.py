@@ -1,0 +1,183 @@
+"""One study: whom it enrols, what it records, and how estimates are scored."""
+
+import math
+
+import numpy as np
+
+from clenvs.core import draw
+from clenvs.core.batches import Array
+from clenvs.core.jit import Record, inlined, kernel
+from clenvs.domains.cohort.estimators import bits_gained, kaplan_meier
+from clenvs.domains.cohort.world import (
+    COHORTS,
+    HORIZONS,
+    MONTHS,
+    N_COHORTS,
+    N_LEVELS,
+    N_VARIABLES,
+    POPULATION,
+    PROFILES,
+    generate,
+    months_survived,
+)
+
+FEWEST, MOST = 160, 240  # patients
+RECORDED = 3
+#: Follow-up would end evenly between these months, but stops at ``MONTHS``.
+EARLIEST_EXIT, LATEST_EXIT = 6, 72
+
+#: A study's codes for the three levels: all apart or two merged, counted up or down.
+CODINGS = np.array([(1, 2, 3), (3, 2, 1), (1, 2, 2), (2, 1, 1), (1, 1, 2), (2, 2, 1)])
+
+STATE = np.dtype(
+    [
+        *POPULATION,
+        ("enrolled", np.float64, PROFILES),  # the study's own mix
+        ("estimates", np.float64, (N_COHORTS, len(HORIZONS))),
+        ("reward", np.float64),  # NaN until the study is scored
+    ],
+    align=True,
+)
+
+OBSERVATION = np.dtype(
+    [
+        ("pooled", np.float32, len(HORIZONS)),  # Kaplan-Meier, of all patients
+        ("patients", np.float32),  # their number over MOST
+        ("survival", np.float32, (N_COHORTS, len(HORIZONS))),  # Kaplan-Meier; 0 if not covered
+        ("members", np.float32, N_COHORTS),  # their number over MOST; 0 if not covered
+        ("codebook", np.float32, (N_VARIABLES, N_LEVELS)),  # a level's code over 3; 0 if unrecorded
+        # A column for each patient, then zeros.
+        ("codes", np.float32, (RECORDED, MOST)),  # of the recorded variables, in their order
+        ("months", np.float32, MOST),  # over MONTHS
+        ("died", np.float32, MOST),
+    ]
+)
+
+#: A study's patients in whole numbers, while it is being drawn.
+_ROSTER = np.dtype(
+    [
+        ("recorded", np.int64, RECORDED),
+        ("levels", np.uint8, (N_VARIABLES, MOST)),  # of recorded variables only
+        *((name, np.uint8, MOST) for name in ("profile", "months", "died", "members")),
+    ],
+    align=True,
+)
+
+
+@kernel
+def study(states: Array, views: Array, lanes: Array, cursors: Array) -> None:
+    """Begin an instance in each lane."""
+    rosters = np.empty(1, _ROSTER)
+    for lane in lanes:
+        state, view, cursor = states[lane], views[lane], cursors[lane]
+        if cursor.changed:
+            generate(state, cursor.world, cursor.concept)
+        state.stream, state.reward = cursor.key, np.nan
+        count = FEWEST + draw.integer(state, MOST - FEWEST + 1)
+        _design(state, view, rosters[0])
+        _follow(state, view, rosters[0], count)
+        _record(state, view, rosters[0], count)
+        _summarise(view, rosters[0], count)
+
+
+@kernel
+def score(states: Array, views: Array, lanes: Array, actions: Array) -> Array:
+    """The mean bits gained over the pooled estimate. An action is twice the survival, less one."""
+    rewards = np.empty(len(lanes))
+    for row in range(len(lanes)):
+        state, view, bits = states[lanes[row]], views[lanes[row]], 0.0
+        for cohort in range(N_COHORTS):
+            for horizon in range(len(HORIZONS)):
+                estimate = (actions[row, cohort * len(HORIZONS) + horizon] + 1) / 2
+                state.estimates[cohort, horizon] = estimate
+                bits += bits_gained(state.survival[cohort, horizon], estimate, view.pooled[horizon])
+        rewards[row] = state.reward = bits / (N_COHORTS * len(HORIZONS))
+    return rewards
+
+
+def to_action(survival: Array) -> Array:
+    """The actions for these estimates. The last two axes are cohorts and horizons."""
+    return (2 * survival - 1).reshape(*survival.shape[:-2], -1).astype(np.float32)
+
+
+@kernel
+def _design(state: Record, view: Record, roster: Record) -> None:
+    """Draw the enrolment bias, the variables and their coding."""
+    referral, total = 0.3 * draw.normal(state), 0.0  # towards the sicker profiles, or away
+    for profile in range(PROFILES):
+        bias = math.exp(referral * profile + 0.25 * draw.normal(state))
+        state.enrolled[profile] = state.mix[profile] * bias
+        total += state.enrolled[profile]
+    for profile in range(PROFILES):
+        state.enrolled[profile] /= total
+
+    for variable in range(N_VARIABLES):
+        for level in range(N_LEVELS):
+            view.codebook[variable, level] = 0
+    skipped = draw.integer(state, RECORDED + 1)  # one of the four pairs of rivals
+    for column in range(RECORDED):
+        variable = 2 * (column + (column >= skipped)) + draw.integer(state, 2)
+        roster.recorded[column] = variable
+        coding = draw.integer(state, 2) if draw.uniform(state) < 0.5 else 2 + draw.integer(state, 4)
+        for level in range(N_LEVELS):
+            view.codebook[variable, level] = CODINGS[coding, level] / N_LEVELS
+
+
+@kernel
+def _follow(state: Record, view: Record, roster: Record, count: int) -> None:
+    """Draw each patient's profile, and the month of death or of the last contact."""
+    for patient in range(count):
+        left, profile = draw.uniform(state), 0
+        for index in range(PROFILES - 1):
+            left -= state.enrolled[index]
+            profile += left >= 0
+        survived = months_survived(state, profile, draw.uniform(state))
+        followed = min(EARLIEST_EXIT + draw.integer(state, LATEST_EXIT - EARLIEST_EXIT + 1), MONTHS)
+        roster.profile[patient], roster.died[patient] = profile, survived < followed
+        roster.months[patient] = min(survived + 1, followed)
+    for patient in range(MOST):
+        view.months[patient] = roster.months[patient] / MONTHS if patient < count else 0
+        view.died[patient] = roster.died[patient] if patient < count else 0
+
+
+@kernel
+def _record(state: Record, view: Record, roster: Record, count: int) -> None:
+    """Draw the patients' levels, and write them in the study's coding."""
+    for column in range(RECORDED):
+        variable = roster.recorded[column]
+        for patient in range(count):
+            chance, profile = draw.uniform(state), roster.profile[patient]
+            low, mid = state.levels[profile, variable, 0], state.levels[profile, variable, 1]
+            level = int(chance >= low) + int(chance >= low + mid)
+            roster.levels[variable, patient] = level
+            view.codes[column, patient] = view.codebook[variable, level]
+        for patient in range(count, MOST):
+            view.codes[column, patient] = 0
+
+
+@kernel
+def _summarise(view: Record, roster: Record, count: int) -> None:
+    """Write the Kaplan-Meier estimates of the study, and of the cohorts that it covers."""
+    months, died, members = roster.months[:count], roster.died[:count], roster.members[:count]
+    for patient in range(count):
+        members[patient] = 1
+    view.patients = kaplan_meier(months, died, members, view.pooled) / MOST
+    for cohort in range(N_COHORTS):
+        first, first_level, second, second_level = COHORTS[cohort]
+        size = 0
+        if _tells(view, first, first_level) and _tells(view, second, second_level):
+            for patient in range(count):
+                members[patient] = (roster.levels[first, patient] == first_level) & (
+                    roster.levels[second, patient] == second_level
+                )
+            size = kaplan_meier(months, died, members, view.survival[cohort])
+        view.members[cohort] = size / MOST
+        if not size:
+            for horizon in range(len(HORIZONS)):
+                view.survival[cohort, horizon] = 0
+
+
+@inlined
+def _tells(view: Record, variable: int, level: int) -> bool:
+    """Whether a study gives the low or high level of a variable a code of its own."""
+    return view.codebook[variable, level] != view.codebook[variable, 1]
