@@ -1,6 +1,8 @@
 """Wrappers for single environments. ``vector`` and ``pettingzoo`` hold the other kinds."""
 
+from clenvs.wrappers.history import History
+from clenvs.wrappers.lifetime import LifetimeEpisode
 from clenvs.wrappers.record import RecordLifetime
 from clenvs.wrappers.stateless import StatelessReset
 
-__all__ = ["RecordLifetime", "StatelessReset"]
+__all__ = ["History", "LifetimeEpisode", "RecordLifetime", "StatelessReset"]

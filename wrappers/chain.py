@@ -32,12 +32,31 @@ def clocks_of(env: Any) -> list[Clock]:
     return [clock]
 
 
+def layers(env: Any) -> Iterator[Any]:
+    """The wrappers around an environment, outermost first."""
+    while env is not env.unwrapped:
+        yield env
+        env = env.env
+
+
 def remembering(env: Any) -> Iterator[Any]:
     """The wrappers that carry memory across instances, which have ``snapshot`` and ``restore``."""
-    while env is not env.unwrapped:
-        if hasattr(type(env), "snapshot") and hasattr(type(env), "restore"):
-            yield env
-        env = env.env
+    for wrapper in layers(env):
+        if hasattr(type(wrapper), "snapshot") and hasattr(type(wrapper), "restore"):
+            yield wrapper
+
+
+def is_wiped(env: Any) -> bool:
+    """Whether ``StatelessReset`` lies within, so that a wrapper outside must keep nothing."""
+    members = vars(env.unwrapped).get("envs", [])
+    within = any(isinstance(vars(wrapper).get("_wipe"), Wipe) for wrapper in layers(env))
+    return within or any(map(is_wiped, members))
+
+
+def require_instances(env: Any, wrapper: str) -> None:
+    """Refuse an environment whose episodes are whole lifetimes."""
+    if any(hasattr(type(each), "joins_instances") for each in layers(env)):
+        raise ConfigError(f"{wrapper} must see each instance end: put it inside LifetimeEpisode")
 
 
 class Wipe:
@@ -53,6 +72,13 @@ class Wipe:
                 raise ConfigError(f"{type(agent).__name__} needs the methods snapshot and restore")
             if isinstance(agent, type):
                 raise ConfigError(f"StatelessReset takes an agent, not the class {agent.__name__}")
+        if agents or any(remembering(env)):
+            require_instances(env, "StatelessReset")
+        if any(any(remembering(member)) for member in vars(env.unwrapped).get("envs", [])):
+            raise ConfigError(
+                "StatelessReset can't wipe the wrappers of a vector's members: wrap each member "
+                "in it, or use the wrappers of clenvs.wrappers.vector"
+            )
         if not agents:
             for clock in clocks_of(env):
                 clock.world = "fresh"

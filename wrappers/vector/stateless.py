@@ -7,7 +7,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from clenvs.core.agent import BatchAgent
 from clenvs.core.errors import ConfigError
-from clenvs.wrappers.chain import Wipe
+from clenvs.wrappers.chain import Wipe, remembering
 
 
 class StatelessReset(VectorWrapper[Any, Any, Any]):
@@ -28,6 +28,11 @@ class StatelessReset(VectorWrapper[Any, Any, Any]):
                     "under same-step autoreset, learn comes after the wipe and leaks each instance "
                     "into the next: use next-step autoreset, or disable it"
                 )
+        if self._same_step and any(remembering(env)):
+            raise ConfigError(
+                "under same-step autoreset, a wrapper shows its memory before the wipe: "
+                "put StatelessReset inside it"
+            )
         self.agent = agent
         self._wipe = Wipe(env, [] if agent is None else [agent])
         self._done = np.zeros(env.num_envs, bool)
@@ -39,9 +44,9 @@ class StatelessReset(VectorWrapper[Any, Any, Any]):
         return self.env.reset(seed=seed, options=options)
 
     def step(self, actions: Any) -> Any:
+        # Before the step, or a wrapper would show its memory in the next first observation.
+        if self._done.any():
+            self._wipe(np.flatnonzero(self._done))
         result = _, _, terminated, truncated, _ = self.env.step(actions)
-        done = terminated | truncated
-        restarted, self._done = done if self._same_step else self._done, done
-        if restarted.any():
-            self._wipe(np.flatnonzero(restarted))
+        self._done = terminated | truncated
         return result

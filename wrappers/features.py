@@ -1,0 +1,107 @@
+"""Puts the past into an observation, for the wrappers and agents that remember it."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from clenvs.core.batches import Array, Batch
+from clenvs.core.errors import IncompatibleError
+
+#: The bound of ``squashed``, which a reward of 22,000 reaches.
+REWARD_BOUND = 10.0
+
+
+def is_image(space: Space[Any]) -> bool:
+    """Whether a space holds pictures, which suit a convolution and not a flat row."""
+    return isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3
+
+
+def squashed(rewards: Array) -> Array:
+    """Rewards on a logarithmic scale, as a column."""
+    size = np.minimum(np.log1p(np.abs(rewards)), REWARD_BOUND)
+    return np.asarray(np.sign(rewards) * size, np.float32)[:, None]
+
+
+class Flattener:
+    """Turns batches from a space into rows of float32: choices one-hot, and images left out."""
+
+    def __init__(self, space: Space[Any]) -> None:
+        parts = list(space.values()) if isinstance(space, spaces.Dict) else [space]
+        if any(part.shape is None for part in parts):
+            raise IncompatibleError(f"only numeric spaces can be flattened, not {space}")
+        flat: list[Any] = [spaces.flatten_space(part) for part in parts if not is_image(part)]
+        self.space = space
+        #: Bounds of a row. They hold 0, which stands for "nothing yet".
+        self.low = np.minimum(np.concatenate([[], *(part.low for part in flat)]), 0)
+        self.high = np.maximum(np.concatenate([[], *(part.high for part in flat)]), 0)
+
+    def __call__(self, batch: Batch) -> Array:
+        if isinstance(self.space, spaces.Dict):
+            return np.hstack([_rows(part, batch[key]) for key, part in self.space.items()])
+        return _rows(self.space, batch)
+
+
+def _rows(space: Space[Any], batch: Any) -> Array:
+    values = np.asarray(batch)
+    if is_image(space):
+        return np.zeros((len(values), 0), np.float32)
+    values = values.reshape(len(values), -1)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        columns = values.astype(np.int64) - np.ravel(space.start) + np.cumsum(counts) - counts
+        rows = np.zeros((len(values), counts.sum()), np.float32)
+        np.put_along_axis(rows, columns, 1, axis=1)
+        return rows
+    if isinstance(space, spaces.Box):  # an action may lie outside, and is played clipped
+        values = np.minimum(np.maximum(values, space.low.ravel()), space.high.ravel())
+    return values.astype(np.float32, copy=False)
+
+
+class Extension:
+    """Further numbers in an observation: at the end of a flat one, or else under a key."""
+
+    def __init__(self, space: Space[Any], key: str, low: Array, high: Array) -> None:
+        self.key, self.width = key, len(low)
+        self.flatten = (
+            None if isinstance(space, spaces.Dict) or is_image(space) else Flattener(space)
+        )
+        if self.flatten:
+            low, high = np.r_[self.flatten.low, low], np.r_[self.flatten.high, high]
+        self.space: Space[Any] = spaces.Box(low.astype(np.float32), high.astype(np.float32))
+        if not self.flatten:
+            parts = space.spaces if isinstance(space, spaces.Dict) else {"observation": space}
+            self.space = spaces.Dict({**parts, key: self.space})
+
+    def blank(self, lanes: int) -> Array:
+        """The numbers before anything has happened."""
+        return np.zeros((lanes, self.width), np.float32)
+
+    def join(self, observations: Batch, rows: Array) -> Batch:
+        """Fresh observations, with one row of further numbers each."""
+        if self.flatten:
+            return np.concatenate([self.flatten(observations), rows], axis=1)
+        parts = observations if isinstance(observations, dict) else {"observation": observations}
+        return {**parts, self.key: rows.copy()}
+
+
+class Recap(Extension):
+    """What ``LifetimeEpisode`` shows of the step before.
+
+    In order: that step's observation if it ended an instance, since it holds the feedback; its
+    action; its squashed reward; and 1 if it ended an instance.
+    """
+
+    def __init__(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
+        self.seen, self.done = Flattener(observation_space), Flattener(action_space)
+        low = np.r_[self.seen.low, self.done.low, -REWARD_BOUND, 0]
+        high = np.r_[self.seen.high, self.done.high, REWARD_BOUND, 1]
+        super().__init__(observation_space, "previous", low, high)
+        # A saved model keeps its space, so `SB3Agent` can tell how it was trained.
+        vars(self.space)["recap_of"] = observation_space
+
+    def of(self, observations: Batch, actions: Any, rewards: Array, ended: Array) -> Array:
+        """The rows that follow a step."""
+        flag = ended.astype(np.float32)[:, None]
+        parts = self.seen(observations) * flag, self.done(actions), squashed(rewards), flag
+        return np.concatenate(parts, axis=1)
