@@ -47,6 +47,8 @@ def register_all() -> None:
     _task_domain("Cohort", "cohort studies: estimate survival from biased, partial studies")
     _task_domain("Codebase", "fix bugs in a generated Python project", ("adaptive",))
     _streams()
+    _games()
+    _rl_policies()
 
 
 def _streams() -> None:
@@ -62,6 +64,26 @@ def _streams() -> None:
         register_agent(name, entry, (split, permuted), about)
     about = "class means of Fourier magnitudes: a control, outside the ranking"
     register_agent("fourier", "clenvs.agents.streams.fourier:Fourier", stripes, about)
+
+
+def _games() -> None:
+    for name, summary in {
+        "Sequence": "Gymnasium environments in turn, with their spaces padded to match",
+        "Drift": "one Gymnasium environment, whose attributes drift",
+        "Atari": "Atari games in turn, with the standard preprocessing",
+    }.items():
+        register(f"CL/{name}-v0", f"clenvs.domains.games.{name.lower()}:{name}", summary)
+
+
+def _rl_policies() -> None:
+    for name, entry, summary in [
+        ("ppo", "ppo:PPO", "PPO that trains throughout the lifetime"),
+        ("ppo-ewc", "ewc:PPOEWC", "ppo, with elastic weight consolidation"),
+        ("ppo-replay", "replay:PPOReplay", "ppo, cloning a sample of its past choices"),
+        ("dqn", "dqn:DQN", "double DQN that trains throughout the lifetime"),
+        ("dqn-ewc", "ewc:DQNEWC", "dqn, with elastic weight consolidation"),
+    ]:
+        register_agent(name, f"clenvs.agents.rl.{entry}", summary=summary)
 
 
 def _task_domain(name: str, summary: str, text_agents: tuple[str, ...] = ()) -> None:

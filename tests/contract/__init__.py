@@ -20,6 +20,8 @@ KEYWORDS = {
     "CL/Stripes-v0": {"batch_size": 16},
     "CL/SplitMNIST-v0": images.small,
     "CL/PermutedMNIST-v0": images.small,
+    "CL/Sequence-v0": {"max_steps": 20},
+    "CL/Atari-v0": {"games": ["breakout", "pong"], "max_steps": 12},
 }
 
 

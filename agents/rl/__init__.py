@@ -1,0 +1,1 @@
+"""RL policies that learn within a lifetime, on stable-baselines3."""

@@ -1,0 +1,1 @@
+"""Other people's Gymnasium environments, put on a schedule."""

@@ -1,0 +1,141 @@
+"""``CL/Drift-v0``: one environment, whose attributes change from concept to concept."""
+
+import copy
+import functools
+import reprlib
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.classic_control import CartPoleEnv
+
+from clenvs.core import checks
+from clenvs.core.errors import ConfigError, unknown
+from clenvs.domains.games.hosted import Hosted, drawn, listed, made, step_limit
+from clenvs.domains.games.padding import Actions, Observations
+
+_CARTPOLES = ({"length": 0.5}, {"length": 1.5, "gravity": 4.0}, {"length": 0.2, "gravity": 20.0})
+
+
+class Drift(Hosted):
+    """Concept i is ``env`` with the attributes ``concepts[i]``; any other keeps its first value.
+
+    In a blend, numbers move in a straight line from the old concept's to the new one's.
+    """
+
+    def __init__(
+        self,
+        env: Any = "CartPole-v1",
+        concepts: Sequence[Mapping[str, Any]] | None = None,
+        bound: float = 100.0,
+        max_steps: int | None = None,
+    ) -> None:
+        super().__init__()
+        with made(env) as member:
+            self.spec, base = drawn(member), member.unwrapped
+            if concepts is None and not isinstance(base, CartPoleEnv):
+                raise ConfigError(
+                    f"give the concepts of {self.spec.id}: a list of its attributes' values"
+                )
+            tables = listed("concepts", _CARTPOLES if concepts is None else concepts)
+            if not all(isinstance(table, Mapping) for table in tables):
+                raise ConfigError("each concept must be a table of attributes and their values")
+            first = {name: _first_value(base, name) for table in tables for name in table}
+        self.concepts = [
+            {name: _like(name, table.get(name, own), own) for name, own in first.items()}
+            for table in tables
+        ]
+        self.count = len(tables)
+        self.observations = Observations(
+            [member.observation_space], checks.positive("bound", bound)
+        )
+        self.actions = Actions([member.action_space])
+        self.observation_space, self.action_space = self.observations.space, self.actions.space
+        self.max_steps = step_limit([self.spec], max_steps)
+
+    def parameters(self) -> dict[str, Any]:
+        old, new, drawn_by_lot = (
+            self.concepts[self.cursor[which] % self.count] for which in ("old", "new", "concept")
+        )
+        mix = float(self.cursor["mix"])
+        return {
+            name: _between(old[name], new[name], mix) if _is_number(value) else value
+            for name, value in drawn_by_lot.items()
+        }
+
+    def host(self) -> int:
+        return 0
+
+    def open(self, host: int) -> gym.Env[Any, Any]:
+        return gym.make(self.spec)
+
+    def start(self, env: gym.Env[Any, Any], seed: int) -> tuple[Any, dict[str, Any]]:
+        # Before the reset, which may read them; and after it, since it may also write them.
+        values = self.parameters()
+        _apply(env.unwrapped, values)
+        first = env.reset(seed=seed)
+        _apply(env.unwrapped, values)
+        return first
+
+    def title(self) -> str:
+        shown = {n: f"{v:g}" if isinstance(v, float) else v for n, v in self.parameters().items()}
+        return ", ".join([self.spec.id, *(f"{name} {value}" for name, value in shown.items())])
+
+
+def _apply(env: Any, values: dict[str, Any]) -> None:
+    for path, value in values.items():
+        *parents, name = path.split(".")
+        holder = functools.reduce(getattr, parents, env)
+        try:
+            setattr(holder, name, copy.deepcopy(value))
+        except AttributeError:
+            raise ConfigError(f"the attribute {path!r} is read-only") from None
+    if isinstance(
+        env, CartPoleEnv
+    ):  # its constructor works these out once, and its physics uses them
+        derived = {
+            "total_mass": env.masspole + env.masscart,
+            "polemass_length": env.masspole * env.length,
+        }
+        vars(env).update({name: value for name, value in derived.items() if name not in values})
+
+
+def _first_value(env: Any, path: Any) -> Any:
+    """An attribute's value. A dotted path reaches into the environment's own objects."""
+    for name in str(path).split("."):
+        if not hasattr(env, name):
+            known = (each for each in dir(env) if not each.startswith("_"))
+            raise unknown(f"attribute of {type(env).__name__}:", name, known)
+        env = getattr(env, name)
+    return copy.deepcopy(env)
+
+
+def _like(name: str, value: Any, first: Any) -> Any:
+    """A value, checked against the attribute's first and given its type."""
+    if not _is_number(first):
+        return value
+    if not _is_number(value) or np.shape(value) != np.shape(first) or not np.isfinite(value).all():
+        wanted = f"numbers of shape {np.shape(first)}" if np.ndim(first) else "a number"
+        raise ConfigError(f"{name} must be {wanted}, not {reprlib.repr(value)}")
+    if np.ndim(first):
+        return np.array(value, np.result_type(np.asarray(first), np.asarray(value)))
+    return (
+        int(value) if isinstance(first, Integral) and isinstance(value, Integral) else float(value)
+    )
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        return np.asarray(value).dtype.kind in "iuf"
+    except ValueError:  # a ragged list
+        return False
+
+
+def _between(old: Any, new: Any, mix: float) -> Any:
+    """Whole numbers stay whole, since they may be counts."""
+    value = new if mix == 1 else old + mix * (new - old)
+    if np.result_type(old, new).kind == "f":
+        return value
+    return np.rint(value).astype(new.dtype) if np.ndim(new) else round(value)

@@ -1,0 +1,98 @@
+"""One observation space and one action space for several environments."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from clenvs.core.batches import Array
+from clenvs.core.errors import ConfigError
+
+_UNBOUNDED = 1e30  # many environments write the largest float32 for infinity
+
+
+class Observations:
+    """Pads observations with zeros: boxes of one rank along each axis, and others once flattened.
+
+    An entry without a bound is clipped at ``bound``. With ``label``, all are flattened, and the
+    environment's number follows, one-hot.
+    """
+
+    def __init__(self, members: Sequence[Space[Any]], bound: float, label: bool = False) -> None:
+        self.members, self.labels = members, len(members) * label
+        ranks = {len(each.shape) if isinstance(each, spaces.Box) else 0 for each in members}
+        self.flat = label or len(ranks) > 1 or ranks == {0}
+        for member in members:
+            if not member.is_np_flattenable or isinstance(member, spaces.Text):
+                raise ConfigError(f"observations must be numbers of a fixed shape, not {member}")
+        boxes: list[Any] = [spaces.flatten_space(each) if self.flat else each for each in members]
+        self.shape = np.max([box.shape for box in boxes], axis=0)
+        self.shape[0] += self.labels
+        is_image = len(self.shape) > 1 and all(box.dtype == np.uint8 for box in boxes)
+        self.dtype: Any = np.uint8 if is_image else np.float32
+
+        def ends(side: str, limit: float) -> list[Array]:
+            own = (getattr(box, side).astype(float) for box in boxes)
+            return [self._padded(np.where(np.abs(end) > _UNBOUNDED, limit, end)) for end in own]
+
+        low, high = np.min(ends("low", -bound), axis=0), np.max(ends("high", bound), axis=0)
+        high[len(high) - self.labels :] = 1
+        self.space = spaces.Box(low, np.maximum(low, high), dtype=self.dtype)
+
+    def widen(self, member: int, observation: Any) -> Array:
+        """A member's observation in the common space."""
+        own = spaces.flatten(self.members[member], observation) if self.flat else observation
+        padded = self._padded(np.asarray(own))
+        if self.labels:
+            padded[member - self.labels] = 1
+        np.maximum(padded, self.space.low, out=padded)
+        return np.minimum(padded, self.space.high, out=padded)
+
+    def _padded(self, array: Array) -> Array:
+        padded = np.zeros(self.shape, self.dtype)
+        padded[tuple(map(slice, array.shape))] = array
+        return padded
+
+
+class Actions:
+    """Equal spaces stay as they are. Discrete ones become the largest, with the rest masked out.
+
+    Any other mix of ``Discrete`` and ``Box`` becomes a box from -1 to 1, of which a member reads
+    the first entries: scaled to its own bounds, or as scores of its choices.
+    """
+
+    def __init__(self, members: Sequence[Space[Any]]) -> None:
+        self.members: Sequence[Any] = members
+        self.equal = all(member == members[0] for member in members)
+        for member in members:
+            if isinstance(member, spaces.Box) and not member.is_bounded():
+                raise ConfigError(f"actions must have bounds, and {member} has none")
+            if not self.equal and not isinstance(member, spaces.Discrete | spaces.Box):
+                raise ConfigError(f"only Discrete and Box actions can be padded, not {member}")
+        self.space = members[0]
+        if not self.equal:
+            self.size = max(map(spaces.flatdim, members))
+            is_discrete = all(isinstance(member, spaces.Discrete) for member in members)
+            self.space = (
+                spaces.Discrete(self.size) if is_discrete else spaces.Box(-1, 1, (self.size,))
+            )
+
+    def narrow(self, member: int, action: Any) -> Any:
+        """An action of the common space as a member's own."""
+        if self.equal:
+            return action.copy() if isinstance(action, np.ndarray) else action
+        own = self.members[member]
+        if isinstance(own, spaces.Discrete):
+            index = action if isinstance(self.space, spaces.Discrete) else action[: own.n].argmax()
+            return int(own.start + index)
+        share = (action[: own.low.size].reshape(own.shape) + 1) / 2
+        return (own.low + share * (own.high - own.low)).clip(own.low, own.high).astype(own.dtype)
+
+    def mask(self, member: int, own: Any) -> Array | None:
+        """The legal actions, given the member's own mask if it has one."""
+        if not isinstance(self.space, spaces.Discrete):
+            return None
+        mask = np.zeros(self.space.n, np.int8)
+        mask[: self.members[member].n] = 1 if own is None or not np.any(own) else own
+        return mask
