@@ -45,6 +45,7 @@ def register_all() -> None:
     )
     _task_domain("Sales", "sales prediction: forecast a retail chain five weeks ahead")
     _task_domain("Cohort", "cohort studies: estimate survival from biased, partial studies")
+    _task_domain("Database", "answer questions about a migrating SQL warehouse", ("adaptive",))
     _task_domain("Codebase", "fix bugs in a generated Python project", ("adaptive",))
     _streams()
     _games()

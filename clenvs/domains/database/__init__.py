@@ -1,0 +1,1 @@
+"""Database exploration: questions about a company warehouse that migrates without notice."""
