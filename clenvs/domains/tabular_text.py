@@ -19,7 +19,9 @@ QUERIES = 5
 _NUMBER = re.compile(r"(-?(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,3})?)( ?%)?", re.IGNORECASE)
 #: What follows a row's name, up to the next word or empty line.
 _ROW = re.compile(r"(?:[^\w\n]|\d|(?<=\d)[eE](?=[-+]?\d)|\n(?![ \t]*\n))*")
-_KEY = re.compile(r"\"(?![a-z]\d+\"|rest\")[^\"\n]{1,40}\" ?:|\([^()\n]*[a-z]{2}[^()\n]*\)", re.I)
+#: A lone number inside a sentence: "P03 20% up".
+_IN_PASSING = re.compile(r" +[\d.%]+ +")
+_KEYWORD = re.compile(r"^[ >*#]*answer\b", re.IGNORECASE | re.MULTILINE)
 _ANSWER = re.compile(r"^[\s>*|#-]{0,8}(?:answer\b|[{\[]?\s?\"?[a-z]\d\d\"?\** ?[:|])", re.I | re.M)
 
 
@@ -61,23 +63,27 @@ def read_rows(reply: str, names: Sequence[str], counts: Sequence[int]) -> Array:
     """The numbers that a reply gives for each name, as lines, a table or JSON; NaN for none.
 
     Names are a letter and a number. A row has one of ``counts`` numbers, and a single number fills
-    its row. ``rest`` stands for every name that has no row. Of two rows, the later one holds.
+    its row. ``rest`` stands for every name that has no row. Of two rows, the later one holds,
+    and what comes before a line that opens with ``ANSWER`` is ignored.
     """
     table = np.full((len(names) + 1, max(counts)), np.nan)
-    reply, complaints = _KEY.sub(" ", reply), {}
-    for found in re.finditer(rf"\b(?:{names[0][0]}(\d{{1,4}})|rest)\b", reply, re.IGNORECASE):
+    name, complaints = rf"(?:{names[0][0]}(\d{{1,4}})|rest)", {}
+    # JSON's other keys, and remarks in brackets, may stand between a name and its numbers.
+    asides = rf'"(?!{name}")\w+" ?:|\((?=[^()\n]*[a-z]{{2}})[^()\n]*\)'
+    reply = re.sub(asides, " ", _KEYWORD.split(reply)[-1], flags=re.IGNORECASE)
+    for found in re.finditer(rf"\b{name}\b", reply, re.IGNORECASE):
         row = int(found[1] or len(names) + 1) - 1
         text = next(_ROW.finditer(reply, found.end()))[0]
         line, whole = _numbers(text.split("\n")[0]), _numbers(text)
         numbers = line if len(line) in counts and len(whole) != max(counts) else whole
-        if not numbers:
+        if not numbers or _IN_PASSING.fullmatch(text):
             continue  # only a mention
         if found[1] and not 0 <= row < len(names):
             raise NotUnderstoodError(f"There is no {found[0]}: use {names[0]} to {names[-1]}.")
         if len(numbers) in counts:
             table[row] = numbers
         else:
-            complaints[row] = f"{found[0]} has {len(numbers)} numbers, and needs {max(counts)}."
+            complaints[row] = f"{found[0]} needs {max(counts)} numbers, not {len(numbers)}."
     for row, complaint in complaints.items():
         if np.isnan(table[row, 0]):
             raise NotUnderstoodError(complaint)

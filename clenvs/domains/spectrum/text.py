@@ -14,7 +14,12 @@ from clenvs.domains.spectrum.world import BINS, NARROWEST, WIDEST
 
 _FORMAT = 'Reply with bins and ranges, such as "MARK 10-13, 40, 77-80", or with "MARK none".'
 
-_COMMAND = re.compile(r"\b(?:mark|bins)\b[\"'*`\s:=]*(?=[\d\[-]|none|nothing)", re.IGNORECASE)
+# In lower case it must open a line or be a JSON key, since prose may say "I mark 2 runs".
+_COMMAND = re.compile(
+    r"""(?:\bMARK|(?i:^[ *`>]*(?:answer\W{1,3})?(?:i )?mark|["'](?:marks?|bins)))"""
+    r"""["'*`\s:=]*(?i:bins\W{1,2})?(?=[\d\[-]|(?i:none|nothing))""",
+    re.MULTILINE,
+)
 _LIST = re.compile(r"(?:[\d\s,;\[\]-]|and\b|\.(?=\d))*", re.ASCII)
 _DASH = re.compile(r"(?<=\d) {0,3}(?:[-\u2010-\u2015\u2212]|\.\.|to) {0,3}(?=\d)")
 _PAIR = re.compile(r"\[\s*(\d+)\s*,\s*(\d+)\s*\]")
