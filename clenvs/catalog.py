@@ -33,10 +33,21 @@ STREAM_METHODS: dict[str, tuple[str, str, dict[str, float]]] = {
     "icarl": ("ICaRL", "herded exemplars, distillation and nearest means", {}),
 }
 
+LANGUAGE_AGENTS = {
+    "llm-context": ("context:ContextAgent", "a language model that sees its whole history"),
+    "llm-notepad": ("notepad:NotepadAgent", "a language model that rewrites one notepad"),
+    "llm-memory": ("facts:FactsAgent", "a language model with facts, retrieved by embedding"),
+    "llm-playbook": ("playbook:PlaybookAgent", "a language model that revises its lessons"),
+    "llm-lora": ("lora:LoraAgent", "a local language model that trains a LoRA adapter online"),
+    "llm-custom": ("agent:CustomAgent", "a language model with a memory system of your own"),
+}
+
 
 def register_all() -> None:
     """Register every id and agent."""
     register_agent("random", "clenvs.agents.random:Random", summary=REFERENCE_AGENTS["random"])
+    for name, (entry, about) in LANGUAGE_AGENTS.items():
+        register_agent(name, f"clenvs.agents.llm.{entry}", summary=f"{about} (text ids)")
     _task_domain("Poker", "heads-up no-limit hold'em against opponents with leaks")
     pettingzoo.register("aec", "CL/Poker-v0", "clenvs.domains.poker.aec:PokerAEC")
     _task_domain("Spectrum", "blind spectrum monitoring: map a band's resident transmitters")

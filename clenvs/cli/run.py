@@ -69,7 +69,7 @@ def print_result(result: "Result") -> None:
     if any(row[1] == "undefined" for row in rows):
         print("\nA ratio is undefined while its denominator may be 0: try more seeds.")
     print(f"\na lifetime costs {_cost_text(result.cost)}")
-    if result.total_cost.tokens:
+    if result.total_cost.tokens or result.total_cost.counts:
         print(f"the whole run cost {_cost_text(result.total_cost)}")
 
 

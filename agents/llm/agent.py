@@ -1,0 +1,216 @@
+"""The agent that all language-model agents are: a model, and a memory for each world."""
+
+import copy
+import reprlib
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from clenvs.agents.llm.budget import Budget, Prices
+from clenvs.agents.llm.conversation import Conversation
+from clenvs.agents.llm.embedding import choose_embedder
+from clenvs.agents.llm.memory import Memory, blank_memory
+from clenvs.agents.llm.metered import Meter, MeteredModel
+from clenvs.agents.llm.model import FunctionModel, Model, Usage
+from clenvs.agents.llm.transcript import Transcript
+from clenvs.agents.llm.workers import Workers
+from clenvs.core import checks
+from clenvs.core.account import Account
+from clenvs.core.agent import BatchAgent, Step
+from clenvs.core.batches import Array, Batch, Info
+from clenvs.core.errors import ConfigError, IncompatibleError, require
+from clenvs.core.loading import load
+
+ENDPOINT_CONCURRENCY = 8
+
+
+class LanguageAgent(BatchAgent):
+    """Plays each instance as a chat. ``docs/language-models.md`` explains the keywords."""
+
+    not_memory: tuple[str, ...] = ("meter", "workers")
+    incidental = (
+        *("concurrency", "timeout", "retries", "backoff", "api_key_env"),
+        *("max_dollars", "max_tokens_total"),
+    )
+
+    def __init__(
+        self,
+        memory: Memory,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        seeds: Sequence[int] | Array,
+        /,
+        *,
+        model: Any = None,
+        embedder: Any = "words",
+        max_tokens: int = 2048,
+        temperature: float | None = None,
+        max_prompt_characters: int | None = None,
+        concurrency: int | None = None,
+        base_url: str | None = None,
+        api_key_env: str | None = None,
+        extra_body: Mapping[str, Any] | None = None,
+        timeout: float = 300.0,
+        retries: int = 8,
+        backoff: float = 1.0,
+        device: str = "auto",
+        dtype: str | None = None,
+        input_price: float | None = None,
+        output_price: float | None = None,
+        cached_price: float | None = None,
+        embedding_price: float | None = None,
+        max_dollars: float | None = None,
+        max_tokens_total: int | None = None,
+        account: Account | None = None,
+    ) -> None:
+        super().__init__(observation_space, action_space, seeds)
+        if not all(isinstance(space, spaces.Text) for space in (observation_space, action_space)):
+            raise IncompatibleError("a language model plays text ids only, such as CL/PokerText-v0")
+        kind = _kind(model)
+        max_tokens = checks.whole("max_tokens", max_tokens, 1)
+        if temperature is not None:
+            temperature = checks.number("temperature", temperature)
+        if max_prompt_characters is not None:
+            max_prompt_characters = checks.whole("max_prompt_characters", max_prompt_characters, 1)
+        if not isinstance(extra_body, Mapping | None) or not isinstance(account, Account | None):
+            raise ConfigError("extra_body must be a table, and account is not yours to give")
+        if kind != "endpoint" and (base_url or api_key_env or extra_body):
+            raise ConfigError("base_url, api_key_env and extra_body are for an endpoint's model")
+
+        stopping = threading.Event()
+        if kind == "function":
+            chosen: Model = FunctionModel(model if callable(model) else _function(model))
+        elif kind == "local":
+            require("transformers")
+            from clenvs.agents.llm.local import LocalModel
+
+            chosen = LocalModel(model.removeprefix("hf:"), device, dtype, max_tokens, temperature)
+        else:
+            require("openai")
+            from clenvs.agents.llm.endpoint import Endpoint
+
+            options = {"max_tokens": max_tokens, "temperature": temperature, **(extra_body or {})}
+            chosen = Endpoint(
+                model,
+                base_url,
+                api_key_env,
+                {name: value for name, value in options.items() if value is not None},
+                checks.positive("timeout", timeout),
+                checks.whole("retries", retries),
+                checks.number("backoff", backoff),
+                stopping,
+            )
+        prices = Prices(input_price, output_price, cached_price, embedding_price)
+        budget = Budget(account or Account(), prices, max_tokens_total, max_dollars)
+        embedder = choose_embedder(embedder, chosen, device)
+        if embedder.metered:
+            budget.require_price(Usage(embedded=1), "embedding_price")
+        self.meter = Meter(chosen, embedder, budget, max_tokens, max_prompt_characters)
+        self.workers = Workers(self.concurrency(model=model, concurrency=concurrency), stopping)
+
+        self.memories = [copy.deepcopy(memory) for _ in range(self.size)]
+        self.conversations: list[Conversation | None] = [None] * self.size
+        #: Instances that are over, and that the memory has yet to learn from.
+        self.finished: list[Transcript | None] = [None] * self.size
+
+    @classmethod
+    def concurrency(cls, **kwargs: Any) -> int:
+        kind, asked = _kind(kwargs.get("model") or "?"), kwargs.get("concurrency")
+        default = ENDPOINT_CONCURRENCY if kind == "endpoint" else 1
+        limit = default if asked is None else checks.whole("concurrency", asked, 1, 1000)
+        return 1 if kind == "local" else limit
+
+    def act(self, observations: Batch, info: Info, lanes: Array) -> list[str]:
+        self._update([lane for lane in lanes.tolist() if self.finished[lane]])
+        prompts = {}
+        for row, lane in enumerate(lanes.tolist()):
+            own = {key: rows[row] for key, rows in info.items() if not isinstance(rows, dict)}
+            conversation, instance = self.conversations[lane], own.get("instance", -1)
+            prompts[lane] = observations[row]
+            if conversation is None or conversation.instance != instance or own.get("instructions"):
+                self.conversations[lane] = Conversation(instance, own.get("instructions") or "")
+                prompts[lane] = _revealed(own) + observations[row]
+        return self._each(list(prompts), lambda lane, model: self.reply(lane, prompts[lane], model))
+
+    def learn(self, step: Step, lanes: Array) -> None:
+        for row, lane in enumerate(lanes.tolist()):
+            if conversation := self.conversations[lane]:
+                conversation.transcript.reward += float(step.reward[row])
+                if step.done[row]:
+                    conversation.transcript.feedback = step.next_observation[row]
+                    self.finished[lane], self.conversations[lane] = conversation.transcript, None
+        # Lanes that are done early wait for the rest, so that all updates run side by side.
+        if step.done.all():
+            self._update([lane for lane in range(self.size) if self.finished[lane]])
+
+    def reply(self, lane: int, observation: str, model: MeteredModel) -> str:
+        """One lane's action."""
+        conversation = self.conversations[lane]
+        assert conversation is not None
+        return conversation.ask(observation, self.memories[lane], model)
+
+    def memory_text(self, lane: int) -> str:
+        return str(self.memories[lane])
+
+    def rekey(self, label: int | Array) -> None:
+        super().rekey(label)
+        if np.min(label) >= 0:  # a round of probes, which have negative labels, resumes as a whole
+            self.meter.answers.clear()
+
+    def close(self) -> None:
+        self.workers.close()
+        self.meter.model.close()
+
+    def _update(self, lanes: list[int]) -> None:
+        def update(lane: int, model: MeteredModel) -> None:
+            if transcript := self.finished[lane]:
+                self.memories[lane].update(transcript, model)
+                self.finished[lane] = None
+
+        if lanes:
+            self._each(lanes, update)
+
+    def _each(self, lanes: list[int], job: Callable[[int, MeteredModel], Any]) -> list[Any]:
+        """Do a job for each lane, side by side, and charge it to that lane."""
+        seeds = self.rng.integers(lanes, 2**31).tolist()
+        models = [MeteredModel(self.meter, seed) for seed in seeds]
+        try:
+            return self.workers.map(job, lanes, models)
+        except BaseException:
+            self.meter.keep_answers()
+            raise
+        finally:
+            for lane, model in zip(lanes, models, strict=True):
+                self.charge(lanes=lane, **model.charges)
+
+
+class CustomAgent(LanguageAgent):
+    """Has the memory system that the keyword ``memory`` names."""
+
+    def __init__(self, *args: Any, memory: Any = None, **kwargs: Any) -> None:
+        super().__init__(blank_memory(memory), *args, **kwargs)
+
+
+def _kind(model: Any) -> str:
+    if not (callable(model) or (isinstance(model, str) and model.strip())):
+        given = "" if model is None else f", not {reprlib.repr(model)}"
+        raise ConfigError(f"give model: its name at an endpoint, hf:NAME, or a function{given}")
+    if callable(model) or model.startswith("py:"):
+        return "function"
+    return "local" if model.startswith("hf:") else "endpoint"
+
+
+def _function(entry: str) -> Any:
+    function = load(entry.removeprefix("py:"))
+    if not callable(function):
+        raise ConfigError(f"{entry} is not a function")
+    return function
+
+
+def _revealed(info: Info) -> str:
+    """What the keyword ``reveal`` adds to an instance's first ``info``, in words."""
+    drift = "The world has just changed.\n" if info.get("drift") and info.get("instance") else ""
+    return drift + (f"The world is in state {info['concept']}.\n" if "concept" in info else "")

@@ -1,0 +1,79 @@
+"""What an agent asks of a language model, and the model that is a plain function."""
+
+import reprlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from clenvs.core.errors import ConfigError
+
+
+class Message(NamedTuple):
+    """One turn of a chat. The role is ``system``, ``user`` or ``assistant``."""
+
+    role: str
+    content: str
+
+
+class Usage(NamedTuple):
+    """The tokens of one call. No token is in two fields."""
+
+    input: int = 0
+    output: int = 0
+    #: Input that the server read from its cache.
+    cached: int = 0
+    embedded: int = 0
+
+
+class Reply(NamedTuple):
+    """What one call gave."""
+
+    #: A text; or, from an embedder, a vector for each text.
+    content: Any
+    #: None is unknown.
+    usage: Usage | None = None
+    refused: bool = False
+    cut_off: bool = False
+    retries: int = 0
+
+
+class OverlongError(Exception):
+    """A prompt doesn't fit the model's window. The agent trims it and asks again."""
+
+
+class Model(ABC):
+    """A language model, shared by all worlds. It remembers nothing."""
+
+    #: Whether its answers are worth keeping for a run that stops and resumes.
+    paid = True
+
+    @abstractmethod
+    def reply(self, messages: Sequence[Message], seed: int) -> Reply:
+        """The next turn of a chat. Raises ``OverlongError`` or ``RunStoppedError``."""
+
+    def close(self) -> None:
+        """Release connections."""
+
+
+class FunctionModel(Model):
+    """A function from a text to a text, or to a ``Reply`` if it knows its usage."""
+
+    def __init__(self, function: Callable[[str], str | Reply]) -> None:
+        self.function = function
+
+    def reply(self, messages: Sequence[Message], seed: int) -> Reply:
+        answer = self.function(messages[0].content if len(messages) == 1 else as_text(messages))
+        reply = answer if isinstance(answer, Reply) else Reply(answer)
+        if not isinstance(reply.content, str):
+            raise ConfigError(f"the model must return a string, not {reprlib.repr(reply.content)}")
+        return reply
+
+
+def as_text(messages: Sequence[Message]) -> str:
+    """A chat as one text, which ends where the reply begins."""
+    return "".join(f"{role.title()}: {content}\n\n" for role, content in messages) + "Assistant:"
+
+
+def characters(messages: Sequence[Message]) -> int:
+    """A prompt's length."""
+    return sum(len(message.content) for message in messages)
