@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from clenvs.core.domain import Outcome as Outcome
     from clenvs.evaluation.agent_check import check_agent as check_agent
     from clenvs.evaluation.audit import audit as audit
+    from clenvs.evaluation.carg import carg as carg
+    from clenvs.evaluation.certificates import examine as examine
     from clenvs.evaluation.comparison import compare as compare
     from clenvs.evaluation.evaluate import evaluate as evaluate
     from clenvs.evaluation.evaluate import score as score
@@ -44,6 +46,8 @@ _HOMES = {
     "Result": "evaluation.result",
     "compare": "evaluation.comparison",
     "audit": "evaluation.audit",
+    "examine": "evaluation.certificates",
+    "carg": "evaluation.carg",
 }
 
 __all__ = ["AgentError", "ConfigError", "Phase", "Schedule", "register", "register_agent"]

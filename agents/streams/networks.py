@@ -47,6 +47,11 @@ class Classifier(nn.Module):
         self.branch, width = backbone.build(layout.shape)
         self.width = width + (self.encoder.width if self.encoder else 0)
         self.head = nn.Linear(self.width, layout.outputs, bias=backbone.bias)
+        self.has_modes = backbone.batch_norm
+
+    def train(self, mode: bool = True) -> "Classifier":
+        # Walking the layers twice a step is a tenth of a small network's time.
+        return super().train(mode) if self.has_modes else self
 
     def features(self, images: Tensor) -> Tensor:
         """What the head reads."""

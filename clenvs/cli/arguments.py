@@ -45,9 +45,14 @@ def add_imports(parser: Parser) -> None:
     )
 
 
-def add_environment(parser: Parser) -> None:
+def add_environment(parser: Parser, default: str | None = None) -> None:
     """The id, and its keywords."""
-    parser.add_argument("env", metavar="ID", help="such as CL/Poker-v0, or poker for short")
+    if default is None:
+        parser.add_argument("env", metavar="ID", help="such as CL/Poker-v0, or poker for short")
+    else:
+        parser.add_argument(
+            "env", metavar="ID", nargs="?", default=default, help=f"default: {default}"
+        )
     parser.add_argument("--schedule", metavar="S", help="a preset's name, or a TOML or JSON file")
     _add_pairs(parser, "--env-arg", "a keyword of the environment, such as stretch=10")
     add_imports(parser)
@@ -57,6 +62,10 @@ def add_agent(parser: Parser, default: str | None) -> None:
     """The agent, its keywords and its worlds."""
     about = "a name, module:Class or file.py:Class (default: adaptive)"
     parser.add_argument("--agent", metavar="NAME", default=default, help=about)
+    add_agent_options(parser)
+
+
+def add_agent_options(parser: Parser) -> None:
     _add_pairs(parser, "--agent-arg", "a keyword of the agent")
     parser.add_argument("--device", help="for agents that take one: auto, cpu, cuda or mps")
     parser.add_argument("--seeds", metavar="N", type=value, help="a count of worlds, or a list")

@@ -16,6 +16,7 @@ COMMANDS = {
     "run": ("run", "measure how much an agent learns"),
     "play": ("play", "play in the terminal"),
     "audit": ("audit", "test whether an environment can measure continual learning"),
+    "carg": ("carg", "measure what a retention guarantee costs, on an image stream"),
 }
 
 FAILED, MISTAKE, STOPPED, INTERRUPTED = 1, 2, 3, 130
