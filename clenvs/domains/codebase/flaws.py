@@ -78,6 +78,19 @@ def patches(source: str) -> tuple[Site, ...]:
     return tuple(site for site in sites(source) if site.form or site.kind in SWAPS)
 
 
+def is_variant(source: str, other: str) -> bool:
+    """Whether two sources differ in nothing but the spellings of the kinds of bug."""
+    return _skeleton(source) == _skeleton(other)
+
+
+def _skeleton(source: str) -> str:
+    def first_form(match: re.Match[str]) -> str:
+        _, form, other = _CHANGES[match[0]]
+        return other if form else match[0]
+
+    return _SPELLINGS.sub(first_form, source).replace(_RETURN, "    ")
+
+
 def _changes(lines: list[str]) -> Iterator[tuple[str, int, str, int, str]]:
     function = ""
     for number, line in enumerate(lines):

@@ -172,7 +172,11 @@ class Project:
             tuple(self.world.commands[command] for command in commands),
             self._samples[:count],
         )
-        return sandbox.shared(self.mode).run(request)
+        is_generated = all(
+            path in self.slots and flaws.is_variant(self.package_files[path], text)
+            for path, text in edits.items()
+        )
+        return sandbox.shared(self.mode).run(request, is_generated)
 
 
 @functools.lru_cache(maxsize=3 * MAX_WORLDS)

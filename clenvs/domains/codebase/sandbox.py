@@ -73,14 +73,14 @@ class Sandbox:
             self._start()
         return self.mode
 
-    def run(self, request: Request) -> Reply:
-        """Make the calls in a fresh child. Nothing that the child sends is trusted."""
-        payload = marshal.dumps(tuple(request))
+    def run(self, request: Request, is_generated: bool = False) -> Reply:
+        """Make the calls in a fresh child, unless the generator could have written all the code."""
+        order, payload = b"g" if is_generated else b"e", marshal.dumps(tuple(request))
         with self._lock:
             server, is_clean = self._start(), False
             assert server.stdin is not None
             try:
-                unsent = memoryview(b"r" + len(payload).to_bytes(4) + payload)
+                unsent = memoryview(order + len(payload).to_bytes(4) + payload)
                 while unsent:
                     unsent = unsent[server.stdin.write(unsent) :]
                 head = self._read(6)

@@ -1,7 +1,9 @@
-"""The program inside the sandbox: a server that forks one child for each run of a project.
+"""The program inside the sandbox: a server that forks a fresh child for each run of edited code.
 
 It is started as a script with the standard library alone, and imports nothing of clenvs. The
 server never reads a request and wipes each reply, so a child inherits nothing of earlier runs.
+Code that the generator itself could have written needs no such care, and a fork costs more than
+its tests do: one child serves such runs for as long as they follow one another.
 """
 
 import json
@@ -16,8 +18,8 @@ import time
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 
-#: What the host sends before a request, and in place of one.
-RUN, QUIT = b"r", b"q"
+#: What the host sends before a request. Anything else means quit.
+EDITED, GENERATED = b"e", b"g"
 #: How a run ended: the first byte of a reply.
 FINISHED, TIMED_OUT, FLOODED = b"f", b"t", b"o"
 REPLY_BYTES = 1 << 18
@@ -26,44 +28,125 @@ PRINTED_CHARACTERS = 2000
 
 _REFUSED = (
     *("os.exec", "os.fork", "os.kill", "os.posix_spawn", "os.system", "subprocess."),
+    *("os.chmod", "os.chown", "os.setxattr", "os.utime"),  # the scratch folder's would last
     *("ctypes.", "resource.setrlimit", "resource.prlimit"),
 )
 _CHANGES = {
-    *("os.chmod", "os.chown", "os.link", "os.mkdir", "os.remove", "os.rename", "os.rmdir"),
-    *("os.symlink", "os.truncate", "os.utime", "os.setxattr", "sqlite3.connect"),
+    *("os.link", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink", "os.truncate"),
+    "sqlite3.connect",
 }
 
 
-def main() -> None:
-    """Serve until told to quit, or until a run leaves something that can't be cleared."""
-    root, walled = sys.argv[1], sys.argv[2] == "bubblewrap"
-    cpu_seconds, wall_seconds, memory = map(float, sys.argv[3:])
-    reply = memoryview(bytearray(REPLY_BYTES))
-    os.write(1, FINISHED)
-    while os.read(0, 1) == RUN:
+class _Server:
+    def __init__(self, root: str, mode: str, *limits: str) -> None:
+        self.root, self.is_walled = root, mode == "bubblewrap"
+        self.folder = os.path.join(root, "project")
+        self.cpu_seconds, self.wall_seconds, self.memory = map(float, limits)
+        self.reply = memoryview(bytearray(REPLY_BYTES))
+
+    def serve(self) -> None:
+        """Serve until told to quit, or until a run leaves something that can't be cleared."""
+        os.write(1, FINISHED)
+        order = os.read(0, 1)
+        while order in (EDITED, GENERATED):
+            order = self._run_edited() if order == EDITED else self._run_generated()
+        if not self.is_walled and _cleared(self.root):
+            os.rmdir(self.root)  # the host may have been killed
+
+    def _run_edited(self) -> bytes:
+        """Serve one request. Returns the next order."""
         source, sink = os.pipe()
         child = os.fork()
         if child == 0:
             try:
                 os.close(source)
-                _limit(cpu_seconds, int(memory))
-                _write(sink, _run(os.path.join(root, "project"), walled))
+                request = _request()
+                nowhere = os.open(os.devnull, os.O_RDWR)
+                for descriptor in range(3):
+                    os.dup2(nowhere, descriptor)
+                # The second limit on time is for code that stops the timer.
+                self._limit({resource.RLIMIT_CPU: math.ceil(self.cpu_seconds) + 1})
+                sys.addaudithook(_refuse if self.is_walled else _Fence(self.folder))
+                _write(sink, self._results(*request))
             finally:
                 os._exit(0)
         os.close(sink)
-        ending, size = _collect(source, reply, time.monotonic() + wall_seconds)
+        ending, size = _collect(source, self.reply, time.monotonic() + self.wall_seconds)
         os.close(source)
         os.kill(child, signal.SIGKILL)
         if os.WTERMSIG(os.waitpid(child, 0)[1]) == signal.SIGPROF:
             ending = TIMED_OUT
-        is_clean = _cleared(root)
+        is_clean = _cleared(self.root)
         _write(1, ending + bytes([is_clean]) + size.to_bytes(4))
-        _write(1, reply[:size])
-        reply[:size] = bytes(size)
-        if not is_clean:
-            return
-    if not walled:
-        os.rmdir(root)  # the host may have been killed
+        _write(1, self.reply[:size])
+        self.reply[:size] = bytes(size)
+        return os.read(0, 1) if is_clean else b""
+
+    def _run_generated(self) -> bytes:
+        """Serve requests until another order comes, which the child passes on as its status."""
+        child = os.fork()
+        if child == 0:
+            order = GENERATED
+            try:
+                self._limit({})
+                while order == GENERATED:
+                    reply = self._results(*(request := _request()))
+                    del sys.meta_path[0]
+                    for name in request[0]:
+                        sys.modules.pop(name, None)
+                    _empty(self.root)
+                    _write(1, FINISHED + b"\1" + len(reply).to_bytes(4) + reply)
+                    order = os.read(0, 1)
+            finally:
+                os._exit(order == EDITED)
+        return EDITED if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1 else b""
+
+    def _limit(self, more: dict[int, int]) -> None:
+        limits = more | {
+            resource.RLIMIT_FSIZE: FILE_BYTES,
+            resource.RLIMIT_NOFILE: 64,
+            resource.RLIMIT_NPROC: 0,
+            resource.RLIMIT_CORE: 0,
+        }
+        if sys.platform == "linux":
+            limits[resource.RLIMIT_AS] = int(self.memory)
+        for kind, most in limits.items():
+            hard = resource.getrlimit(kind)[1]
+            resource.setrlimit(kind, (most if hard < 0 else min(most, hard),) * 2)
+
+    def _results(
+        self,
+        modules: dict[str, tuple[str, str | bytes]],
+        data: dict[str, str],
+        entry: str,
+        commands: tuple[str, ...],
+        samples: tuple[bytes, ...],
+    ) -> bytes:
+        """The JSON of what each call gave, and of what was printed."""
+        signal.setitimer(signal.ITIMER_PROF, self.cpu_seconds)
+        os.mkdir(self.folder)
+        os.chdir(self.folder)
+        for path, text in data.items():
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "wb") as file:
+                file.write(text.encode(errors="replace"))
+        sys.stdout = sys.stderr = printed = _Printed()
+        sys.meta_path.insert(0, _Importer(modules, self.folder))  # type: ignore[arg-type]
+        results = []
+        for command in commands:
+            for sample in samples:
+                try:
+                    module = sys.modules.get(entry) or import_module(entry)
+                    results.append([module.run(command, marshal.loads(sample))])
+                except BaseException as error:
+                    results.append(_described(error, {path for path, _ in modules.values()}))
+        reply = json.dumps([results, printed.text], default=lambda odd: f"<{type(odd).__name__}>")
+        return reply.replace(self.folder, ".").encode()
+
+
+def _request() -> tuple:  # type: ignore[type-arg]
+    stream = sys.stdin.buffer
+    return tuple(marshal.loads(stream.read(int.from_bytes(stream.read(4)))))
 
 
 def _collect(source: int, reply: memoryview, deadline: float) -> tuple[bytes, int]:
@@ -102,56 +185,6 @@ def _empty(folder: str) -> None:
 def _write(descriptor: int, data: bytes | memoryview) -> None:
     while data:
         data = data[os.write(descriptor, data) :]
-
-
-def _limit(cpu_seconds: float, memory: int) -> None:
-    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
-    limits = {
-        resource.RLIMIT_CPU: math.ceil(cpu_seconds) + 1,  # for code that stops the timer
-        resource.RLIMIT_FSIZE: FILE_BYTES,
-        resource.RLIMIT_NOFILE: 64,
-        resource.RLIMIT_NPROC: 0,
-        resource.RLIMIT_CORE: 0,
-    }
-    if sys.platform == "linux":
-        limits[resource.RLIMIT_AS] = memory
-    for kind, most in limits.items():
-        hard = resource.getrlimit(kind)[1]
-        resource.setrlimit(kind, (most if hard < 0 else min(most, hard),) * 2)
-
-
-def _run(folder: str, walled: bool) -> bytes:
-    """Read a request, and return the JSON of what each call gave and of what was printed."""
-    stream = sys.stdin.buffer
-    modules, data, entry, commands, samples = marshal.loads(
-        stream.read(int.from_bytes(stream.read(4)))
-    )
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for descriptor in range(3):
-        os.dup2(nowhere, descriptor)
-    os.mkdir(folder)
-    os.chdir(folder)
-    for path, text in data.items():
-        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-        with open(path, "wb") as file:
-            file.write(text.encode(errors="replace"))
-    sys.stdout = sys.stderr = printed = _Printed()
-    sys.meta_path.insert(0, _Importer(modules, folder))  # type: ignore[arg-type]
-    sys.addaudithook(_refuse_processes if walled else _Fence(folder))
-
-    paths = {path for path, _ in modules.values()}
-    results = []
-    for command in commands:
-        for sample in samples:
-            try:
-                value = (sys.modules.get(entry) or import_module(entry)).run(
-                    command, marshal.loads(sample)
-                )
-                results.append([value])
-            except BaseException as error:
-                results.append(_described(error, paths))
-    reply = json.dumps([results, printed.text], default=lambda value: f"<{type(value).__name__}>")
-    return reply.replace(folder, ".").encode()
 
 
 def _described(error: BaseException, paths: set[str]) -> list[str]:
@@ -197,9 +230,10 @@ class _Importer:
         exec(marshal.loads(code) if isinstance(code, bytes) else compile(code, path, "exec"), names)
 
 
-def _refuse_processes(event: str, arguments: tuple[object, ...]) -> None:
-    if event.startswith(_REFUSED):
-        raise PermissionError(f"{event} is not allowed in tests")
+def _refuse(event: str, arguments: tuple[object, ...]) -> None:
+    # That module starts processes without an event of its own.
+    if event.startswith(_REFUSED) or (event == "import" and arguments[0] == "_posixsubprocess"):
+        raise PermissionError(f"{event} is not allowed here: tests can't reach the system")
 
 
 class _Fence:
@@ -211,7 +245,7 @@ class _Fence:
         self.readable = (*self.writable, *libraries)
 
     def __call__(self, event: str, arguments: tuple[object, ...]) -> None:
-        _refuse_processes(event, arguments)
+        _refuse(event, arguments)
         if event.startswith("socket."):
             raise PermissionError("the network is not allowed in tests")
         if event in _CHANGES:
@@ -233,4 +267,4 @@ class _Fence:
 
 
 if __name__ == "__main__":
-    main()
+    _Server(*sys.argv[1:]).serve()
