@@ -1,23 +1,24 @@
 """The search for one bug, whichever id it is played in. A file is a slot or a path."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from clenvs.agents.codebase.memory import Facts, Memory
-from clenvs.domains.codebase.flaws import SLIPS
+from clenvs.agents.codebase.memory import Facts, Memory, form_key
+from clenvs.agents.codebase.odds import SLIP_SYMPTOMS, odds, unread_odds
+from clenvs.domains.codebase.flaws import CONVENTIONAL, SLIPS
 
 #: Steps that a wrong patch costs: apply it, test it and undo it.
 _TRIAL = 3
-_SLIP_SHARE = 0.12
-#: Sites expected in an unread file: a handler, a module that it imports, and a helper.
-_SITES_BY_DEPTH = (1.0, 2.0, 0.6)
 #: A found bug counts as much as this many sites.
 _FAULT_WEIGHT = 2.0
 #: How much likelier a site is the bug if it differs from memory, or agrees with it: by whether
-#: the memory is of the current concept.
+#: the memory is known to hold in the current concept.
 _DIFFERS = {True: 1e3, False: 5.0}
 _AGREES = {True: 0.01, False: 0.2}
-_CERTAIN = 1e6
+_CERTAIN = 1e9
+#: The weight of a move that says where the rest of the code is.
+_BEARINGS = 10.0
 #: A patch is submitted untested if it is right with this probability.
 _CONFIDENCE = 0.97
 
@@ -31,6 +32,10 @@ class Spot(NamedTuple):
     #: Whether a file that was read calls its function.
     is_called: bool
 
+    @property
+    def key(self) -> tuple[str, Any]:
+        return form_key(self.signature, self.kind)
+
 
 class Page(NamedTuple):
     """What reading a file showed."""
@@ -39,30 +44,43 @@ class Page(NamedTuple):
     spots: tuple[Spot, ...]
 
     @property
-    def holds(self) -> tuple[int, ...]:
+    def holds(self) -> tuple[tuple[int, str], ...]:
         """What the file is known by. A slip comes and goes, so it doesn't count."""
-        return tuple(spot.signature for spot in self.spots if spot.kind not in SLIPS)
+        return tuple((spot.signature, spot.kind) for spot in self.spots if spot.kind not in SLIPS)
 
 
 class Move(NamedTuple):
-    """A tool: search, read, patch, test, undo or submit."""
+    """A tool: search, read, patch, test, undo or submit. In text, also: conventions."""
 
     tool: str
     file: Any = None
     spot: int = 0
 
 
-class Investigation:
-    """Always takes the step that is likeliest to find the bug, for what it costs."""
+class Option(NamedTuple):
+    """A move, the weight of its leading to the bug, and that weight for each step it costs."""
 
-    def __init__(self, command: Hashable, memory: Memory) -> None:
-        self.command, self.memory = command, memory
-        self.evidence: Facts = {}
+    move: Move
+    weight: float
+    priority: float
+
+
+class Investigation:
+    """Always takes the step that is likeliest to find the bug, for what it costs.
+
+    ``is_literate`` says that reading a file, or the conventions, tells which forms are right.
+    """
+
+    def __init__(self, command: Hashable, symptom: str, memory: Memory, is_literate: bool) -> None:
+        self.command, self.symptom, self.memory = command, symptom, memory
+        self.is_literate = is_literate
+        self.evidence = dict(memory.certain)
         self.belief = memory.belief(self.evidence)
         self.pages: dict[Hashable, Page | None] = {}
-        #: Files that are not what memory said.
+        #: Files that are what memory said, and that are not.
+        self.familiar: set[Hashable] = set()
         self.stale: set[Hashable] = set()
-        self.cleared: set[int] = set()
+        self.tried: set[int] = set()
         self.patch: Move | None = None
         self.is_confident = False
         self.passed: bool | None = None
@@ -77,15 +95,29 @@ class Investigation:
         options = list(self._options())
         if not options:
             return Move("test")  # nothing is left to try, and the budget runs out
-        _, weight, move = max(options, key=lambda option: option[0])
-        if move.tool == "patch":
-            self.patch = move
-            self.is_confident = weight >= _CONFIDENCE * sum(option[1] for option in options)
-        return move
+        best = max(options, key=lambda option: option.priority)
+        if best.move.tool != "patch":
+            return best.move
+        spot = self._spot(best.move)[1]
+        # A convention may just have changed, and a stranger may only look like a known function.
+        is_safe = spot.key not in self.belief.facts or (
+            spot.kind not in CONVENTIONAL and best.move.file in self.familiar
+        )
+        self.is_confident = best.weight == _CERTAIN or (
+            is_safe and best.weight >= _CONFIDENCE * sum(option.weight for option in options)
+        )
+        is_unsettled = spot.kind in CONVENTIONAL and spot.key not in self.evidence
+        if self.is_literate and is_unsettled and not self.is_confident:
+            return Move("conventions")
+        self.patch = best.move
+        return best.move
 
-    def found(self, file: Hashable) -> None:
-        """The search led to the command's handler."""
-        self._note({("handler", self.command): file})
+    def note(self, facts: Facts) -> None:
+        """Take in what has been established."""
+        self.evidence |= facts
+        believed = self.belief.facts
+        if any(believed.get(key, value) != value for key, value in facts.items()):
+            self.belief = self.memory.belief(self.evidence)
 
     def read(self, file: Hashable, page: Page | None) -> None:
         """A file was read, or is not there."""
@@ -93,16 +125,23 @@ class Investigation:
         holds = page and page.holds
         if page is None or self.belief.facts.get(("holds", file), holds) != holds:
             self.stale.add(file)
-        self._note({("holds", file): holds} | ({("imports", file): page.imports} if page else {}))
+        elif ("holds", file) in self.belief.facts:
+            self.familiar.add(file)
+        self.note({("holds", file): holds} | ({("imports", file): page.imports} if page else {}))
+        # There is only one bug, so two sites that agree on a convention are both right.
+        votes = Counter(
+            (spot.key, spot.form) for spot in self._swaps() if spot.kind in CONVENTIONAL
+        )
+        self.note({key: form for (key, form), count in votes.items() if count > 1})
 
     def tested(self, passed: bool) -> None:
         """The tests were run."""
         if self.patch is not None:
             self.passed = passed
             if not passed:
-                spot = self._patched()[1]
-                self.cleared.add(spot.signature)
-                self._note({("form", spot.signature): spot.form})
+                spot = self._spot(self.patch)[1]
+                self.tried.add(spot.signature)
+                self.note({spot.key: spot.form})
 
     def lesson(self, is_solved: bool) -> tuple[Facts, Any]:
         """The instance's facts, and what the file with the bug holds if it was found."""
@@ -110,39 +149,30 @@ class Investigation:
             if self.is_confident:
                 self.tested(False)
             return self.evidence, None
-        faulty, fixed = self._patched()
-        forms = {
-            ("form", spot.signature): spot.form ^ (spot is fixed)
-            for page in filter(None, self.pages.values())
-            for spot in page.spots
-            if spot.kind not in SLIPS
-        }
+        faulty, fixed = self._spot(self.patch)
+        forms = {spot.key: spot.form ^ (spot is fixed) for spot in self._swaps()}
         return self.evidence | forms, faulty.holds
 
-    def _patched(self) -> tuple[Page, Spot]:
-        assert self.patch is not None
-        page = self.pages[self.patch.file]
+    def _spot(self, patch: Move) -> tuple[Page, Spot]:
+        page = self.pages[patch.file]
         assert page is not None
-        return page, page.spots[self.patch.spot]
+        return page, page.spots[patch.spot]
 
-    def _note(self, facts: Facts) -> None:
-        self.evidence |= facts
-        believed = self.belief.facts
-        if any(believed.get(key, value) != value for key, value in facts.items()):
-            self.belief = self.memory.belief(self.evidence)
+    def _swaps(self) -> list[Spot]:
+        pages = filter(None, self.pages.values())
+        return [spot for page in pages for spot in page.spots if spot.kind not in SLIPS]
 
-    def _fact(self, *key: Any) -> Any:
+    def _fact(self, key: tuple[str, Any]) -> Any:
         return self.evidence[key] if key in self.evidence else self.belief.facts.get(key)
 
-    def _options(self) -> Iterator[tuple[float, float, Move]]:
-        """Each move's priority, the weight of its leading to the bug, and the move."""
-        handler = self._fact("handler", self.command)
+    def _options(self) -> Iterator[Option]:
+        handler = self._fact(("handler", self.command))
         if ("handler", self.command) not in self.evidence:
             is_lost = handler is None or handler in self.stale
-            yield _CERTAIN / 10 if is_lost else 0.0, 9.0 if is_lost else 0.1, Move("search")
+            yield Option(Move("search"), *((_BEARINGS, _BEARINGS) if is_lost else (0.1, 0.0)))
         depths = {} if handler is None else {handler: 0}
         for file in (queue := list(depths)):
-            for imported in self._fact("imports", file) or ():
+            for imported in self._fact(("imports", file)) or ():
                 if imported not in depths:
                     depths[imported] = min(depths[file] + 1, 2)
                     queue.append(imported)
@@ -151,37 +181,44 @@ class Investigation:
                 yield self._reading(file, depth)
         for file, page in self.pages.items():
             if page is not None:
-                yield from self._patches(file, page, file in depths)
+                yield from self._patches(file, page, 1 if file in depths else 0.05)
 
-    def _weight(self, holds: Any, sites: float) -> float:
-        """How likely the bug is in a file, before a look at it."""
-        return max(sites, _SLIP_SHARE) + _FAULT_WEIGHT * self.belief.faults.get(holds, 0)
+    def _fragility(self, holds: Any) -> float:
+        return 1 + _FAULT_WEIGHT * self.belief.faults.get(holds, 0) / max(len(holds), 1)
 
-    def _reading(self, file: Hashable, depth: int) -> tuple[float, float, Move]:
-        holds, imports = self._fact("holds", file), self._fact("imports", file)
-        sites = _SITES_BY_DEPTH[depth] if holds is None else len(holds)
-        weight = self._weight(holds, sites)
-        known = sum(("form", signature) in self.belief.facts for signature in holds or ())
-        visible = 1 if known == sites else _SLIP_SHARE + (1 - _SLIP_SHARE) * known / sites
-        priority = weight * max(visible, 1 / (1 + _TRIAL * sites))
+    def _reading(self, file: Hashable, depth: int) -> Option:
+        holds, imports = self._fact(("holds", file)), self._fact(("imports", file))
         if (imports is None and depth == 0) or self.stale.intersection(imports or ()):
-            priority = weight = max(weight, 9.0)  # it says where the rest of the code is
-        return priority, weight, Move("read", file)
+            return Option(Move("read", file), _BEARINGS, _BEARINGS)
+        if holds is None or self.symptom in SLIP_SYMPTOMS:
+            weight = unread_odds(self.symptom, depth) * self._fragility(holds or ())
+            is_plain = self.is_literate or self.symptom in SLIP_SYMPTOMS
+            return Option(Move("read", file), weight, weight if is_plain else weight / (1 + _TRIAL))
+        weight = priority = 0.02  # a slip now and then passes for a swap
+        for signature, kind in holds:
+            healthy = self._fact(form_key(signature, kind))
+            forms = (0, 1) if healthy is None else (1 - healthy,) * 2
+            own = sum(odds(self.symptom, kind, form) for form in forms) / 2 * self._fragility(holds)
+            weight += own
+            priority += own if self.is_literate or healthy is not None else own / (1 + _TRIAL)
+        return Option(Move("read", file), weight, priority)
 
-    def _patches(
-        self, file: Hashable, page: Page, is_reached: bool
-    ) -> Iterator[tuple[float, float, Move]]:
-        holds, is_any_called = page.holds, any(spot.is_called for spot in page.spots)
-        each = self._weight(holds, len(holds)) / max(len(holds), 1) * (1 if is_reached else 0.05)
+    def _patches(self, file: Hashable, page: Page, relevance: float) -> Iterator[Option]:
+        relevance *= self._fragility(page.holds)
+        is_any_called = any(spot.is_called for spot in page.spots)
         for number, spot in enumerate(page.spots):
-            if spot.signature in self.cleared:
+            if spot.signature in self.tried:
                 continue
-            weight, key = each * (1 - _SLIP_SHARE), ("form", spot.signature)
-            if spot.kind in SLIPS:
+            if spot.kind in SLIPS or self.evidence.get(spot.key) == 1 - spot.form:
                 weight = _CERTAIN
-            elif key in self.belief.facts:
-                odds = _AGREES if self.belief.facts[key] == spot.form else _DIFFERS
-                weight *= odds[key in self.belief.current]
-            elif is_any_called and not spot.is_called:
-                weight *= 0.02
-            yield weight / _TRIAL, weight, Move("patch", file, number)
+            elif spot.key in self.evidence:
+                weight = 1e-6
+            else:
+                weight = relevance * odds(self.symptom, spot.kind, spot.form)
+                if spot.key in self.belief.facts:
+                    factors = _AGREES if self.belief.facts[spot.key] == spot.form else _DIFFERS
+                    is_lasting = spot.kind not in CONVENTIONAL and file in self.familiar
+                    weight *= factors[is_lasting or spot.key in self.belief.current]
+                elif is_any_called and not spot.is_called:
+                    weight *= 0.02
+            yield Option(Move("patch", file, number), weight, weight / _TRIAL)

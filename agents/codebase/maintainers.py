@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from clenvs.agents.codebase.investigation import Investigation, Move
-from clenvs.agents.codebase.memory import Facts, FixedMemory, Memory
+from clenvs.agents.codebase.memory import Facts, FixedMemory, Memory, form_key
 from clenvs.core.agent import Agent, Step
 from clenvs.domains.codebase import flaws, reading
 
@@ -81,7 +81,7 @@ class Author(Maintainer):
             if odds
         }
         handler = {("handler", command): files[told["handlers"][number]]}
-        return FixedMemory(facts | handler, (), faults)
+        return FixedMemory(faults=faults, certain=facts | handler)
 
 
 @functools.lru_cache(maxsize=128)
@@ -92,6 +92,6 @@ def _facts(paths: tuple[str, ...], sources: tuple[str, ...], files: tuple[Hashab
             sites = flaws.patches(source)
             imports = reading.imported(path, source)
             facts["imports", file] = tuple(sorted(files[paths.index(each)] for each in imports))  # type: ignore[type-var]
-            facts["holds", file] = tuple(site.signature for site in sites)
-            facts |= {("form", site.signature): site.form for site in sites}
+            facts["holds", file] = tuple((site.signature, site.kind) for site in sites)
+            facts |= {form_key(site.signature, site.kind): site.form for site in sites}
     return facts

@@ -4,8 +4,8 @@ Knowledge is a dict of facts, each seen directly in some instance:
 
 - ``("handler", command)``: the file that handles a command
 - ``("imports", file)``: the files that a file imports
-- ``("holds", file)``: the signatures of a file's sites, or None if there is no such file
-- ``("form", signature)``: the spelling that a site has when it is healthy
+- ``("holds", file)``: the signatures and kinds of a file's sites, or None if there is no such file
+- ``("form", signature)``: the form of a site when it is healthy; see ``form_key``
 
 A memory never changes: learning makes another. So a snapshot of it costs nothing.
 """
@@ -14,11 +14,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
+from clenvs.domains.codebase.flaws import CONVENTIONAL
+
 Facts: TypeAlias = dict[tuple[str, Any], Any]
 
 #: Two sets of facts are of one concept if they agree on this many and differ on none.
 _AGREEMENTS = 10
 _MAX_VERSIONS = 24
+
+
+def form_key(signature: int, kind: str) -> tuple[str, Any]:
+    """The fact that gives a site's healthy form. All sites of a convention share one."""
+    return "form", kind if kind in CONVENTIONAL else signature
 
 
 class Belief(NamedTuple):
@@ -38,6 +45,8 @@ class Memory:
     current: Facts = field(default_factory=dict)
     earlier: tuple[Facts, ...] = ()  # the latest last
     faults: dict[Any, float] = field(default_factory=dict)
+    #: Facts that need no evidence, which only an oracle has.
+    certain: Facts = field(default_factory=dict)
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self

@@ -14,6 +14,7 @@ from clenvs.agents.codebase.maintainers import (
 from clenvs.core.batches import Array, Info
 from clenvs.domains.codebase import layout
 from clenvs.domains.codebase.flaws import KINDS
+from clenvs.domains.codebase.reading import SYMPTOMS
 from clenvs.domains.codebase.world import COMMANDS, ENTRIES, FOLDERS
 
 _SLOTS = FOLDERS * ENTRIES
@@ -38,7 +39,8 @@ class Heuristic(Maintainer):
         seen = observation.view(layout.OBSERVATION)[0]
         if self.investigation is None or not seen["started"]:
             command = int(seen["command"].argmax())
-            self.investigation = Investigation(command, self.recall(command))
+            symptom = SYMPTOMS[seen["symptom"].argmax()]
+            self.investigation = Investigation(command, symptom, self.recall(command), False)
             self.move = self.investigation.choose()
         elif not self.is_on_the_way:
             self._report(self.investigation, seen)
@@ -51,7 +53,7 @@ class Heuristic(Maintainer):
             investigation.tested(bool(seen["passed"]))
         elif self.move.tool == "search":
             for slot in _linked(seen, "found"):
-                investigation.found(slot)
+                investigation.note({("handler", investigation.command): slot})
         elif self.move.tool == "read":
             spots = tuple(
                 Spot(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable
 from typing import Any
 
+from clenvs.agents.codebase import literacy
 from clenvs.agents.codebase.investigation import Investigation, Page, Spot
 from clenvs.agents.codebase.maintainers import Author, Learner, Maintainer
 from clenvs.core.agent import Agent
@@ -33,7 +34,7 @@ class Random(Agent):
 
 
 class Heuristic(Maintainer):
-    """The numeric ``heuristic``: it works out a file's candidate patches from its text."""
+    """Follows the command's imports, and checks the code against its docstrings and the README."""
 
     sources: dict[str, str]
 
@@ -42,7 +43,9 @@ class Heuristic(Maintainer):
 
     def act(self, observation: str, info: Info) -> str:
         if report := _REPORT.match(observation):
-            self.investigation, self.sources = Investigation(report[1], self.recall(report[1])), {}
+            command, symptom = report[1], reading.symptom(observation)
+            self.investigation = Investigation(command, symptom, self.recall(command), True)
+            self.sources = {}
         elif self.investigation is None:
             return "submit"
         else:
@@ -50,6 +53,8 @@ class Heuristic(Maintainer):
         self.move = tool, path, spot = self.investigation.choose()
         if tool == "patch":
             return _edit(path, flaws.patches(self.sources[path])[spot])
+        if tool == "conventions":
+            return "read README.md"
         argument = self.investigation.command if tool == "search" else path
         return tool if argument is None else f"{tool} {argument}"
 
@@ -57,9 +62,11 @@ class Heuristic(Maintainer):
         tool, path, _ = self.move
         if tool == "test":
             investigation.tested(" 0 failed." in text)
+        elif tool == "conventions":
+            investigation.note(literacy.conventions(text))
         elif tool == "search":
             for handler in filter(None, (reading.routed(*hit) for hit in _HIT.findall(text))):
-                investigation.found(handler)
+                investigation.note({("handler", investigation.command): handler})
         elif tool == "read" and (source := _source(text)):
             self.sources[path] = source
             sources = list(self.sources.values())
@@ -68,16 +75,17 @@ class Heuristic(Maintainer):
                 for s in flaws.patches(source)
             )
             investigation.read(path, Page(tuple(sorted(reading.imported(path, source))), spots))
+            investigation.note(literacy.documented(source))
         elif tool == "read":
             investigation.read(path, None)
 
 
 class Adaptive(Learner, Heuristic):
-    """The numeric ``adaptive``, with paths in place of slots."""
+    """``Heuristic``, remembering where code is, the conventions, and where bugs have been."""
 
 
 class Oracle(Author, Heuristic):
-    """The numeric ``oracle``, with paths in place of slots."""
+    """Knows the healthy project, and reads a command's modules from the likeliest down."""
 
 
 def _source(text: str) -> str:

@@ -18,8 +18,8 @@ class CodebaseBase(Domain):
     short_length = 20
     window = 8
     max_worlds = project.MAX_WORLDS
-    audit_worlds = 12
-    audit_fresh_instances = 30
+    audit_worlds = 8
+    audit_fresh_instances = 20
     exposed = ("containment", "files")
 
     workspace: Workspace

@@ -10,7 +10,7 @@ from clenvs.core.batches import Array
 from clenvs.domains.codebase import flaws, layout, reading, wording
 from clenvs.domains.codebase.base import CodebaseBase
 from clenvs.domains.codebase.layout import FOLLOW, GO, LIST, OPEN, PATCH, SEARCH, SUBMIT, TEST, UNDO
-from clenvs.domains.codebase.project import SYMPTOMS, Verdict
+from clenvs.domains.codebase.project import Verdict
 from clenvs.domains.codebase.rules import BUDGET
 from clenvs.domains.codebase.world import ENTRIES, FOLDERS
 
@@ -41,7 +41,8 @@ class Codebase(CodebaseBase):
         self.is_patched = False
         self.seen = np.zeros(1, layout.OBSERVATION)
         self.seen["command"][0, self.workspace.report.command] = 1
-        self.seen["symptom"][0, SYMPTOMS.index(self.workspace.report.sort)] = 1
+        symptom = reading.symptom(wording.report(self.workspace))
+        self.seen["symptom"][0, reading.SYMPTOMS.index(symptom)] = 1
         self._show_tree()
         return self.seen.view(np.float32).copy()
 

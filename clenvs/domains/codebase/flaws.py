@@ -28,6 +28,13 @@ SWAPS = {
     "wrong helper": [("_down(", "_up(")],
     "letter case": [(".lower()", ".upper()")],
 }
+#: Swaps that are right in one form all over a project, with the convention that says which.
+CONVENTIONAL = {
+    "boundary": "bound",
+    "wrong helper": "round",
+    "wrong field": "field",
+    "letter case": "case",
+}
 #: Kinds that are wrong in any project, so that they can be seen without knowing it.
 SLIPS = ("true division", "lost return")
 KINDS = (*SWAPS, *SLIPS)

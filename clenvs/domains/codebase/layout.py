@@ -3,7 +3,7 @@
 import numpy as np
 
 from clenvs.domains.codebase.flaws import KINDS
-from clenvs.domains.codebase.project import SYMPTOMS
+from clenvs.domains.codebase.reading import SYMPTOMS
 from clenvs.domains.codebase.world import COMMANDS, ENTRIES, FOLDERS
 
 LINKS, PATCHES = 8, 5

@@ -39,13 +39,8 @@ class Failure(NamedTuple):
     sample: int
     #: Such as ``returned 3`` or ``raised TypeError: ...``.
     symptom: str
-    #: One of ``SYMPTOMS``.
-    sort: str
     #: Where an exception came from.
     place: str = ""
-
-
-SYMPTOMS = ("too low", "too high", "other value", "exception")
 
 
 class Verdict(NamedTuple):
@@ -134,7 +129,7 @@ class Project:
         reply = self._run(changes, commands, count)
         cases = ((command, sample) for command in commands for sample in range(count))
         failures = (
-            _failure(command, sample, result, self.expected[command][sample])
+            _failure(command, sample, result)
             for (command, sample), result in zip(cases, reply.results, strict=False)
             if result != [self.expected[command][sample]]
         )
@@ -191,11 +186,8 @@ def _bytecode(path: str, source: str) -> bytes:
     return marshal.dumps(compile(source, path, "exec", dont_inherit=True, optimize=0))
 
 
-def _failure(command: int, sample: int, result: list[Any], expected: Any) -> Failure:
+def _failure(command: int, sample: int, result: list[Any]) -> Failure:
     if len(result) > 1:
         error, place = (str(part)[:200] for part in result)
-        return Failure(command, sample, f"raised {error}", "exception", place)
-    value, sort = result[0], "other value"
-    if isinstance(value, int | float) and isinstance(expected, int):
-        sort = "too low" if value < expected else "too high"
-    return Failure(command, sample, f"returned {_SHORT.repr(value)[:200]}", sort)
+        return Failure(command, sample, f"raised {error}", place)
+    return Failure(command, sample, f"returned {_SHORT.repr(result[0])[:200]}")

@@ -1,10 +1,27 @@
-"""What can be read off a project's sources: where a command is handled, and what is imported."""
+"""What can be read off the text: a report's symptom, a command's handler, a module's imports."""
 
 import functools
 import re
 
+#: The first three compare a command's total with the right one.
+SYMPTOMS = ("too low", "too high", "same total", "wrong type", "exception")
+
+_REPORT = re.compile(r"should return (.*), but (returned|raised) (.*)")
+_TOTAL = re.compile(r"(?:'total': |^\[|^'\w*:|^)(-?[0-9]+)")
 _IMPORT = re.compile(r"^(?:from (\S+) import (\w+)|import (\S+) as \w+)$", re.MULTILINE)
 _ROUTE = re.compile(r'"[\w-]+": "([\w.]+):\w+"')
+
+
+def symptom(report: str) -> str:
+    """Which of the ``SYMPTOMS`` a bug report shows."""
+    match = _REPORT.search(report)
+    if match is None or match[2] == "raised":
+        return "exception"
+    right, given = _TOTAL.search(match[1]), _TOTAL.search(match[3])
+    if right is None or given is None or re.search(r"None|[0-9]\.[0-9]", match[3]):
+        return "wrong type"
+    difference = int(given[1]) - int(right[1])
+    return "too low" if difference < 0 else "too high" if difference else "same total"
 
 
 def routed(path: str, line: str) -> str | None:

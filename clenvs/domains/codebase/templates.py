@@ -183,7 +183,7 @@ ADJUSTMENTS = (
         f"amount = amount <<b:+|->> amount // 3\namount += {_LEVEL}_STEP\nreturn amount",
     ),
     Template(
-        "add_allowance with_cushion top_up",
+        "add_allowance with_cushion topped",
         "Three times the amount, <<b:plus|less>> the amount once bounded.",
         "return 3 * amount <<b:+|->> $bound(amount)",
     ),

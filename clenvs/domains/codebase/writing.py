@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from clenvs.domains.codebase.templates import CONVENTIONS, HELPERS
+from clenvs.domains.codebase.templates import CONVENTIONS, HELPERS, Template
 from clenvs.domains.codebase.world import ENTRIES, VISIBLE_SAMPLES, Unit, World
 
 _CHOICE = re.compile(r"<<(\w+):([^|]*)\|(.*?)>>(?!>)")
@@ -106,6 +106,16 @@ def call_of(world: World, command: str, sample: int) -> str:
     return f'{world.style.entry}.run("{command}", SAMPLES[{sample}])'
 
 
+def definition(role: str, template: Template, choices: dict[str, int]) -> str:
+    """A template's source with its choices made, and its names still to be filled in."""
+    text = template.body
+    if role not in HELPERS:
+        argument = "amount" if role == "adjust" else "$rows"
+        body = textwrap.indent(f'"""{template.doc}"""\n{text}', "    ")
+        text = f"def $name({argument}):\n{body}"
+    return _CHOICE.sub(lambda match: match[2 + choices[match[1]]], text)
+
+
 def _test(world: World, command: str, values: Sequence[Any]) -> str:
     head = f"from samples import SAMPLES\n\nfrom {world.style.package} import {world.style.entry}\n"
     if world.style.test_format == "unittest":
@@ -141,7 +151,8 @@ def _module(world: World, units: list[Unit], words: dict[str, str]) -> str:
             imports.add(statement)
         if "$settings" in unit.template.body:
             imports.add(f"from {style.package} import {style.settings}")
-        definitions.append(_filled(_definition(world, unit), own))
+        text = definition(unit.role, unit.template, unit.choices | _conventions(world))
+        definitions.append(_filled(text, own))
     head = ["\n".join(sorted(imports))] if imports else []
     return "\n\n\n".join(head + definitions) + "\n"
 
@@ -155,16 +166,6 @@ def _import(world: World, unit: Unit) -> tuple[str, str]:
         package = module.rpartition(".")[0]
         return f"from {package} import {unit.module}", f"{unit.module}.{unit.name}"
     return f"from {module} import {unit.name}", unit.name
-
-
-def _definition(world: World, unit: Unit) -> str:
-    text = unit.template.body
-    if unit.role not in HELPERS:
-        argument = "amount" if unit.role == "adjust" else "$rows"
-        body = textwrap.indent(f'"""{unit.template.doc}"""\n{text}', "    ")
-        text = f"def $name({argument}):\n{body}"
-    choices = unit.choices | _conventions(world)
-    return _CHOICE.sub(lambda match: match[2 + choices[match[1]]], text)
 
 
 def _conventions(world: World) -> dict[str, int]:
