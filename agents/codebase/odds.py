@@ -3,18 +3,18 @@
 #: Ten times the chance that a site of a kind is the bug: in form 0 and in form 1 when the total is
 #: too high (the other way round when it is too low), and in either form when the total is right.
 _ODDS = {
-    "boundary": (2.1, 0.4, 0.1),
+    "boundary": (2.2, 0.4, 0.1),
     "sign": (2.7, 0.02, 0.02),
-    "extreme": (0.3, 2.0, 2.4),
+    "extreme": (0.3, 2.0, 2.5),
     "logic": (0.4, 2.0, 0.1),
-    "quantifier": (0.7, 0.02, 6.7),
+    "quantifier": (0.8, 0.02, 7.3),
     "negation": (1.8, 1.5, 0.02),
     "sort order": (0.8, 2.6, 0.02),
-    "wrong end": (0.7, 1.2, 2.7),
-    "off by one": (0.02, 2.7, 0.02),
-    "wrong field": (1.5, 1.4, 0.1),
+    "wrong end": (0.7, 1.1, 2.7),
+    "off by one": (0.02, 2.6, 0.02),
+    "wrong field": (1.5, 1.5, 0.1),
     "wrong setting": (1.0, 1.7, 0.02),
-    "wrong helper": (1.1, 1.6, 0.02),
+    "wrong helper": (1.2, 1.6, 0.02),
     "letter case": (0.02, 0.02, 4.9),
 }
 #: Only a slip causes these.

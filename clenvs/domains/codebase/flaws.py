@@ -46,7 +46,7 @@ _CHANGES = {
     for pair in pairs
     for form in (0, 1)
 } | {" // ": ("true division", 0, " / "), " / ": ("true division", 1, " // ")}
-_SPELLINGS = re.compile("|".join(map(re.escape, _CHANGES)))
+_SPELLINGS = re.compile("|".join(r"\b" * s[0].isalpha() + re.escape(s) for s in _CHANGES))
 _RETURN = "    return "
 
 

@@ -1,0 +1,89 @@
+"""Codebase: how soon a world is ready, what a run of tests costs, and an evaluation's memory.
+
+Times are by the wall clock, since most of the work is in another process.
+"""
+
+import itertools
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import gymnasium as gym
+
+import clenvs
+from benchmarks import Row
+
+TEXT = "CL/CodebaseText-v0"
+
+
+def seconds(work: Callable[[], object], times: int = 50) -> float:
+    """The median time of a call."""
+    laps = []
+    for _ in range(times):
+        start = time.perf_counter()
+        work()
+        laps.append(time.perf_counter() - start)
+    return statistics.median(laps)
+
+
+def pytest_seconds(files: dict[str, str]) -> float:
+    """The same tests, as pytest runs them from disk."""
+    with tempfile.TemporaryDirectory() as folder:
+        for path, text in files.items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_text(text)
+        command = [sys.executable, "-B", "-m", "pytest", "-q", "--tb=no"]
+        environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        return seconds(
+            lambda: subprocess.run(command, cwd=folder, env=environment, capture_output=True), 3
+        )
+
+
+def timings() -> Iterator[Row]:
+    with gym.make(TEXT, split="train") as env:
+        seeds, edits = itertools.count(), itertools.count()
+
+        def new_world() -> None:
+            env.reset(seed=next(seeds))
+
+        def cold_start() -> None:
+            env.close()
+            new_world()
+
+        def edit_and_test() -> None:
+            env.reset(options={"instance": 0})
+            env.step(f"edit {path} 1\n{first_line}  # unlike any edit before: {next(edits)}")
+            env.step("test")
+
+        def read() -> None:
+            env.reset(options={"instance": 0})
+            for _ in range(30):
+                env.step(f"read {path}")
+
+        new_world()
+        where = env.unwrapped.containment()
+        yield Row("a new world and its first bug", seconds(new_world), "s", at_most=0.5)
+        yield Row(
+            f"the same, starting the sandbox ({where})", seconds(cold_start, 9), "s", at_most=0.5
+        )
+        files, path = env.unwrapped.files(), env.unwrapped.truth()["bug_path"]
+        first_line = files[path].partition("\n")[0]
+        run = seconds(edit_and_test)
+        yield Row("a run of all tests on edited code, uncached", run, "s", at_most=0.15)
+        yield Row("the same, against pytest", run, "s", "pytest from disk", pytest_seconds(files))
+        yield Row("a text step that reads a file", 1e3 * seconds(read) / 30, "ms", at_most=1.0)
+
+
+def run() -> Iterator[Row]:
+    yield from timings()
+    # Every phase of the default schedule, shortened: memory does not depend on their length.
+    result = clenvs.evaluate("CL/Codebase-v0", "adaptive", seeds=256, env_kwargs={"stretch": 0.03})
+    assert result.stateful.shape == (256, 5)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    gigabytes = peak / 2 ** (30 if sys.platform == "darwin" else 20)
+    yield Row("peak memory while evaluating 256 worlds", gigabytes, "GB", at_most=2.0)
