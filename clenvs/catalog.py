@@ -48,6 +48,7 @@ def register_all() -> None:
     register_agent("random", "clenvs.agents.random:Random", summary=REFERENCE_AGENTS["random"])
     for name, (entry, about) in LANGUAGE_AGENTS.items():
         register_agent(name, f"clenvs.agents.llm.{entry}", summary=f"{about} (text ids)")
+    _online_learners()
     _task_domain("Poker", "heads-up no-limit hold'em against opponents with leaks")
     pettingzoo.register("aec", "CL/Poker-v0", "clenvs.domains.poker.aec:PokerAEC")
     _task_domain("Spectrum", "blind spectrum monitoring: map a band's resident transmitters")
@@ -96,6 +97,16 @@ def _rl_policies() -> None:
         ("dqn-ewc", "ewc:DQNEWC", "dqn, with elastic weight consolidation"),
     ]:
         register_agent(name, f"clenvs.agents.rl.{entry}", summary=summary)
+
+
+def _online_learners() -> None:
+    for name, entry, summary in (
+        ("online", "learner:Online", "a network that trains on targets, or else on reward"),
+        ("online-replay", "replay:OnlineReplay", "online, rehearsing a reservoir of its steps"),
+        ("online-ewc", "ewc:OnlineEWC", "online, with elastic weight consolidation"),
+        ("online-cbp", "cbp:OnlineCBP", "online, renewing its least useful units"),
+    ):
+        register_agent(name, f"clenvs.agents.online.{entry}", summary=summary)
 
 
 def _task_domain(name: str, summary: str, text_agents: tuple[str, ...] = ()) -> None:

@@ -1,0 +1,1 @@
+"""Networks that train during the lifetime: one for each world, all in one batched product."""

@@ -1,0 +1,177 @@
+"""How a network's outputs stand for actions, in each kind of action space.
+
+Each head is a distribution, and learning is always a step on a weighted log-likelihood: of the
+target, weighted by a rate, or of the action taken, weighted by its advantage.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space, spaces
+from scipy.special import logit, ndtri
+from torch import Tensor
+
+from clenvs.core.batches import Array
+from clenvs.core.errors import IncompatibleError
+
+#: Noise this faint only breaks ties, so an untrained network plays uniformly.
+_FAINT = 1e-6
+_EDGE = 1e-12
+
+
+class Head(ABC):
+    """Arrays are on the host, with one row a lane. Tensors have outputs as their last axis."""
+
+    #: The number of outputs, and which of them stand for an action.
+    width: int
+    possible: Array
+    #: A logit must move further than a value does, to correct the same share of an error.
+    reach = 8.0
+    #: The spread of exploration, where the outputs don't set it.
+    noise = 0.0
+
+    def __init__(self, space: Any) -> None:
+        self.space = space
+        self.width = int(np.prod(space.shape))
+        self.possible = np.ones(self.width, bool)
+
+    def legal(self, action_mask: Array | None) -> Array:
+        """The outputs that may be chosen."""
+        return self.possible
+
+    @abstractmethod
+    def choose(self, outputs: Array, legal: Array, exploring: Array, uniform: Array) -> Array:
+        """Actions: drawn where a lane is ``exploring``, and elsewhere the likeliest."""
+
+    @abstractmethod
+    def goals(self, actions: Array) -> Array:
+        """What ``predict`` would give if it were sure of these actions."""
+
+    def covered(self, mask: Array) -> Array:
+        """The outputs that a mask in the action's shape is about."""
+        return np.reshape(mask, (len(mask), -1)) != 0
+
+    @abstractmethod
+    def predict(self, outputs: Tensor, legal: Tensor) -> Tensor:
+        """The distribution's mean."""
+
+    def errors(self, outputs: Tensor, legal: Tensor, goals: Tensor, weights: Tensor) -> Tensor:
+        """The gradient of the weighted negative log-likelihood of ``goals``."""
+        return weights * (self.predict(outputs, legal) - goals)
+
+    @abstractmethod
+    def scores(self, outputs: Tensor, legal: Tensor, signs: Tensor) -> Tensor:
+        """From random signs, errors whose covariance is the outputs' Fisher information."""
+
+    def _actions(self, values: Array) -> Array:
+        return values.reshape(len(values), *self.space.shape).astype(self.space.dtype)
+
+
+class Choices(Head):
+    """A softmax for ``Discrete``, and one for each part of ``MultiDiscrete``."""
+
+    def __init__(self, space: spaces.Discrete[Any] | spaces.MultiDiscrete) -> None:
+        super().__init__(space)
+        counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        self._start, self._options = np.ravel(space.start), np.arange(counts.max())
+        self._shape = len(counts), len(self._options)
+        self.possible = (self._options < counts[:, None]).ravel()
+        self.width = len(self.possible)
+
+    def legal(self, action_mask: Array | None) -> Array:
+        if action_mask is None or not isinstance(self.space, spaces.Discrete):
+            return self.possible
+        return np.asarray(action_mask) != 0
+
+    def choose(self, outputs: Array, legal: Array, exploring: Array, uniform: Array) -> Array:
+        gumbel = -np.log(-np.log(uniform + _EDGE * (0.5 - uniform)))
+        noisy = np.where(legal, outputs + np.where(exploring, 1, _FAINT) * gumbel, -np.inf)
+        return self._actions(self._start + noisy.reshape(-1, *self._shape).argmax(2))
+
+    def goals(self, actions: Array) -> Array:
+        chosen = np.reshape(actions, (len(actions), -1)) - self._start
+        return (chosen[..., None] == self._options).reshape(len(actions), -1)
+
+    def covered(self, mask: Array) -> Array:
+        return super().covered(mask).repeat(len(self._options), axis=1)
+
+    def predict(self, outputs: Tensor, legal: Tensor) -> Tensor:
+        logits = outputs.masked_fill(legal == 0, -1e9)
+        return logits.unflatten(-1, self._shape).softmax(-1).flatten(-2)
+
+    def scores(self, outputs: Tensor, legal: Tensor, signs: Tensor) -> Tensor:
+        chance = self.predict(outputs, legal).unflatten(-1, self._shape)
+        free = chance.sqrt() * signs.unflatten(-1, self._shape)
+        return (free - chance * free.sum(-1, keepdim=True)).flatten(-2)
+
+
+class Bits(Head):
+    """A Bernoulli variable for each bit of ``MultiBinary``."""
+
+    def choose(self, outputs: Array, legal: Array, exploring: Array, uniform: Array) -> Array:
+        noise = logit(uniform) if exploring.any() else uniform
+        return self._actions(outputs > np.where(exploring, noise, _FAINT * (uniform - 0.5)))
+
+    def goals(self, actions: Array) -> Array:
+        return np.reshape(actions, (len(actions), -1))
+
+    def predict(self, outputs: Tensor, legal: Tensor) -> Tensor:
+        return outputs.sigmoid()
+
+    def scores(self, outputs: Tensor, legal: Tensor, signs: Tensor) -> Tensor:
+        chance = outputs.sigmoid()
+        return (chance * (1 - chance)).sqrt() * signs
+
+
+class Reals(Head):
+    """A Gaussian for each value of a ``Box``, whose range runs from -1 to 1 in outputs."""
+
+    reach = 1.0
+
+    def __init__(self, space: spaces.Box) -> None:
+        super().__init__(space)
+        self._low, self._high = space.low.ravel().astype(float), space.high.ravel().astype(float)
+        self._centre, self._radius = extent(self._low, self._high)
+        self._limit = 1.0 if space.is_bounded() else torch.inf
+
+    def choose(self, outputs: Array, legal: Array, exploring: Array, uniform: Array) -> Array:
+        values = outputs.clip(-self._limit, self._limit)
+        if exploring.any():
+            values = values + exploring * self.noise * ndtri(uniform + _EDGE * (0.5 - uniform))
+        values = (self._centre + self._radius * values).clip(self._low, self._high)
+        return self._actions(values if self.space.dtype.kind == "f" else values.round())
+
+    def goals(self, actions: Array) -> Array:
+        return (np.reshape(actions, (len(actions), -1)) - self._centre) / self._radius
+
+    def predict(self, outputs: Tensor, legal: Tensor) -> Tensor:
+        return outputs.clamp(-self._limit, self._limit)
+
+    def errors(self, outputs: Tensor, legal: Tensor, goals: Tensor, weights: Tensor) -> Tensor:
+        # An output beyond the range is drawn back, whatever the sign of the advantage.
+        within = self.predict(outputs, legal)
+        return weights * (within - goals) + weights.abs() * (outputs - within)
+
+    def scores(self, outputs: Tensor, legal: Tensor, signs: Tensor) -> Tensor:
+        return signs
+
+
+def extent(low: Array, high: Array) -> tuple[Array, Array]:
+    """The centre and radius of each range. One without ends is taken to be 0, give or take 1."""
+    bounded = (low > -1e9) & (high < 1e9) & (low < high)
+    nearest = np.clip(0.0, low, high)
+    low, high = np.where(bounded, low, nearest - 1), np.where(bounded, high, nearest + 1)
+    return (low + high) / 2, (high - low) / 2
+
+
+def head_for(space: Space[Any]) -> Head:
+    """The head of an action space."""
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return Choices(space)
+    if isinstance(space, spaces.MultiBinary):
+        return Bits(space)
+    if isinstance(space, spaces.Box):
+        return Reals(space)
+    raise IncompatibleError(f"an online learner needs numeric actions, not {type(space).__name__}")

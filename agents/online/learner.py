@@ -1,0 +1,275 @@
+"""``online``: a network that goes on training through its lifetime."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space
+from torch import Tensor
+
+from clenvs.agents.devices import choose_device
+from clenvs.agents.online import networks
+from clenvs.agents.online.base import RATES, BaseModel, find_base
+from clenvs.agents.online.heads import Reals, head_for
+from clenvs.agents.online.inputs import Inputs, send
+from clenvs.agents.online.networks import Networks, each
+from clenvs.agents.online.rollout import Rates, Rollout
+from clenvs.core import checks
+from clenvs.core.agent import BatchAgent, Step
+from clenvs.core.batches import Array, Batch, Info
+from clenvs.core.errors import ConfigError
+from clenvs.core.lane_random import LaneRandom
+
+DEFAULT_HIDDEN = (64,)
+#: The first guess at the inputs' moments counts as this many observations.
+GUESS_WEIGHT = 10
+
+
+class Online(BatchAgent):
+    """Learns from ``info["target"]`` where there is one, and by actor-critic elsewhere.
+
+    ``learn`` only takes notes. The update is made when the lane next acts: by then the other lanes
+    have finished the instance too, and its data share a transfer with the new observations.
+
+    Args:
+        hidden: The units of each hidden layer.
+        lr: The share of the error against a target that one step corrects.
+        reward_lr: The same for the action taken, at an advantage of typical size.
+        hidden_lr, context_lr: How far a hidden unit, and a base model's context, move in a step.
+        discount, trace: Those of generalised advantage estimation.
+        horizon: The most steps of an instance between updates.
+        noise: The spread of exploration in a ``Box``, as a share of half its range; or of
+            the noise on the context, if the base model has one.
+        pretrained: True for the base model that comes with clenvs, or the path of one.
+        device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"mps"``.
+    """
+
+    def __init__(
+        self,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        seeds: Sequence[int] | Array,
+        hidden: int | Sequence[int] | None = None,
+        lr: float | None = None,
+        reward_lr: float | None = None,
+        hidden_lr: float | None = None,
+        context_lr: float | None = None,
+        discount: float = 0.99,
+        trace: float = 0.8,
+        horizon: int = 64,
+        noise: float | None = None,
+        pretrained: bool | str | os.PathLike[str] = False,
+        device: str = "auto",
+    ) -> None:
+        super().__init__(observation_space, action_space, seeds)
+        self.head = head_for(action_space)
+        self.inputs = Inputs(observation_space)
+        self.device = choose_device(device)
+        ends = self.inputs.width, self.head.width + 1  # the last output is the value
+        base = None if pretrained is False else find_base(pretrained, *ends)
+        self.pretrained = base is not None
+        self.sizes = _sizes(ends, hidden, base)
+
+        given = {"lr": lr, "reward_lr": reward_lr, "hidden_lr": hidden_lr, "context_lr": context_lr}
+        given["noise"] = noise
+        rates = RATES | (base.rates if base else {})
+        rates |= {k: checks.number(k, rate, 0, 1) for k, rate in given.items() if rate is not None}
+        self.hidden_lr, self.context_lr = rates["hidden_lr"], rates["context_lr"]
+        # A context has far fewer directions to try than a large Box has.
+        in_context = isinstance(self.head, Reals) and self.sizes[0] > ends[0]
+        self._jitter = rates["noise"] if in_context else 0.0
+        self.head.noise = rates["noise"]
+        self.rates = Rates(
+            target=rates["lr"] * self.head.reach,
+            reward=rates["reward_lr"] * self.head.reach,
+            value=rates["reward_lr"] * 2,
+            discount=checks.number("discount", discount, 0, 1),
+            trace=checks.number("trace", trace, 0, 1),
+            horizon=checks.whole("horizon", horizon, 1),
+        )
+        self.networks = self._start(base)
+        self.rollout = Rollout(self.size, self.inputs.width, self.head.width, base)
+        #: Whether a snapshot, or another world, has the same tensors. They are copied on writing.
+        self._shared = True
+        self._chance = LaneRandom(self.seeds)
+
+    def act(self, observations: Batch, info: Info, lanes: Array) -> Array:
+        rollout, arrays = self.rollout, {"now": self.inputs(observations)[:, None]}
+        lessons = self._lessons(lanes)
+        exploring = rollout.exploring[lanes, None]
+        if self._jitter:
+            jitter = self.rng.normal(lanes, self.sizes[0] - self.inputs.width)
+            arrays["jitter"] = (self._jitter * exploring * jitter)[:, None]
+            exploring = np.zeros_like(exploring)
+        # Up to a point, it is quicker to run idle networks than to gather the others' weights.
+        is_few = 3 * len(lanes) <= self.size
+        if is_few:
+            arrays["acting"] = lanes
+        else:
+            arrays = {name: _padded(rows, lanes, self.size) for name, rows in arrays.items()}
+
+        sent = send(arrays | lessons, self.device)
+        if lessons:
+            self._train(sent)
+        playing = {name: self.networks[name] for name in networks.PLAYING}
+        if is_few:
+            playing = _gathered(playing, sent["acting"].long())
+        now = sent["now"]
+        if self._jitter:  # the value comes from a row without it, or it would bias the advantage
+            (context,) = playing["context"]
+            playing["context"] = [torch.cat([context, context + sent["jitter"]], 1)]
+            now = now.expand(-1, 2, -1)
+        outputs = networks.forward(playing, now)[-1].cpu().numpy()
+        outputs = outputs if is_few else outputs[lanes]
+
+        legal = self.head.legal(info.get("action_mask"))
+        rollout.legal[lanes], rollout.value[lanes] = legal, outputs[:, 0, -1]
+        uniform = self.rng.random(lanes, self.head.width)
+        return self.head.choose(outputs[:, -1, :-1], legal, exploring, uniform)
+
+    def learn(self, step: Step, lanes: Array) -> None:
+        if lessons := self._lessons(lanes):  # only if the lanes didn't act in between
+            self._train(send(lessons, self.device))
+        done, head = np.asarray(step.done), self.head
+        goals, legal = head.goals(step.action), self.rollout.legal[lanes]
+        taught = np.zeros(goals.shape, bool)
+        if "target" in step.info and done.any():
+            mask = step.info.get("target_mask", np.ones(np.shape(step.info["target"])))
+            taught = head.covered(mask) & done[:, None]
+            goals = np.where(taught, head.goals(step.info["target"]), goals)
+        self.rollout.add(
+            lanes,
+            done,
+            inputs=self.inputs(step.observation),
+            goals=goals,
+            taught=taught,
+            legal=legal | (goals != 0),  # a target may be an action that was masked out
+            reward=step.reward,
+        )
+
+    def snapshot(self) -> tuple[Networks, Rollout]:
+        self._shared = True
+        return self.networks, self.rollout.copy()
+
+    def restore(self, state: tuple[Networks, Rollout], lanes: Array | None = None) -> None:
+        saved = each(state[0], lambda tensor: tensor.to(self.device))
+        lanes = np.arange(self.size)[slice(None) if lanes is None else lanes]
+        if len(lanes) == self.size:
+            self.networks, self.rollout, self._shared = saved, state[1].copy(), True
+        elif len(lanes):
+            index = torch.as_tensor(lanes, device=self.device)
+            self._own()
+            self._scatter(_gathered(saved, index), index)
+            self.rollout.restore(state[1], lanes)
+
+    def prepare(self, lanes: Array, lessons: dict[str, Array]) -> dict[str, Array]:
+        """On the host, what an update of these lanes needs. A remedy adds its own arrays."""
+        if not self.pretrained:
+            seen = self.rollout.seen[lanes, None, None]
+            lessons["shares"] = lessons["present"] / (GUESS_WEIGHT + seen)
+        return lessons
+
+    def update(self, nets: Networks, lessons: dict[str, Tensor]) -> None:
+        """On the device, one step of each of ``nets`` in place, from what ``prepare`` gave."""
+        flow = networks.forward(nets, lessons["inputs"])
+        errors = networks.backward(nets, flow, self.errors(flow[-1], lessons))
+        gains = networks.gains(nets, errors, self.hidden_lr)
+        networks.move_context(nets, errors[0], self.context_lr)
+        networks.descend(nets, flow, errors, gains)
+        self.remedy(nets, lessons, flow, gains)
+        if "shares" in lessons:
+            shares = lessons["shares"]
+            networks.track_inputs(nets, lessons["inputs"][:, : shares.shape[1]], shares)
+
+    def errors(self, outputs: Tensor, lessons: dict[str, Tensor]) -> Tensor:
+        """The gradient of the loss at the outputs."""
+        goals, weights = lessons["goals"], lessons["weights"]
+        acting = outputs[..., :-1], lessons["legal"], goals[..., :-1], weights[..., :-1]
+        value = weights[..., -1:] * (outputs[..., -1:] - goals[..., -1:])
+        return torch.cat([self.head.errors(*acting), value], 2)
+
+    def remedy(
+        self, nets: Networks, lessons: dict[str, Tensor], flow: list[Tensor], gains: networks.Gains
+    ) -> None:
+        """What a remedy does after the step, with the activations that led to it."""
+
+    def chance(self, lanes: Array) -> LaneRandom:
+        """Randomness for an update. It is apart from ``rng``, so that both arms explore alike."""
+        self._chance.seeds[:] = self.seeds
+        self._chance.rekey(-(1 << 62) - self.rollout.updates)
+        return self._chance
+
+    def zeros(self, *shape: int) -> Tensor:
+        """Zeros for each world, which take no memory until the first update."""
+        return torch.zeros(shape, device=self.device).expand(self.size, *shape)
+
+    def _start(self, base: BaseModel | None) -> Networks:
+        def for_all(array: Array) -> Tensor:
+            rows = torch.tensor(np.atleast_2d(array), device=self.device)
+            return rows.expand(self.size, *rows.shape)
+
+        if base is None:
+            drawn = networks.random_weights(self.seeds, self.sizes[:-1])
+            weights = [torch.from_numpy(layer).to(self.device) for layer in drawn]
+            weights.append(self.zeros(*self.sizes[-2:]))
+            biases = [self.zeros(1, units) for units in self.sizes[1:]]
+        else:
+            weights, biases = list(map(for_all, base.weights)), list(map(for_all, base.biases))
+        moments = list(map(for_all, (base or self.inputs).moments))
+        unobserved = self.sizes[0] - self.inputs.width
+        context = [self.zeros(1, unobserved)] if unobserved else []
+        return {
+            **dict(zip(networks.PLAYING, (moments, context, weights, biases), strict=True)),
+            "powers": [self.zeros(1, 2) for _ in weights[1:]],
+            "context_power": [self.zeros(1, 2) for _ in context],
+        }
+
+    def _lessons(self, lanes: Array) -> dict[str, Array]:
+        """The data of the updates that any of ``lanes`` are due."""
+        due = np.sort(self.rollout.due(lanes, self.rates.horizon))
+        if not len(due):
+            return {}
+        return self.prepare(due, self.rollout.take(due, self.rates)) | {"due": due}
+
+    def _train(self, sent: dict[str, Tensor]) -> None:
+        self._own()
+        if len(sent["due"]) == self.size:
+            self.update(self.networks, sent)
+        else:
+            index = sent["due"].long()
+            some = _gathered(self.networks, index)
+            self.update(some, sent)
+            self._scatter(some, index)
+
+    def _own(self) -> None:
+        if self._shared:
+            layout = torch.contiguous_format
+            self.networks = each(self.networks, lambda tensor: tensor.clone(memory_format=layout))
+            self._shared = False
+
+    def _scatter(self, some: Networks, index: Tensor) -> None:
+        for name, tensors in self.networks.items():
+            for tensor, rows in zip(tensors, some[name], strict=True):
+                tensor.index_copy_(0, index, rows)
+
+
+def _padded(rows: Array, lanes: Array, size: int) -> Array:
+    padded = np.zeros((size, *rows.shape[1:]), np.float32)
+    padded[lanes] = rows
+    return padded
+
+
+def _gathered(nets: Networks, index: Tensor) -> Networks:
+    return each(nets, lambda tensor: tensor.index_select(0, index))
+
+
+def _sizes(ends: tuple[int, int], hidden: Any, base: BaseModel | None) -> list[int]:
+    if hidden is None:
+        return base.sizes if base else [ends[0], *DEFAULT_HIDDEN, ends[1]]
+    listed = hidden if isinstance(hidden, list | tuple) else [hidden]
+    layers = [checks.whole("a hidden layer's size", units, 1, 1 << 16) for units in listed]
+    if base and layers != base.sizes[1:-1]:
+        raise ConfigError(f"the pre-trained weights have hidden={base.sizes[1:-1]}, not {layers}")
+    return base.sizes if base else [ends[0], *layers, ends[1]]

@@ -1,0 +1,83 @@
+"""``online-replay``: each update also rehearses steps from the whole lifetime."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from clenvs.agents.online.learner import Online
+from clenvs.agents.online.networks import Networks
+from clenvs.agents.remedies.reservoir import reservoir_slots
+from clenvs.core import checks
+from clenvs.core.batches import Array
+
+_FIELDS = ("inputs", "legal", "goals", "weights")
+
+
+class OnlineReplay(Online):
+    """Each world keeps a reservoir of its steps on the device.
+
+    A step with a target is learned again. One without is too stale for a policy gradient, so the
+    policy is drawn back to what it then was.
+
+    Args:
+        capacity: The steps kept.
+        replayed: The steps rehearsed in an update.
+        strength: Their weight together, against that of one new step.
+        cloning: A further factor on it, for steps without a target.
+    """
+
+    def __init__(
+        self,
+        observation_space: Any,
+        action_space: Any,
+        seeds: Any,
+        capacity: int = 128,
+        replayed: int = 8,
+        strength: float = 1.0,
+        cloning: float = 0.1,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(observation_space, action_space, seeds, **kwargs)
+        self.capacity = checks.whole("capacity", capacity, 1, 1 << 24)
+        self.replayed = checks.whole("replayed", replayed, 1, 1 << 16)
+        self.strength = checks.number("strength", strength, 0, 2)
+        self.cloning = checks.number("cloning", cloning, 0, 1)
+        widths = self.inputs.width, self.head.width, self.sizes[-1], self.sizes[-1]
+        self.networks["reservoir"] = [self.zeros(self.capacity, width) for width in widths]
+
+    def prepare(self, lanes: Array, lessons: dict[str, Array]) -> dict[str, Array]:
+        chance, present = self.chance(lanes), lessons["present"][..., 0]
+        before = (self.rollout.seen[lanes] - present.sum(1))[:, None]
+        # An empty reservoir gives its first slot, whose weights are 0.
+        lessons["drawn"] = chance.integers(lanes, np.minimum(before, self.capacity), self.replayed)
+        rows = present.shape[1]
+        slots = reservoir_slots(before + np.arange(rows), self.capacity, chance.random(lanes, rows))
+        lane, row = (index[::-1] for index in np.nonzero(present & (slots < self.capacity)))
+        slot = slots[lane, row]
+        _, last = np.unique(lane * self.capacity + slot, return_index=True)  # one row a slot
+        lessons["kept"] = np.array([lane[last], row[last], slot[last]])
+        return super().prepare(lanes, lessons)
+
+    def update(self, nets: Networks, lessons: dict[str, Tensor]) -> None:
+        drawn = lessons["drawn"].long()
+        worlds = torch.arange(len(drawn), device=self.device)[:, None]
+        stores = dict(zip(_FIELDS, nets["reservoir"], strict=True))
+        old = {name: store[worlds, drawn] for name, store in stores.items()}
+        old["weights"] *= self.strength / self.replayed
+        both = {name: torch.cat([lessons[name], old[name]], 1) for name in _FIELDS}
+        super().update(nets, {**lessons, **both})
+
+    def remedy(
+        self, nets: Networks, lessons: dict[str, Tensor], flow: list[Tensor], _: Any
+    ) -> None:
+        lane, row, slot = lessons["kept"].long()
+        new = {name: lessons[name][lane, row] for name in _FIELDS}
+        taught = lessons["taught"][lane, row] != 0
+        policy = self.head.predict(flow[-1][lane, row, :-1], new["legal"])
+        goals, weights = new["goals"][:, :-1], new["weights"][:, :-1]
+        goals.copy_(goals.where(taught, policy))
+        weights.copy_(weights.where(taught, self.cloning * weights.abs()))
+        for name, store in zip(_FIELDS, nets["reservoir"], strict=True):
+            store[lane, slot] = new[name]
