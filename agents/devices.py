@@ -3,6 +3,7 @@
 import re
 
 import torch
+from numpy.typing import ArrayLike
 
 from clenvs.core.errors import ConfigError, unknown
 
@@ -23,6 +24,16 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
             f"device {match[0]!r} is not available here; PyTorch finds {', '.join(present)}"
         )
     return torch.device(kind, index) if match[3] and kind == "cuda" else torch.device(kind)
+
+
+def upload(
+    values: ArrayLike, device: torch.device, dtype: torch.dtype | None = None
+) -> torch.Tensor:
+    """A copy on a device. Unlike ``torch.tensor``, it doesn't wait for a GPU's queued work."""
+    host = torch.tensor(values, dtype=dtype)
+    if device.type == "cuda":
+        return host.pin_memory().to(device, non_blocking=True)
+    return host.to(device)
 
 
 def _count(kind: str) -> int:

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from clenvs.agents.devices import upload
 from clenvs.core.batches import Array
 
 
@@ -36,7 +37,7 @@ class Reservoir:
         if not chosen:
             return
         device = next(iter(fields.values())).device
-        into, rows = torch.tensor([list(chosen), list(chosen.values())], device=device)
+        into, rows = upload([list(chosen), list(chosen.values())], device)
         for name, values in fields.items():
             self._room(name, values).index_copy_(0, into, values.detach().index_select(0, rows))
 
@@ -45,7 +46,7 @@ class Reservoir:
         if not self._stores:
             return {}
         drawn = rng.choice(len(self), min(count, len(self)), replace=False)
-        rows = torch.as_tensor(drawn, device=next(iter(self._stores.values())).device)
+        rows = upload(drawn, next(iter(self._stores.values())).device)
         return {name: store.index_select(0, rows) for name, store in self._stores.items()}
 
     def contents(self) -> dict[str, Tensor]:

@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 import torch
 
 from clenvs import ConfigError
-from clenvs.agents.devices import choose_device
+from clenvs.agents.devices import choose_device, upload
 
 
 def pretend(monkeypatch, cuda, mps):
@@ -39,3 +40,11 @@ def test_a_missing_device_gets_one_line(monkeypatch, gpus, name, message):
     pretend(monkeypatch, gpus, False)
     with pytest.raises(ConfigError, match=message):
         choose_device(name)
+
+
+def test_an_upload_is_a_copy():
+    values = np.arange(3)
+    sent = upload(values, choose_device(), torch.float32)
+    values[0] = 9
+    assert sent.dtype == torch.float32
+    assert sent.tolist() == [0, 1, 2]
