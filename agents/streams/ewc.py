@@ -16,7 +16,7 @@ from clenvs.core import checks
 class Anchored(Finetune):
     """A method that pulls each weight back, by its importance, to where earlier tasks left it."""
 
-    #: The default ``strength`` in each scenario, tuned on Split MNIST.
+    #: The default ``strength`` in each scenario: van de Ven's, for Split MNIST.
     strengths: ClassVar[Mapping[str, float]]
 
     def __init__(self, *args: Any, strength: float | None = None, **kwargs: Any) -> None:
@@ -31,7 +31,7 @@ class Anchored(Finetune):
 class EWC(Anchored):
     """Importance is the Fisher information on ``samples`` images, and each task has its anchor."""
 
-    strengths: ClassVar[Mapping[str, float]] = {"task": 1e6, "domain": 1e6, "class": 1e6}
+    strengths: ClassVar[Mapping[str, float]] = {"task": 1e5, "domain": 1e10, "class": 1e9}
 
     def __init__(self, *args: Any, samples: int = 4096, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -1,7 +1,6 @@
 """Online EWC (Schwarz et al., 2018)."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from clenvs.agents.streams.ewc import EWC
 from clenvs.agents.streams.examples import Examples
@@ -10,8 +9,6 @@ from clenvs.core import checks
 
 class OnlineEWC(EWC):
     """One anchor, at the latest task's end. Older importance fades by ``decay`` at each task."""
-
-    strengths: ClassVar[Mapping[str, float]] = {"task": 1e6, "domain": 1e6, "class": 1e6}
 
     def __init__(self, *args: Any, decay: float = 0.8, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from clenvs.agents.devices import upload
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.loop import StreamAgent, widths
 from clenvs.agents.streams.networks import BACKBONES, Backbone, Classifier
@@ -124,7 +125,7 @@ class Finetune(StreamAgent):
         count = len(examples.labels)
         for _ in range(steps if count else 0):
             rows = self.rng.choice(count, min(count, self.layout.batch_size), replace=False)
-            self.train(examples.take(torch.as_tensor(rows, device=self.device)))
+            self.train(examples.take(upload(rows, self.device)))
 
     def report(self) -> dict[str, Any]:
         return {"parameters": sum(weight.numel() for weight in self.weights)}

@@ -9,6 +9,9 @@ from clenvs.agents.streams.examples import Examples, fingerprints
 from clenvs.agents.streams.replay import Rehearsing
 from clenvs.core import checks
 
+#: Batches between searches for repeated images, each of which has to wait for the device.
+SORT_EVERY = 50
+
 
 class Joint(Rehearsing):
     """Keeps every distinct example, and weighs the new batch as one task among all those seen."""
@@ -21,6 +24,7 @@ class Joint(Rehearsing):
         self.known: dict[int, set[int]] = {}
         #: The current task's examples. It has its own share of each step until it ends.
         self.waiting: list[Examples] = []
+        self.unsorted: list[Examples] = []
 
     def loss(self, batch: Examples) -> Tensor:
         if not (old := self.recall()):
@@ -30,14 +34,20 @@ class Joint(Rehearsing):
         return rehearsed.lerp(self.error(new, batch.labels, batch.task), 1 / len(self.seen))
 
     def after_step(self, batch: Examples) -> None:
-        known, rows = self.known.setdefault(batch.task, set()), []
-        for row, mark in enumerate(fingerprints(batch.images.cpu().numpy())):
-            if mark not in known:
-                known.add(mark)
-                rows.append(row)
-        if rows:
-            self.waiting.append(batch.take(rows))
+        self.unsorted.append(batch)
+        if len(self.unsorted) == SORT_EVERY:
+            self._drop_repeats()
 
     def end_task(self, task: int, examples: Examples) -> None:
+        self._drop_repeats()
         while self.waiting:
             self.keep(self.waiting.pop())
+
+    def _drop_repeats(self) -> None:
+        for task in {batch.task for batch in self.unsorted}:
+            examples = Examples.join(batch for batch in self.unsorted if batch.task == task)
+            known = self.known.setdefault(task, set())
+            rows = {mark: r for r, mark in enumerate(fingerprints(examples.images.cpu().numpy()))}
+            self.waiting.append(examples.take([r for mark, r in rows.items() if mark not in known]))
+            known.update(rows)
+        self.unsorted = []

@@ -12,7 +12,7 @@ import torch
 from gymnasium import Space
 from torch import Tensor
 
-from clenvs.agents.devices import choose_device
+from clenvs.agents.devices import choose_device, upload
 from clenvs.agents.streams import holdout as holding
 from clenvs.agents.streams.examples import Examples
 from clenvs.core import checks
@@ -137,7 +137,7 @@ class StreamAgent(Agent):
             yield
 
     def act(self, observation: Any, info: Info) -> Array:
-        images = torch.tensor(observation["images"], dtype=torch.float32, device=self.device)
+        images = upload(observation["images"], self.device, torch.float32)
         return self._answer(images, int(observation["task"][0])).cpu().numpy()
 
     def learn(self, step: Step) -> None:
@@ -208,8 +208,8 @@ class StreamAgent(Agent):
 
     def _examples(self, images: Array, labels: Array, task: int) -> Examples:
         return Examples(
-            torch.tensor(images, dtype=torch.float32, device=self.device),
-            torch.tensor(labels, dtype=torch.int64, device=self.device),
+            upload(images, self.device, torch.float32),
+            upload(labels, self.device, torch.int64),
             task,
         )
 

@@ -14,7 +14,7 @@ from clenvs.core import checks
 class SI(Anchored):
     """A weight's importance is its part in the fall of a task's loss, over its squared travel."""
 
-    strengths: ClassVar[Mapping[str, float]] = {"task": 50, "domain": 500, "class": 0.1}
+    strengths: ClassVar[Mapping[str, float]] = {"task": 10, "domain": 5e4, "class": 5e3}
 
     def __init__(self, *args: Any, damping: float = 0.1, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

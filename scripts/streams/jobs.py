@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import clenvs
+from clenvs.core.agent_factory import AgentFactory
 from clenvs.evaluation.certificates import Claim, Examination, Lifetime
 from clenvs.evaluation.intervals import Estimate
 
@@ -94,19 +95,31 @@ def finish(main: Callable[[], int | None]) -> None:
         sys.exit(2)
 
 
+def _only_probed(method: type) -> type:
+    """A method that doesn't predict training batches, on which no figure here depends."""
+
+    def act(self: Any, observation: Any, info: Any) -> Any:
+        if observation["progress"][0]:
+            return np.zeros(self.action_space.shape, np.int64)
+        return method.act(self, observation, info)
+
+    return type(method.__name__, (method,), {"act": act})
+
+
 def _lifetime(task: tuple[str, str]) -> tuple[str, Lifetime, float]:
     import torch
 
     torch.set_flush_denormal(True)  # Adam's moments of idle weights decay into slow denormals
     key, device = task
     id, agent, seed, env_kwargs, agent_kwargs = json.loads(key)
+    factory = AgentFactory(agent, id, {**agent_kwargs, "device": device})
     start = time.perf_counter()
     (life,) = clenvs.examine(
         id,
-        agent,
+        _only_probed(factory.cls),
         [seed],
         env_kwargs=env_kwargs,
-        agent_kwargs={**agent_kwargs, "device": device},
+        agent_kwargs=factory.keywords,
         progress=False,
     ).lifetimes
     return key, life, time.perf_counter() - start
