@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from clenvs.evaluation.evaluate import score as score
     from clenvs.evaluation.intervals import Estimate as Estimate
     from clenvs.evaluation.result import Result as Result
+    from clenvs.suite.results import load as load
 
 __version__ = "0.1.0"
 
@@ -45,6 +46,7 @@ _HOMES = {
     "Estimate": "evaluation.intervals",
     "Result": "evaluation.result",
     "compare": "evaluation.comparison",
+    "load": "suite.results",
     "audit": "evaluation.audit",
     "examine": "evaluation.certificates",
     "carg": "evaluation.carg",

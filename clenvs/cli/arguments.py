@@ -72,9 +72,17 @@ def add_agent_options(parser: Parser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def import_modules(args: argparse.Namespace) -> None:
-    for module in args.imports:
-        load_module(module)
+def add_store_options(parser: Parser) -> None:
+    parser.add_argument(
+        "--workers", metavar="N", type=int, help="jobs at once (default: one a core)"
+    )
+    about = "replace the stored rows of an agent or an environment"
+    parser.add_argument("--redo", metavar="LABEL", action="append", default=[], help=about)
+
+
+def import_modules(args: argparse.Namespace) -> list[str]:
+    """Import the user's modules, and return their names."""
+    return [load_module(module).__name__ for module in args.imports]
 
 
 def env_kwargs(args: argparse.Namespace) -> dict[str, Any]:

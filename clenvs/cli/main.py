@@ -5,10 +5,12 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
 
 import clenvs
 from clenvs.cli.arguments import Parser
 from clenvs.core.errors import AgentError, ConfigError, RunStoppedError
+from clenvs.core.loading import search_in
 
 #: Each command's module has ``configure(parser)`` and ``execute(args)``, and imports lazily.
 COMMANDS = {
@@ -17,6 +19,8 @@ COMMANDS = {
     "play": ("play", "play in the terminal"),
     "audit": ("audit", "test whether an environment can measure continual learning"),
     "carg": ("carg", "measure what a retention guarantee costs, on an image stream"),
+    "suite": ("suite", "run many agents on many environments, resumably"),
+    "report": ("report", "print a store's leaderboard and write its report"),
 }
 
 FAILED, MISTAKE, STOPPED, INTERRUPTED = 1, 2, 3, 130
@@ -24,8 +28,7 @@ FAILED, MISTAKE, STOPPED, INTERRUPTED = 1, 2, 3, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())  # so that `--agent mine:Agent` finds ./mine.py
+    search_in(Path.cwd())  # so that `--agent mine:Agent` finds ./mine.py
     try:
         args = _parser().parse_args(argv)
         return int(args.execute(args) or 0)

@@ -3,10 +3,12 @@
 import argparse
 import contextlib
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from clenvs.cli import arguments
 from clenvs.cli.printing import estimate_cells, print_json, print_table
+from clenvs.core.errors import ConfigError
+from clenvs.core.registry import resolve_id
 
 if TYPE_CHECKING:
     from clenvs.evaluation.cost import Cost
@@ -21,6 +23,10 @@ def configure(parser: arguments.Parser) -> None:
     )
     parser.add_argument("--batch-size", metavar="N", type=int, help="the most worlds held at once")
     parser.add_argument("--plot", metavar="FILE", help="draw the curves, as PNG, PDF or SVG")
+    parser.add_argument("--out", metavar="DIR", help="add the rows to a store, and resume from it")
+    parser.add_argument("--label", help="the agent's name in the store")
+    parser.add_argument("--env-label", metavar="LABEL", help="the environment's name in the store")
+    arguments.add_store_options(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
@@ -30,23 +36,46 @@ def execute(args: argparse.Namespace) -> None:
         from clenvs.evaluation.plots import check_path
 
         check_path(args.plot)
+    if not args.out and (args.label or args.env_label or args.redo or args.workers):
+        raise ConfigError("--label, --env-label, --redo and --workers go with --out")
+    seeds = DEFAULT_SEEDS if args.seeds is None else args.seeds
     with contextlib.redirect_stdout(sys.stderr):  # what an agent prints must not spoil the JSON
-        result = evaluate(
-            args.env,
-            args.agent,
-            DEFAULT_SEEDS if args.seeds is None else args.seeds,
-            env_kwargs=arguments.env_kwargs(args),
-            agent_kwargs=arguments.agent_kwargs(args),
-            batch_size=args.batch_size,
-            probes=args.probes,
-            progress=True,
-        )
+        if args.out:
+            result = _stored(args, seeds)
+        else:
+            result = evaluate(
+                args.env,
+                args.agent,
+                seeds,
+                env_kwargs=arguments.env_kwargs(args),
+                agent_kwargs=arguments.agent_kwargs(args),
+                batch_size=args.batch_size,
+                probes=args.probes,
+                progress=True,
+            )
     if args.json:
         print_json(result.to_dict())
     else:
         print_result(result)
     if args.plot:
         result.plot(args.plot)
+
+
+def _stored(args: argparse.Namespace, seeds: Any) -> "Result":
+    """The result by way of a store, as a suite of one pair."""
+    from clenvs.evaluation.setting import seed_array
+    from clenvs.suite.runner import run_pair
+    from clenvs.suite.spec import AgentChoice, EnvChoice, Suite, default_label
+
+    keywords, id = arguments.env_kwargs(args), resolve_id(args.env)
+    env = EnvChoice(
+        args.env_label or id, id, keywords, seed_array(seeds), args.probes, args.batch_size
+    )
+    agent = AgentChoice(
+        args.label or default_label(args.agent), args.agent, arguments.agent_kwargs(args)
+    )
+    suite = Suite([env], [agent], arguments.import_modules(args))
+    return run_pair(suite, args.out, workers=args.workers, redo=args.redo, progress=True)
 
 
 def print_result(result: "Result") -> None:

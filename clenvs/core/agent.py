@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from gymnasium import Space
@@ -34,6 +34,8 @@ class Step(NamedTuple):
 class _Traits:
     #: An oracle sets this, and is then told the hidden parameters before each instance.
     privileged: bool = False
+    #: ``"control"`` keeps an agent outside every ranking.
+    role: ClassVar[str] = "method"
     #: The most worlds that an evaluation should hold at once, if memories are large.
     max_worlds: int | None = None
     #: Attributes that the default snapshot leaves alone, such as a client or a frozen model.

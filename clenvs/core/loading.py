@@ -37,6 +37,13 @@ def load_module(where: str) -> ModuleType:
         raise
 
 
+def search_in(folder: Path) -> None:
+    """Let modules in a folder be imported. They come last, so that they shadow no library."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    importlib.invalidate_caches()
+
+
 def entry_of(cls: type) -> str | None:
     """The entry by which another process can load a class, if it has one."""
     module = sys.modules.get(cls.__module__)
@@ -52,14 +59,11 @@ def _import_name(name: str) -> ModuleType:
 
 
 def _import_file(path: Path) -> ModuleType:
-    """Import a file under its own name, with its folder on the path as a script's would be."""
+    """Import a file under its own name, with its folder on the path for its neighbours."""
     path = path.expanduser()
     if not path.is_file():
         raise ConfigError(f"there is no file {str(path)!r}")
-    folder = str(path.resolve().parent)
-    if folder not in sys.path:
-        sys.path.insert(0, folder)
-    importlib.invalidate_caches()
+    search_in(path.resolve().parent)
     module = importlib.import_module(path.stem)
     if not (module.__file__ and path.samefile(module.__file__)):
         raise ConfigError(f"rename {path.name}: another module is already called {path.stem!r}")

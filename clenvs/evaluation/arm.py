@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.agent_factory import AgentFactory
-from clenvs.core.batches import Array
+from clenvs.core.batches import Array, take
 from clenvs.core.jit import working_time
 from clenvs.core.memory import size_in_bytes
 from clenvs.evaluation import cost
@@ -41,6 +41,11 @@ class Arm:
             cost.join((arm.costs, len(arm.rewards)) for arm in arms),
             cost.join((arm.probe_costs, len(arm.rewards)) for arm in arms),
         )
+
+    def take(self, rows: Array) -> "Arm":
+        """The arm of some of the worlds."""
+        probes = None if self.probes is None else self.probes[rows]
+        return Arm(self.rewards[rows], probes, take(self.costs, rows), take(self.probe_costs, rows))
 
 
 class ArmRun:

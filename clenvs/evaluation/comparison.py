@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from clenvs.core.batches import Array
 from clenvs.core.errors import ConfigError
 from clenvs.evaluation.intervals import Estimate, estimate, mean_estimate
-from clenvs.evaluation.result import Result
+from clenvs.evaluation.result import Result, Samples
 
 
 def compare(a: Result, b: Result, figure: str = "reward") -> Estimate | None:
@@ -19,11 +20,18 @@ def compare(a: Result, b: Result, figure: str = "reward") -> Estimate | None:
         raise ConfigError(
             f"the results differ in {', '.join(differing)}, so they can't be compared"
         )
-    shared, in_a, in_b = np.intersect1d(a.seeds, b.seeds, return_indices=True)
-    if not len(shared):
+    if not np.isin(a.seeds, b.seeds).any():
         raise ConfigError("the results have no seed in common, so they can't be paired")
     first, second = a.samples(figure), b.samples(figure)
-    if first is None or second is None:
+    return first and second and paired_difference(a.seeds, first, b.seeds, second)
+
+
+def paired_difference(
+    seeds_a: Array, first: Samples, seeds_b: Array, second: Samples
+) -> Estimate | None:
+    """The first figure minus the second, over the seeds that both have. None if there are none."""
+    shared, in_a, in_b = np.intersect1d(seeds_a, seeds_b, return_indices=True)
+    if not len(shared):
         return None
     above_a, above_b = first[0][in_a], second[0][in_b]
     if first[1] is None or second[1] is None:

@@ -4,58 +4,51 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from clenvs.core.batches import Array
 from clenvs.core.errors import ConfigError, unknown
 from clenvs.core.schedule import Schedule
-from clenvs.evaluation.intervals import critical_t
+from clenvs.evaluation.curves import Curve, curves_of
 
 if TYPE_CHECKING:
     from clenvs.evaluation.result import Result
 
 #: The Okabe-Ito palette, which readers with any colour vision can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
-_POINTS = 60  # on a curve, at most
+_LOOKS = {
+    "stateful": ("stateful: keeps its memory", COLOURS[0], "-"),
+    "stateless": ("stateless: wiped before each instance", COLOURS[1], "-"),
+    "oracle": ("oracle", COLOURS[-1], "--"),
+}
 
 
 def curves(result: "Result") -> Figure:
     """Both arms' rewards through a lifetime, with 95% bands, the oracle and the drifts."""
     figure = Figure(figsize=(9, 4.2), layout="constrained")
     axes = figure.add_subplot()
-    draw_curves(axes, result)
+    draw_curves(axes, curves_of(result), result.schedule)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     worlds = f"{len(result.seeds):,} world{'s' * (len(result.seeds) > 1)}"
     figure.suptitle(literal(f"{result.agent} on {result.env}, {worlds}"), fontweight="bold")
     return figure
 
 
-def draw_curves(axes: Axes, result: "Result") -> None:
-    """Draw the curves on given axes. A point is the mean of a few instances within one phase."""
-    arms = [
-        (result.stateful, "stateful: keeps its memory", COLOURS[0], "-"),
-        (result.stateless, "stateless: wiped before each instance", COLOURS[1], "-"),
-        (result.oracle, "oracle", COLOURS[-1], "--"),
-    ]
-    edges = _bin_edges(result.schedule)
-    middles = (edges[:-1] + edges[1:]) / 2
-    for rewards, label, colour, style in arms:
-        if rewards is None:
-            continue
-        binned = np.add.reduceat(rewards, edges[:-1], axis=1) / np.diff(edges)
-        mean = binned.mean(axis=0)
-        axes.plot(middles, mean, style, color=colour, label=label, linewidth=1.6)
-        if len(binned) > 1:
-            margin = critical_t(len(binned)) * binned.std(axis=0, ddof=1) / np.sqrt(len(binned))
+def draw_curves(
+    axes: Axes, arms: dict[str, Curve], schedule: Schedule, compact: bool = False
+) -> None:
+    """Draw curves on given axes. ``compact`` names the concepts by their numbers alone."""
+    for name, (instances, mean, margin) in arms.items():
+        label, colour, style = _LOOKS[name]
+        axes.plot(instances, mean, style, color=colour, label=label, linewidth=1.5)
+        if margin is not None:
             alpha = 0.2 if style == "-" else 0.08
             axes.fill_between(
-                middles, mean - margin, mean + margin, color=colour, alpha=alpha, lw=0
+                instances, mean - margin, mean + margin, color=colour, alpha=alpha, lw=0
             )
-    _mark_phases(axes, result.schedule)
-    axes.set(xlabel="instance", ylabel="reward", xlim=(0, len(result.schedule)))
+    _mark_phases(axes, schedule, compact or len(schedule.phases) > 6)
+    axes.set(xlabel="instance", ylabel="reward", xlim=(0, len(schedule)))
     axes.spines[["top", "right"]].set_visible(False)
 
 
@@ -84,15 +77,8 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _bin_edges(schedule: Schedule) -> Array:
-    width = -(-len(schedule) // _POINTS)
-    spans = zip(schedule.starts, schedule.starts[1:], strict=False)
-    cuts = [np.linspace(start, end, -(-(end - start) // width) + 1) for start, end in spans]
-    return np.unique(np.concatenate(cuts).round().astype(int))
-
-
-def _mark_phases(axes: Axes, schedule: Schedule) -> None:
-    returns, many = set(schedule.returns), len(schedule.phases) > 6
+def _mark_phases(axes: Axes, schedule: Schedule, compact: bool) -> None:
+    returns = set(schedule.returns)
     for number, (start, phase) in enumerate(zip(schedule.starts, schedule.phases, strict=False)):
         if number:
             axes.axvline(start, color="0.6", linewidth=0.8, linestyle=":")
@@ -102,10 +88,10 @@ def _mark_phases(axes: Axes, schedule: Schedule) -> None:
             axes.text(
                 start + phase.instances / 2,
                 1.01,
-                str(phase.concept) if many else name,
+                str(phase.concept) if compact else name,
                 transform=axes.get_xaxis_transform(),
                 ha="center",
                 va="bottom",
                 color="0.35",
-                fontsize=7 if many else 9,
+                fontsize=7 if compact else 9,
             )

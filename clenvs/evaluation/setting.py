@@ -47,16 +47,24 @@ class Terms:
         fields["schedule"] = Schedule(fields.pop("phases"), fields["schedule"])
         return cls(**fields)
 
-    def __str__(self) -> str:
+    @property
+    def timing(self) -> str:
+        """The keywords that every id takes, in words."""
         notes = [
             f"schedule {self.schedule.name}",
             f"stretch {self.stretch:g}",
             f"reveal {self.reveal}",
         ]
         notes += [] if self.world is None else [f"world {self.world}"]
-        notes += [] if self.split == "test" else [f"split {self.split}"]
-        notes += [f"{key}={value}" for key, value in self.keywords.items()]
-        return f"{self.env} ({', '.join(notes)})"
+        return ", ".join(notes + ([] if self.split == "test" else [f"split {self.split}"]))
+
+    @property
+    def conditions(self) -> str:
+        """All keywords, in words."""
+        return ", ".join([self.timing, *(f"{key}={value}" for key, value in self.keywords.items())])
+
+    def __str__(self) -> str:
+        return f"{self.env} ({self.conditions})"
 
 
 class Setting:

@@ -1,0 +1,112 @@
+"""Decides whether a plan's rows may join those in a store. Nothing is ever mixed silently."""
+
+import shlex
+from collections.abc import Collection
+from typing import Any
+
+from clenvs.core.errors import ConfigError, unknown
+from clenvs.core.registry import short_name
+from clenvs.suite.plan import Pair
+from clenvs.suite.store import Key, Store
+
+
+def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]:
+    """The stored pairs that must go before these can run. Raises if ``redo`` doesn't allow it."""
+    known = {label for pair in pairs for label in (*_spellings(pair.label), *_env_spellings(pair))}
+    for label in redo:
+        if label not in known:
+            raise unknown("label to redo:", label, sorted(known))
+
+    stale: set[Key] = set()
+    for pair in pairs:
+        env, entry = store.envs.get(pair.env.label), store.entry(pair.key)
+        if env is None:
+            continue
+        stored = [(pair.env.label, label) for label in env["agents"]]
+        if _env_spellings(pair) & set(redo):
+            stale.update(stored)
+        elif change := _difference(env["settings"], pair.env_settings()):
+            kept = [
+                key
+                for key in stored
+                if _is_precious(store, key) and not _spellings(key[1]) & set(redo)
+            ]
+            if kept:
+                raise _refusal(store, pair.env.label, pair.env.label, change)
+            stale.update(stored)
+        elif entry is not None:
+            ours = pair.agent_settings()
+            if not pair.listed:  # a baseline's rewards are the same with any probes
+                ours["probes"] = entry["settings"]["probes"]
+            change = _difference(entry["settings"], ours)
+            redone = _spellings(pair.label) & set(redo)
+            if change and not redone and _is_precious(store, pair.key):
+                raise _refusal(store, f"{pair.label} on {pair.env.label}", pair.label, change)
+            if change or redone:
+                stale.add(pair.key)
+    return stale
+
+
+def admit(store: Store, pairs: list[Pair], stale: set[Key]) -> None:
+    """Remove the stale rows, and only then enter the new settings in the manifest."""
+    for env, agent in stale:
+        store.remove((env, agent))
+        del store.envs[env]["agents"][agent]
+    for pair in pairs:
+        env = store.envs.setdefault(pair.env.label, {"settings": None, "agents": {}})
+        if not env["agents"]:
+            env["settings"] = pair.env_settings()
+        entry = env["agents"].get(pair.label) or env["agents"].setdefault(pair.label, pair.entry())
+        entry["listed"] |= pair.listed
+        entry.pop("failure", None)
+        store.tidy(pair.key)
+    store.save_manifest()
+
+
+def _is_precious(store: Store, key: Key) -> bool:
+    """Whether a pair holds work that a user asked for. One that only ever failed does not."""
+    entry = store.entry(key)
+    if not entry or not entry["listed"]:
+        return False
+    return bool(
+        store.jobs(key, "stateful") or store.jobs(key, "stateless") or store.checkpoints(key)
+    )
+
+
+def _spellings(label: str) -> set[str]:
+    """A label, and for a point of a grid, the label of the whole grid."""
+    return {label, label.partition("[")[0]}
+
+
+def _env_spellings(pair: Pair) -> set[str]:
+    label = pair.env.label
+    return {label, short_name(label)} if label == pair.env.id else {label}
+
+
+def _difference(stored: dict[str, Any], ours: dict[str, Any]) -> str | None:
+    """The first setting that differs, in words."""
+    for key in {**stored, **ours}:
+        before, now = stored.get(key), ours.get(key)
+        if before == now:
+            continue
+        if key == "files":
+            name = next(
+                name
+                for name in {**stored[key], **ours[key]}
+                if stored[key].get(name) != ours[key].get(name)
+            )
+            return f"{name} has been edited"
+        if isinstance(before, dict) and isinstance(now, dict):
+            return _difference(before, now) or f"the {key} differ"
+        if key == "phases":
+            return "the schedule's phases differ"
+        was, is_now = ("not set" if each is None else repr(each) for each in (before, now))
+        return f"{key} was {was} and is now {is_now}"
+    return None
+
+
+def _refusal(store: Store, what: str, label: str, change: str) -> ConfigError:
+    return ConfigError(
+        f"{store.folder} has rows of {what} with other settings ({change}): "
+        f"--redo {shlex.quote(label)} replaces them, or use another label or folder"
+    )

@@ -1,0 +1,159 @@
+"""A job is one arm of one agent in one chunk of worlds. A worker plays it and reports events.
+
+Workers never touch the store. That is why no shared disk is needed, and why a worker that outlives
+its command can do no harm.
+"""
+
+import contextlib
+import importlib
+import pickle
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import cloudpickle
+import numpy as np
+
+import clenvs
+from clenvs.core import registry
+from clenvs.core.account import Account
+from clenvs.core.agent import Step
+from clenvs.core.agent_factory import AgentFactory
+from clenvs.core.batches import Array
+from clenvs.core.errors import AgentError, IncompatibleError, RunStoppedError
+from clenvs.evaluation.arm import ArmRun
+from clenvs.evaluation.setting import Setting
+from clenvs.suite import tables
+
+#: A job reports at most this often, in seconds, unless it has just paid for something.
+REPORT_INTERVAL = 1.0
+#: Checkpoints take at most this share of a job's time, with the same exception.
+CHECKPOINT_SHARE = 0.02
+
+
+@dataclass(eq=False)
+class Job:
+    """All that a worker needs."""
+
+    key: tuple[str, str]
+    arm: str
+    seeds: Array
+    probes: int
+    id: str
+    #: The domain, its keywords, the agent's class and its keywords, pickled. They are opened
+    #: inside ``work``, so that an import which fails on a worker is reported like any failure.
+    parts: bytes
+    imports: list[str]
+    #: ``"auto"``, or the device that was asked for. None if the agent takes none.
+    device: str | None = None
+    checkpoint: bytes | None = None
+    account: Account = field(default_factory=Account)
+    version: str = clenvs.__version__
+
+
+@dataclass
+class Event:
+    """News of a job. Every kind but ``progress`` is the job's last."""
+
+    kind: Literal["progress", "done", "failed", "skipped", "stopped", "lost"]
+    message: str = ""
+    #: Instances played so far, over all of the job's worlds.
+    played: int = 0
+    checkpoint: bytes | None = None
+    files: dict[str, bytes] = field(default_factory=dict)
+    account: Account | None = None
+
+
+def work(job: Job) -> Iterator[Event]:
+    """Play a job, from its checkpoint if it has one."""
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # standard output is the command's
+            yield from _play(job)
+    except IncompatibleError as error:
+        yield Event("skipped", str(error))
+    except (RunStoppedError, KeyboardInterrupt) as error:
+        yield Event("stopped", str(error) or "interrupted", account=job.account)
+    except (Exception, SystemExit) as error:
+        cause = error.__cause__ if isinstance(error, AgentError) and error.__cause__ else error
+        text = "".join(traceback.format_exception(cause))
+        yield Event(
+            "failed", text + (f"{error}\n" if cause is not error else ""), account=job.account
+        )
+
+
+def _play(job: Job) -> Iterator[Event]:
+    if job.version != clenvs.__version__:
+        raise RunStoppedError(f"a worker has clenvs {clenvs.__version__}, not {job.version}")
+    for module in job.imports:
+        importlib.import_module(module)
+    domain, env_keywords, agent, agent_keywords = pickle.loads(job.parts)
+    registry.register(job.id, domain)
+    setting, factory = Setting(job.id, env_keywords), AgentFactory(agent, job.id, agent_keywords)
+    factory.name, factory.account = job.key[1], job.account
+
+    with contextlib.closing(
+        ArmRun(setting, factory, job.seeds, job.arm == "stateful", job.probes)
+    ) as run:
+        transcript: list[tuple[Any, ...]] = []
+        if job.checkpoint:
+            state, transcript = pickle.loads(job.checkpoint)
+            run.resume(state)
+        paid, reported, due = _paid(run), time.monotonic(), 0.0
+        while not run.finished:
+            if setting.traits.instructions is None or run.probing:
+                run.advance()
+            else:
+                _transcribe(run, transcript)
+            if (before := paid) == (
+                paid := _paid(run)
+            ) and time.monotonic() < reported + REPORT_INTERVAL:
+                continue
+            event, start = Event("progress", played=run.played * len(job.seeds)), time.monotonic()
+            with run.paused():
+                if before != paid or start >= due:
+                    event.checkpoint, event.account = (
+                        _pickled((run.checkpoint(), transcript)),
+                        job.account,
+                    )
+                yield event
+            reported = time.monotonic()
+            if event.checkpoint:
+                due = reported + (reported - start) / CHECKPOINT_SHARE
+        arm = run.finish()
+    labels = {"env": job.key[0], "agent": job.key[1], "arm": job.arm}
+    files = tables.encode(labels, setting.terms, job.seeds, arm, transcript)
+    yield Event("done", played=arm.rewards.size, files=files, account=job.account)
+
+
+def _transcribe(run: ArmRun, lines: list[tuple[Any, ...]]) -> None:
+    """Play the next instance, and add its steps to the lines of ``tables.TRANSCRIPT``."""
+    seeds, instances = run.player.seeds.tolist(), run.instances.tolist()
+    agent, steps = run.player.agent, [0] * len(seeds)
+    memories = [agent.memory_text(lane) if run.stateful else None for lane in range(len(seeds))]
+
+    def watch(step: Step, lanes: Array) -> None:
+        for row, lane in enumerate(lanes.tolist()):
+            place = seeds[lane], instances[lane]
+            if not steps[lane]:
+                lines.append((*place, 0, None, str(step.observation[row]), None, memories[lane]))
+            steps[lane] += 1
+            exchange = str(step.action[row]), str(step.next_observation[row])
+            lines.append((*place, steps[lane], *exchange, float(step.reward[row]), None))
+
+    run.advance(watch)
+
+
+def _paid(run: ArmRun) -> float:
+    spent = run.player.agent.spent()
+    return float(sum(np.nansum(spent[name]) for name in ("tokens", "dollars") if name in spent))
+
+
+def _pickled(state: Any) -> bytes | None:
+    """None if the snapshot can't be pickled. Such a job starts over when it is resumed."""
+    try:
+        return bytes(cloudpickle.dumps(state))
+    except (pickle.PicklingError, TypeError):
+        return None

@@ -1,0 +1,150 @@
+"""Checks a whole suite before any work starts, and pairs its agents with its environments."""
+
+import json
+import traceback
+from dataclasses import dataclass, field
+from typing import Any
+
+import clenvs
+from clenvs.core import checks
+from clenvs.core.agent_factory import AgentFactory
+from clenvs.core.batches import Array
+from clenvs.core.errors import ConfigError, IncompatibleError
+from clenvs.core.loading import load
+from clenvs.evaluation.evaluate import BASELINES, probe_count
+from clenvs.evaluation.setting import Setting
+from clenvs.suite import sources
+from clenvs.suite.spec import AgentChoice, EnvChoice, Suite, default_label, within
+
+#: Worlds in a job, unless the user, the domain or the agent says otherwise. Text is held longer.
+CHUNK, TEXT_CHUNK = 256, 64
+
+
+@dataclass
+class Pair:
+    """An agent on an environment."""
+
+    env: EnvChoice
+    setting: Setting
+    label: str
+    name: str
+    factory: AgentFactory
+    #: False for a baseline that the suite needs but did not ask for. It has one arm.
+    listed: bool = True
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.env.label, self.label
+
+    @property
+    def arms(self) -> tuple[str, ...]:
+        return ("stateful", "stateless") if self.listed else ("stateful",)
+
+    @property
+    def probes(self) -> int:
+        return probe_count(self.setting, self.env.probes) if self.listed else 0
+
+    def takes(self, keyword: str) -> bool:
+        """Whether the agent's constructor names a keyword."""
+        return keyword in checks.keywords_of(self.factory.cls, 3)[0]
+
+    def chunks(self) -> list[Array]:
+        """The seeds of each job. They depend on neither the engine nor the number of workers."""
+        traits, seeds = self.setting.traits, self.env.seeds
+        usual = CHUNK if traits.instructions is None else TEXT_CHUNK
+        caps = (self.env.batch_size or usual, traits.max_worlds, self.factory.max_worlds)
+        size = checks.whole("batch_size", min(cap for cap in caps if cap), 1)
+        return [seeds[start : start + size] for start in range(0, len(seeds), size)]
+
+    def env_settings(self) -> dict[str, Any]:
+        """All that decides the environment's rows."""
+        domain, terms = self.setting.domain, self.setting.terms
+        cls = load(domain) if isinstance(domain, str) else domain
+        return _plain({**terms.to_dict(), "files": sources.digests(cls, terms.keywords)})
+
+    def agent_settings(self) -> dict[str, Any]:
+        """All that decides the agent's rows."""
+        cls = self.factory.cls
+        keywords = {k: v for k, v in self.factory.keywords.items() if k not in cls.incidental}
+        name = (
+            cls.__qualname__ if ":" in self.name else default_label(self.name)
+        )  # a file may be moved
+        files = sources.digests(cls, keywords)
+        return _plain({"name": name, "keywords": keywords, "probes": self.probes, "files": files})
+
+    def entry(self) -> dict[str, Any]:
+        """What the manifest says of the pair."""
+        return {
+            "settings": self.agent_settings(),
+            "listed": self.listed,
+            "privileged": self.factory.privileged,
+            "control": self.factory.cls.role == "control",
+            "version": clenvs.__version__,
+        }
+
+
+@dataclass
+class Plan:
+    """The pairs to run, and by environment and agent, those that won't be."""
+
+    pairs: list[Pair] = field(default_factory=list)
+    skipped: dict[tuple[str, str], str] = field(default_factory=dict)
+    #: The tracebacks of agents that could not even be built. Their pairs are in ``pairs``.
+    broken: dict[tuple[str, str], str] = field(default_factory=dict)
+
+
+def make_plan(suite: Suite, elsewhere: bool = False) -> Plan:
+    """Build each environment and agent once. ``elsewhere``: the work runs on other machines."""
+    plan = Plan()
+    with within(suite.source):
+        for env in suite.envs:
+            with within(f"envs: {env.label}" if suite.source else ""):
+                setting = Setting(env.id, env.keywords)
+                probe_count(setting, env.probes)
+            labels = [agent.label for agent in suite.agents]
+            needed = [name for name in BASELINES if name not in labels and setting.baseline(name)]
+            # Baselines come first, so that the figures of a run that is cut short are whole.
+            agents = [*(AgentChoice(name, name) for name in needed), *suite.agents]
+            for agent in sorted(agents, key=lambda each: each.label not in BASELINES):
+                with within(f"agents: {agent.label}" if suite.source else ""):
+                    _add(plan, env, setting, agent, agent.label not in needed, elsewhere)
+        if not any(pair.listed for pair in plan.pairs):
+            raise IncompatibleError(next(iter(plan.skipped.values())))
+    return plan
+
+
+def _add(
+    plan: Plan, env: EnvChoice, setting: Setting, agent: AgentChoice, listed: bool, elsewhere: bool
+) -> None:
+    if agent.label in BASELINES and (agent.name.lower() != agent.label or agent.keywords):
+        raise ConfigError(f"the label {agent.label!r} is the unchanged baseline's: give another")
+    try:
+        pair = Pair(
+            env,
+            setting,
+            agent.label,
+            agent.name,
+            AgentFactory(agent.name, env.id, agent.keywords),
+            listed,
+        )
+        trial = {"device": "cpu"} if elsewhere and pair.takes("device") else {}
+        factory, traits = (
+            AgentFactory(agent.name, env.id, {**agent.keywords, **trial}),
+            setting.traits,
+        )
+        try:
+            factory.build(
+                traits.observation_space, traits.action_space, env.seeds[:1], traits.settings()
+            ).close()
+        except ConfigError:
+            raise
+        except Exception:
+            plan.broken[pair.key] = traceback.format_exc()
+        plan.pairs.append(pair)
+    except IncompatibleError as error:
+        plan.skipped[env.label, agent.label] = str(error)
+
+
+def _plain(data: dict[str, Any]) -> dict[str, Any]:
+    """The data as it will read back from the manifest."""
+    return dict(json.loads(json.dumps(data, default=str)))

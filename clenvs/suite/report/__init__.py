@@ -1,0 +1,1 @@
+"""The report on a store: the leaderboard, its plots, one HTML page and exports."""

@@ -1,0 +1,125 @@
+"""The plots of a board."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from clenvs.evaluation.intervals import Estimate
+from clenvs.evaluation.plots import COLOURS, draw_curves, literal
+from clenvs.suite.report.formats import heading
+from clenvs.suite.report.leaderboard import COSTS, Board, Entry, frontier
+
+WIDTH = 11.5  # inches
+_ACROSS = 3
+_MARKERS = "osD^vP*X"
+
+
+def charts(board: Board, agents: list[str]) -> Iterator[tuple[str, Figure]]:
+    """Each plot that a board has, by name. An agent's place in ``agents`` gives it its look."""
+    if board.has(board.ranked_by):
+        yield "trade-offs", _trade_offs(board, agents)
+    if board.terms:
+        yield "curves", _curves(board)
+    if probed := [entry for entry in board.entries if entry.retention is not None]:
+        yield "retention", _retention(board, probed)
+
+
+def _trade_offs(board: Board, agents: list[str]) -> Figure:
+    """Three Pareto frontiers, and stability against plasticity."""
+    gain = "normalized_gain" if board.has("normalized_gain") else "gain"
+    panels = [(board.cost, board.ranked_by), (board.cost, gain), (gain, board.ranked_by)]
+    panels += [("plasticity", "stability")] * (board.has("plasticity") and board.has("stability"))
+    legend_rows = -(-len(board.entries) // 6)
+    figure = Figure(figsize=(WIDTH, 3.0 + 0.25 * legend_rows), layout="constrained")
+    handles: dict[str, Any] = {}
+    for axes, (across, up) in zip(figure.subplots(1, len(panels)), panels, strict=True):
+        points = []
+        for entry in board.entries:
+            x, y = entry.figures.get(across), entry.figures.get(up)
+            if x and y:
+                handles[entry.agent] = _point(
+                    axes, x, y, agents.index(entry.agent), hollow=bool(entry.note)
+                )
+                points += [] if entry.note else [(x.mean, y.mean)]
+        if points and up != "stability":
+            _frontier(axes, np.array(points), cheaper=across in COSTS)
+        if across == "seconds":
+            axes.set_xscale("log")
+            axes.tick_params(which="minor", labelbottom=False)
+        axes.set(xlabel=heading(across), ylabel=heading(up))
+        axes.spines[["top", "right"]].set_visible(False)
+    labels = [literal(agent) for agent in handles]
+    figure.legend(handles.values(), labels, loc="outside lower center", ncols=6, frameon=False)
+    return figure
+
+
+def _point(axes: Axes, x: Estimate, y: Estimate, look: int, hollow: bool) -> Any:
+    colour = COLOURS[look % len(COLOURS)]
+    if x.low is not None and y.low is not None:
+        axes.plot([x.low, x.high], [y.mean] * 2, color=colour, linewidth=1)
+        axes.plot([x.mean] * 2, [y.low, y.high], color=colour, linewidth=1)
+    marker, face = _MARKERS[look % len(_MARKERS)], "white" if hollow else colour
+    return axes.plot(x.mean, y.mean, marker, color=colour, markerfacecolor=face, markersize=6)[0]
+
+
+def _frontier(axes: Axes, points: Any, cheaper: bool) -> None:
+    best = points[frontier(points * [-1 if cheaper else 1, 1])]
+    axes.plot(*best.T, drawstyle="steps-pre", color="0.7", linewidth=1.2, zorder=0)
+    axes.plot(*best.T, "o", color="0.7", markerfacecolor="none", markersize=13, zorder=0)
+
+
+def _grid(count: int, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
+    across = min(count, _ACROSS)
+    down = -(-count // across)
+    figure = Figure(figsize=(WIDTH, height * down + 0.5), layout="constrained")
+    panels = list(figure.subplots(down, across, squeeze=False, **shared).ravel())
+    for spare in panels[count:]:
+        spare.remove()
+    return figure, panels[:count]
+
+
+def _curves(board: Board) -> Figure:
+    assert board.terms is not None
+    figure, panels = _grid(len(board.entries), 2.3, sharey=True)
+    for number, (axes, entry) in enumerate(zip(panels, board.entries, strict=True)):
+        draw_curves(axes, entry.curves, board.terms.schedule, compact=True)
+        axes.set_title(literal(entry.agent), fontsize=10, fontweight="bold", pad=13)
+        axes.set_ylabel("" if number % _ACROSS else "reward")
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+    )
+    return figure
+
+
+def _retention(board: Board, entries: list[Entry]) -> Figure:
+    assert board.terms is not None
+    schedule, matrices = board.terms.schedule, np.array([entry.retention for entry in entries])
+    figure, panels = _grid(len(entries), 2.3)
+    low, high = matrices.min(), matrices.max()
+    for axes, entry, matrix in zip(panels, entries, matrices, strict=True):
+        image = axes.pcolormesh(matrix.T, cmap="viridis", vmin=low, vmax=high)
+        axes.set_title(literal(entry.agent), fontsize=10, fontweight="bold")
+        axes.set(xlabel="after phase", ylabel="concept probed")
+        axes.invert_yaxis()
+        for axis, names in (
+            (axes.xaxis, range(1, len(matrix) + 1)),
+            (axes.yaxis, schedule.concepts),
+        ):
+            every = -(-len(names) // 10)
+            axis.set_ticks(np.arange(len(names))[::every] + 0.5, map(str, names[::every]))
+        for (phase, concept), value in np.ndenumerate(matrix) if len(matrix) <= 6 else ():
+            colour = "black" if value > (low + high) / 2 else "white"
+            axes.text(
+                phase + 0.5,
+                concept + 0.5,
+                f"{value:z.2f}",
+                ha="center",
+                va="center",
+                color=colour,
+                fontsize=8,
+            )
+    figure.colorbar(image, ax=panels, label="probe reward", shrink=0.8)
+    return figure

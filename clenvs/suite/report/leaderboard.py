@@ -1,0 +1,183 @@
+"""Ranks a store's agents, by domain and overall."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from clenvs.core.batches import Array
+from clenvs.evaluation import metrics
+from clenvs.evaluation.comparison import paired_difference
+from clenvs.evaluation.curves import Curve, curves_of
+from clenvs.evaluation.intervals import Estimate, mean_estimate
+from clenvs.evaluation.result import Result, Samples
+from clenvs.evaluation.setting import Terms
+from clenvs.suite.report.bootstrap import aggregate
+from clenvs.suite.results import Results
+
+COSTS = ("seconds", "steps", "memory_bytes", "tokens", "dollars")
+
+
+@dataclass
+class Entry:
+    """An agent's line. It keeps a few numbers a lifetime, so a large store fits in memory."""
+
+    agent: str
+    worlds: int
+    figures: dict[str, Estimate | None]
+    #: ``1``, or ``2=`` for agents that can't be told apart. Empty if ``note`` says why not.
+    rank: str = ""
+    note: str = ""
+    seeds: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    samples: dict[str, Samples] = field(default_factory=dict)
+    curves: dict[str, Curve] = field(default_factory=dict)
+    #: Mean probe rewards, phases by concepts.
+    retention: Array | None = None
+
+
+@dataclass
+class Board:
+    """The entries of one environment, or of several on equal terms, the best first."""
+
+    title: str
+    subtitle: str
+    ranked_by: str
+    entries: list[Entry]
+    #: None for an overall board.
+    terms: Terms | None = None
+
+    def has(self, figure: str) -> bool:
+        return any(entry.figures.get(figure) for entry in self.entries)
+
+    @property
+    def cost(self) -> str:
+        """The cost that tells agents apart: money if all of it is known, else tokens, else time."""
+        for name in ("dollars", "tokens"):
+            amounts = [entry.figures.get(name) for entry in self.entries]
+            if all(amounts) and any(amount and amount.mean for amount in amounts):
+                return name
+        return "seconds"
+
+
+def make_boards(results: Results) -> list[Board]:
+    """The overall boards, then one for each environment."""
+    domains = []
+    for env, stored in results.store.envs.items():
+        labels = [agent for agent in stored["agents"] if (env, agent) in results]
+        entries = [
+            _entry(results[env, agent], stored["agents"][agent]["control"]) for agent in labels
+        ]
+        if entries:
+            domains.append(_domain(env, results.terms(env), entries))
+
+    groups: dict[tuple[Any, ...], list[Board]] = {}
+    for board in domains:
+        if (terms := board.terms) and board.ranked_by == "normalized_reward":
+            key = terms.schedule.name, terms.stretch, terms.reveal, terms.world, terms.split
+            groups.setdefault(key, []).append(board)
+    return [*(_overall(group) for group in groups.values() if len(group) > 1), *domains]
+
+
+def _entry(result: Result, control: bool) -> Entry:
+    samples = {name: each for name in metrics.FORMULAS if (each := result.samples(name))}
+    costs = {
+        name: each for name in COSTS if np.isfinite(each := result.costs.get(name, np.nan)).all()
+    }
+    samples.update({name: (np.asarray(each), None) for name, each in costs.items()})
+    return Entry(
+        result.agent,
+        len(result.seeds),
+        {
+            **result.figures,
+            **{name: mean_estimate(np.asarray(each)) for name, each in costs.items()},
+        },
+        note="privileged" if result.privileged else "control" if control else "",
+        seeds=result.seeds,
+        samples=samples,
+        curves=curves_of(result),
+        retention=None if result.retention is None else result.retention.mean(axis=0),
+    )
+
+
+def _domain(env: str, terms: Terms, entries: list[Entry]) -> Board:
+    board = Board(env, terms.conditions, terms.ranked_by, entries, terms)
+    if not board.has(board.ranked_by):
+        board.ranked_by = "reward"
+    figure = board.ranked_by
+    _rank(
+        board,
+        lambda a, b: paired_difference(a.seeds, a.samples[figure], b.seeds, b.samples[figure]),
+    )
+    return board
+
+
+def _overall(domains: list[Board]) -> Board:
+    lines: dict[str, dict[str, Entry]] = {}
+    for board in domains:
+        for entry in board.entries:
+            lines.setdefault(entry.agent, {})[board.title] = entry
+    entries, resampled = [], {}
+    for agent, own in lines.items():
+        note = next(
+            (entry.note for entry in own.values() if entry.note in ("privileged", "control")), ""
+        )
+        entry = Entry(agent, sum(entry.worlds for entry in own.values()), {}, note=note)
+        entries.append(entry)
+        scored = [title for title, each in own.items() if each.figures["normalized_reward"]]
+        if lacking := [board.title for board in domains if board.title not in scored]:
+            entry.note = f"lacks {', '.join(lacking)}"
+            continue
+        for figure in ("normalized_reward", "normalized_gain", *COSTS):
+            if all(each.figures.get(figure) for each in own.values()):
+                samples = [each.samples[figure] for each in own.values()]
+                resampled[agent, figure] = aggregate(samples)
+                entry.figures[figure] = resampled[agent, figure].estimate()
+                if figure not in COSTS:
+                    entry.figures[f"{figure}_iqm"] = aggregate(
+                        samples, interquartile=True
+                    ).estimate()
+
+    terms = domains[0].terms
+    assert terms is not None
+    subtitle = f"{len(domains)} environments; {terms.timing}"
+    board = Board("Overall", subtitle, "normalized_reward", entries)
+    score = {
+        agent: each for (agent, figure), each in resampled.items() if figure == board.ranked_by
+    }
+    _rank(board, lambda a, b: score[a.agent].minus(score[b.agent]).estimate())
+    return board
+
+
+def _rank(board: Board, difference: Callable[[Entry, Entry], Estimate | None]) -> None:
+    """Sort the entries. An agent shares the rank of the best one above it that doesn't beat it."""
+
+    def score(entry: Entry) -> float:
+        figure = entry.figures.get(board.ranked_by)
+        return figure.mean if figure else -np.inf
+
+    board.entries.sort(key=score, reverse=True)
+    groups: list[list[Entry]] = []
+    for entry in board.entries:
+        if not entry.figures.get(board.ranked_by):
+            entry.note = entry.note or "too few worlds"
+        if not entry.note:
+            lead = difference(groups[-1][0], entry) if groups else None
+            if not groups or (lead and lead.low is not None and lead.low > 0):
+                groups.append([])
+            groups[-1].append(entry)
+    place = 1
+    for group in groups:
+        for entry in group:
+            entry.rank = f"{place}{'=' * (len(group) > 1)}"
+        place += len(group)
+
+
+def frontier(points: Array) -> list[int]:
+    """The points that no other matches in both coordinates and beats in one, from left to right."""
+    best, kept = -np.inf, []
+    for index in np.lexsort((-points[:, 1], -points[:, 0])).tolist():
+        if points[index, 1] > best:
+            best = points[index, 1]
+            kept.append(index)
+    return kept[::-1]

@@ -1,0 +1,121 @@
+"""Writes a store's report: one HTML page that works offline, and exports for a paper."""
+
+import base64
+import io
+import os
+from collections.abc import Collection
+from importlib import resources
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+import clenvs
+from clenvs.core import checks
+from clenvs.core.errors import ConfigError
+from clenvs.evaluation import metrics
+from clenvs.suite.report import formats
+from clenvs.suite.report.charts import charts
+from clenvs.suite.report.leaderboard import Board, make_boards
+from clenvs.suite.results import Results, load
+from clenvs.suite.store import slug, write_atomically
+
+TABLE_FORMATS = {"csv": formats.as_csv, "md": formats.as_markdown, "tex": formats.as_latex}
+PLOT_FORMATS = ("pdf", "png")
+#: The page shows the first worlds of each text run, up to so many characters in all.
+TRANSCRIPT_WORLDS, TRANSCRIPT_CHARACTERS = 2, 20_000_000
+
+_SPELLINGS = {"markdown": "md", "latex": "tex"}
+
+
+class Report(NamedTuple):
+    """The boards, the pairs that failed, and the files written, the page last."""
+
+    boards: list[Board]
+    failures: dict[tuple[str, str], str]
+    files: list[Path]
+
+
+def export_formats(names: Collection[str]) -> set[str]:
+    """The formats that these names mean."""
+    known = [*TABLE_FORMATS, *PLOT_FORMATS]
+    chosen = {checks.one_of("export format", name, [*known, *_SPELLINGS, "all"]) for name in names}
+    return set(known) if "all" in chosen else {_SPELLINGS.get(name, name) for name in chosen}
+
+
+def write_report(folder: str | os.PathLike[str], export: Collection[str] = ()) -> Report:
+    """Write ``report.html`` in a store, and the ``export`` formats in its folder ``export``."""
+    wanted, results = export_formats(export), load(folder)
+    boards, home = make_boards(results), results.store.folder
+    if not boards:
+        raise ConfigError(f"{home} has no finished result yet")
+    files = {
+        home / "export" / f"leaderboard.{name}": render(boards).encode()
+        for name, render in TABLE_FORMATS.items()
+        if name in wanted
+    }
+
+    agents = list(dict.fromkeys(entry.agent for board in boards for entry in board.entries))
+    pictures: list[dict[str, str]] = []
+    for board in boards:
+        pictures.append({})
+        for name, figure in charts(board, agents):
+            pictures[-1][name] = base64.b64encode(_saved(figure, "svg")).decode()
+            stem = slug(board.title if board.terms else f"{board.title} {board.subtitle}")
+            for suffix in wanted.intersection(PLOT_FORMATS):
+                files[home / "export" / f"{stem}-{name}.{suffix}"] = _saved(figure, suffix)
+
+    template = (resources.files("clenvs.suite.report") / "page.html").read_text(encoding="utf-8")
+    page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
+        template
+    )
+    files[home / "report.html"] = page.render(
+        name=home.resolve().name,
+        version=clenvs.__version__,
+        sections=list(zip(boards, pictures, strict=True)),
+        formats=formats,
+        formulas=metrics.FORMULAS,
+        failures=results.failures,
+        transcripts=_transcripts(results, boards),
+    ).encode(errors="replace")
+    for path, content in files.items():
+        write_atomically(path, content)
+    return Report(boards, results.failures, list(files))
+
+
+def _saved(figure: Figure, suffix: str) -> bytes:
+    content = io.BytesIO()
+    # Venues ask for TrueType in a PDF. In the page, the browser sets the text, which is quicker.
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
+        figure.savefig(content, format=suffix, dpi=200)
+    return content.getvalue()
+
+
+def _transcripts(results: Results, boards: list[Board]) -> list[dict[str, Any]]:
+    """Lifetimes for the viewer. A long one is cut to an equal share of the page."""
+    lifetimes = [
+        (board.title, entry.agent, seed, arm)
+        for board in boards
+        for entry in board.entries
+        if (jobs := results.store.jobs((board.title, entry.agent), "stateful"))
+        and jobs[0]["transcripts"].exists()
+        for seed in entry.seeds[:TRANSCRIPT_WORLDS].tolist()
+        for arm in ("stateful", "stateless")
+    ]
+    shown = []
+    for env, agent, seed, arm in lifetimes:
+        instances: list[dict[str, Any]] = []
+        room, cut = TRANSCRIPT_CHARACTERS / len(lifetimes), False
+        for line in results.transcript(env, agent, seed, arm):
+            if not line["step"]:
+                if cut := room < 0:
+                    break
+                instances.append({"memory": line["memory"], "steps": []})
+            instances[-1]["steps"].append([line["action"], line["observation"], line["reward"]])
+            room -= sum(len(line[part] or "") for part in ("action", "observation", "memory"))
+        shown.append(
+            {"title": f"{env}: {agent}, world {seed}, {arm}", "instances": instances, "cut": cut}
+        )
+    return shown

@@ -1,0 +1,185 @@
+"""Reads a suite file into the environments and agents that it asks for."""
+
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from clenvs.core import checks, registry
+from clenvs.core.batches import Array
+from clenvs.core.errors import ConfigError, unknown
+from clenvs.core.files import fold_keys, read_settings
+from clenvs.core.loading import load_module, search_in
+from clenvs.evaluation.evaluate import DEFAULT_SEEDS
+from clenvs.evaluation.setting import seed_array
+
+BUILTIN = ("quick", "full", "text")
+MAX_AGENTS = 1000
+
+_SIZES = ("seeds", "probes", "batch_size")  # at the top of a file, or for one environment
+
+
+@dataclass(frozen=True)
+class EnvChoice:
+    """An id with its keywords, and how much of it to play."""
+
+    label: str
+    id: str
+    keywords: dict[str, Any]
+    seeds: Array
+    probes: int | None = None
+    batch_size: int | None = None
+
+
+@dataclass(frozen=True)
+class AgentChoice:
+    """An agent with its keywords."""
+
+    label: str
+    name: str
+    keywords: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Every agent on every environment."""
+
+    envs: list[EnvChoice]
+    agents: list[AgentChoice]
+    #: The user's modules that register domains or agents, by name.
+    imports: list[str] = field(default_factory=list)
+    #: What to put before an error's message.
+    source: str = ""
+
+
+def read_suite(name: str | os.PathLike[str], seeds: Any = None) -> Suite:
+    """A built-in suite, or the one in a file. ``seeds`` takes the place of those it states."""
+    path = Path(name)
+    if os.fspath(name).lower() in BUILTIN and not path.is_file():
+        path = Path(str(resources.files("clenvs.suite") / "builtin" / f"{path.name.lower()}.toml"))
+    elif not path.suffix and not path.exists():
+        raise unknown("suite", os.fspath(name), BUILTIN)
+    with within(os.fspath(name)):
+        table = _table(read_settings(path), ["envs", "agents", "imports", *_SIZES])
+        folder = path.resolve().parent
+        search_in(folder)  # so that "mine:Agent" is the mine.py beside the file
+        with within("imports"):
+            names = [_beside(folder, _word(each)) for each in _listed(table.get("imports", []))]
+            imports = [load_module(each).__name__ for each in names]
+        sizes = {key: table[key] for key in _SIZES if key in table}
+        envs: list[EnvChoice] = []
+        for entry in _required(table, "envs"):
+            envs.append(_env(entry, sizes, seeds, folder, envs))
+        with within("agents"):
+            agents = [
+                each for entry in _required(table, "agents") for each in _agents(entry, folder)
+            ]
+        for key, choices in (("envs", envs), ("agents", agents)):
+            labels = [choice.label for choice in choices]
+            if repeated := [label for label in labels if labels.count(label) > 1]:
+                raise ConfigError(f"{key}: {repeated[0]!r} is there twice: give each its own label")
+    return Suite(envs, agents, imports, os.fspath(name))
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Say where in a suite a mistake is."""
+    try:
+        yield
+    except ConfigError as error:
+        if not place or str(error).startswith(place):
+            raise
+        raise type(error)(f"{place}: {error}") from None
+
+
+def _env(
+    entry: Any, sizes: dict[str, Any], seeds: Any, folder: Path, earlier: list[EnvChoice]
+) -> EnvChoice:
+    with within("envs"):
+        table = {"id": entry} if isinstance(entry, str) else _table(entry)
+        names = [table.pop(key) for key in ("id", "name") if key in table]
+        if len(names) != 1:
+            raise ConfigError("each table needs one key 'id'")
+        id = registry.resolve_id(_beside(folder, _word(names[0])))
+        label = _word(table.pop("label"), "label") if "label" in table else None
+    own = {**sizes, **{key: table.pop(key) for key in _SIZES if key in table}}
+    if label is None:
+        label = _labelled(id, table) if any(each.label == id for each in earlier) else id
+    if isinstance(table.get("schedule"), str):
+        table["schedule"] = _beside(folder, table["schedule"])
+    return EnvChoice(
+        label,
+        id,
+        table,
+        seed_array(own.get("seeds", DEFAULT_SEEDS) if seeds is None else seeds),
+        checks.whole("probes", own["probes"]) if "probes" in own else None,
+        checks.whole("batch_size", own["batch_size"], 1) if "batch_size" in own else None,
+    )
+
+
+def _agents(entry: Any, folder: Path) -> Iterator[AgentChoice]:
+    table = {"name": entry} if isinstance(entry, str) else _table(entry)
+    if "name" not in table:
+        raise ConfigError("each table needs the key 'name'")
+    name = _word(table.pop("name"), "name")
+    label = _word(table.pop("label", default_label(name)), "label")
+    with within("grid"):
+        grid = {key: _listed(values) for key, values in _table(table.pop("grid", {})).items()}
+        for key, values in grid.items():
+            if not values or key in table:
+                raise ConfigError(f"{key} needs at least one value, and no other outside the grid")
+        points = list(itertools.islice(itertools.product(*grid.values()), MAX_AGENTS + 1))
+        if len(points) > MAX_AGENTS:
+            raise ConfigError(f"it has more than {MAX_AGENTS:,} points")
+    for values in points:
+        point = dict(zip(grid, values, strict=True))
+        yield AgentChoice(_labelled(label, point), _beside(folder, name), {**table, **point})
+
+
+def default_label(name: str) -> str:
+    """An agent's name as it is registered, whatever the letter case in which it was given."""
+    return (
+        name
+        if ":" in name or any(name in own for own in registry.AGENTS.values())
+        else name.lower()
+    )
+
+
+def _labelled(label: str, keywords: dict[str, Any]) -> str:
+    return f"{label}[{', '.join(f'{k}={v}' for k, v in keywords.items())}]" if keywords else label
+
+
+def _beside(folder: Path, name: str) -> str:
+    """A name that may start with a file's path, which counts from the suite's own folder."""
+    file = name.rpartition(":")[0] or name
+    return (
+        f"{folder / file}{name[len(file) :]}"
+        if Path(file).suffix and (folder / file).is_file()
+        else name
+    )
+
+
+def _required(table: dict[str, Any], key: str) -> list[Any]:
+    if not (entries := _listed(table.get(key, []))):
+        raise ConfigError(f"{key} is missing or empty")
+    return entries
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _table(value: Any, known: list[str] | None = None) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ConfigError(f"expected a table, not {value!r}")
+    return fold_keys(value, known)
+
+
+def _word(value: Any, key: str = "a name") -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ConfigError(f"{key} must be text, not {value!r}")
+    return value.strip()

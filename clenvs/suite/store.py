@@ -1,0 +1,180 @@
+"""The result store: a folder with a manifest, Parquet files and checkpoints."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+import clenvs
+from clenvs.core.batches import Array
+from clenvs.core.errors import ConfigError, RunStoppedError
+from clenvs.suite import tables
+
+FORMAT = 1
+
+#: An environment's label and an agent's.
+Key = tuple[str, str]
+
+
+class Store:
+    """Anyone may read a store at any time. Only the holder of its lock writes."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder)
+        if self.folder.exists() and not self.folder.is_dir():
+            raise ConfigError(f"{self.folder} is a file, and a store is a folder")
+        self.manifest = self._read_manifest()
+
+    @property
+    def envs(self) -> dict[str, Any]:
+        """By label: each environment's ``settings``, and its ``agents`` by theirs."""
+        envs: dict[str, Any] = self.manifest["envs"]
+        return envs
+
+    def entry(self, key: Key) -> dict[str, Any] | None:
+        """What the manifest says of a pair."""
+        entry: dict[str, Any] | None = self.envs.get(key[0], {}).get("agents", {}).get(key[1])
+        return entry
+
+    def jobs(self, key: Key, arm: str) -> list[dict[str, Path]]:
+        """The files of each finished job of an arm, by table."""
+        finished = sorted(self._home("instances", key).glob(f"{arm}-*.parquet"))
+        return [
+            {table: self._home(table, key) / file.name for table in tables.TABLES}
+            for file in finished
+        ]
+
+    def seeds(self, key: Key, arm: str) -> set[int]:
+        """The worlds whose lifetimes are there."""
+        return {
+            seed for job in self.jobs(key, arm) for seed in tables.read_seeds(job["costs"]).tolist()
+        }
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Become the writer, once any other command has finished with the folder."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock = filelock.FileLock(self.folder / ".lock")
+            try:
+                lock.acquire(blocking=False)
+            except filelock.Timeout:
+                print(f"clenvs: waiting for another command on {self.folder}", file=sys.stderr)
+                lock.acquire()
+        except OSError as error:
+            raise ConfigError(f"can't write to {self.folder}: {error.strerror}") from None
+        try:
+            self.manifest = self._read_manifest()
+            yield
+        finally:
+            lock.release()
+
+    def save_manifest(self) -> None:
+        self.manifest["version"] = clenvs.__version__
+        write_atomically(
+            self.folder / "manifest.json", json.dumps(self.manifest, indent=1).encode()
+        )
+
+    def commit(self, key: Key, job: str, files: Mapping[str, bytes]) -> None:
+        """Add a finished job's files, and drop its checkpoint."""
+        for table in tables.TABLES:
+            if table in files:
+                write_atomically(self._home(table, key) / f"{job}.parquet", files[table])
+        (self._home("checkpoints", key) / job).unlink(missing_ok=True)
+
+    def keep(self, key: Key, name: str, data: bytes) -> None:
+        """Save a checkpoint."""
+        write_atomically(self._home("checkpoints", key) / name, data)
+
+    def kept(self, key: Key, name: str) -> bytes | None:
+        """A checkpoint, if there is one."""
+        path = self._home("checkpoints", key) / name
+        return path.read_bytes() if path.exists() else None
+
+    def checkpoints(self, key: Key) -> list[str]:
+        return sorted(path.name for path in self._home("checkpoints", key).glob("*"))
+
+    def remove(self, key: Key) -> None:
+        """Delete a pair's rows and checkpoints, in an order that is safe to interrupt."""
+        for table in ("checkpoints", *reversed(tables.TABLES)):
+            with suppress(FileNotFoundError):
+                shutil.rmtree(self._home(table, key))
+
+    def tidy(self, key: Key) -> None:
+        """Delete what a killed command left half written."""
+        for table in ("checkpoints", *tables.TABLES):
+            for path in list(self._home(table, key).glob("*")):
+                orphan = (
+                    path.suffix == ".parquet"
+                    and not (self._home("instances", key) / path.name).exists()
+                )
+                if orphan or path.suffix == ".partial":
+                    path.unlink()
+
+    def _home(self, table: str, key: Key) -> Path:
+        return self.folder.joinpath(table, *map(slug, key))
+
+    def _read_manifest(self) -> dict[str, Any]:
+        path = self.folder / "manifest.json"
+        if not path.exists():
+            if any((self.folder / table).exists() for table in tables.TABLES) and not path.exists():
+                raise ConfigError(
+                    f"{self.folder} has tables but no manifest.json: use another folder"
+                )
+            return {"format": FORMAT, "version": clenvs.__version__, "envs": {}}
+        try:
+            manifest: dict[str, Any] = json.loads(path.read_bytes())
+            newer = manifest["format"] > FORMAT
+            if not newer and not isinstance(manifest["envs"], dict):
+                raise TypeError("envs")
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ConfigError(f"{path} is not the manifest of a clenvs store ({error})") from None
+        if newer:
+            raise ConfigError(
+                f"{self.folder} has format {manifest['format']}, and this clenvs reads up to "
+                f"{FORMAT}: upgrade clenvs"
+            )
+        return manifest
+
+
+def job_name(arm: str, seeds: Array) -> str:
+    """What a job's files are called."""
+    return f"{arm}-{seeds[0]:06d}-{_hash(repr(seeds.tolist()))}"
+
+
+def slug(label: str) -> str:
+    """A label as a file name that is safe on every system, and that no other label has."""
+    return f"{re.sub(r'[^A-Za-z0-9]+', '-', label).strip('-').lower()[:40]}_{_hash(label)}".lstrip(
+        "_"
+    )
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """A reader, and a command that comes after a crash, find the whole file or none."""
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise RunStoppedError(
+            f"can't write {path} ({error.strerror}); once that is mended, the same command goes on"
+        ) from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]

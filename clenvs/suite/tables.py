@@ -1,0 +1,134 @@
+"""The store's tables: an arm as Parquet files, and back."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from clenvs.core.batches import Array
+from clenvs.core.clock import concepts_played
+from clenvs.core.errors import ConfigError
+from clenvs.evaluation.arm import Arm
+from clenvs.evaluation.cost import Ledger
+from clenvs.evaluation.setting import Terms
+
+#: In the order of writing. A job's rows count once its ``instances`` file is there.
+TABLES = ("costs", "probes", "transcripts", "instances")
+
+TRANSCRIPT = pa.schema(
+    [
+        ("seed", pa.int64()),
+        ("instance", pa.int64()),
+        ("step", pa.int64()),  # from 1; step 0 is the instance's first observation
+        ("action", pa.string()),
+        ("observation", pa.string()),  # the one that followed the action
+        ("reward", pa.float64()),
+        ("memory", pa.string()),  # at step 0: what the agent remembered then
+    ]
+)
+
+
+def encode(
+    labels: Mapping[str, str],
+    terms: Terms,
+    seeds: Array,
+    arm: Arm,
+    transcript: Sequence[tuple[Any, ...]],
+) -> dict[str, bytes]:
+    """Each table's file for one job. ``labels`` are its ``env``, ``agent`` and ``arm``."""
+    worlds, length = arm.rewards.shape
+    costs = [
+        (part, name, amounts)
+        for part, ledger in (("lifetime", arm.costs), ("probes", arm.probe_costs))
+        for name, amounts in ledger.items()
+    ]
+    tables: dict[str, dict[str, Any]] = {
+        "costs": {
+            "seed": np.tile(seeds, len(costs)),
+            "part": np.repeat([part for part, _, _ in costs], worlds),
+            "name": np.repeat([name for _, name, _ in costs], worlds),
+            "amount": pa.array(
+                np.concatenate([each for _, _, each in costs]), pa.float64(), from_pandas=True
+            ),
+        },
+        "instances": {
+            "seed": np.repeat(seeds, length),
+            "instance": np.tile(np.arange(length), worlds),
+            "concept": concepts_played(terms.schedule, seeds, terms.split).ravel(),
+            "reward": arm.rewards.ravel(),
+        },
+    }
+    if arm.probes is not None:
+        row, phases, column = np.indices(arm.probes.shape).reshape(3, -1)
+        concepts = np.array(terms.schedule.concepts, np.int32)[column]
+        tables["probes"] = {
+            "seed": seeds[row],
+            "phases_played": phases,
+            "concept": concepts,
+            "reward": arm.probes.ravel(),
+        }
+    if transcript:
+        columns = zip(*sorted(transcript, key=lambda line: line[:3]), strict=True)
+        tables["transcripts"] = {
+            each.name: pa.array(map(_encodable, values), each.type)
+            for each, values in zip(TRANSCRIPT, columns, strict=True)
+        }
+    return {name: _parquet(labels, columns) for name, columns in tables.items()}
+
+
+def read(path: Path, columns: list[str] | None = None) -> Any:
+    """A file as an Arrow table."""
+    try:
+        with pq.ParquetFile(path) as file:
+            return file.read(columns)
+    except (OSError, pa.ArrowException) as error:
+        raise ConfigError(f"{path} is damaged or missing ({error}): --redo its label") from None
+
+
+def read_seeds(costs: Path) -> Array:
+    """A job's seeds, in the order of its rows."""
+    seeds = read(costs, ["seed"])["seed"].to_numpy()
+    return np.asarray(seeds[: len(np.unique(seeds))])
+
+
+def read_arm(files: Mapping[str, Path], terms: Terms, probed: bool) -> Arm:
+    """A job's arm from its files, by table."""
+    worlds, schedule = len(read_seeds(files["costs"])), terms.schedule
+    rewards = read(files["instances"], ["reward"])["reward"].to_numpy()
+    if rewards.size != worlds * len(schedule):
+        raise ConfigError(f"{files['instances']} has lost or gained rows: --redo its label")
+    arm = Arm(rewards.reshape(worlds, -1))
+    if probed:
+        flat = read(files["probes"], ["reward"])["reward"].to_numpy()
+        arm.probes = flat.reshape(worlds, len(schedule.starts), len(schedule.concepts))
+    costs = read(files["costs"], ["part", "name", "amount"])
+    for start in range(0, len(costs), worlds):
+        ledger: Ledger = (
+            arm.costs if costs["part"][start].as_py() == "lifetime" else arm.probe_costs
+        )
+        ledger[costs["name"][start].as_py()] = costs["amount"].slice(start, worlds).to_numpy()
+    return arm
+
+
+def _parquet(labels: Mapping[str, str], columns: dict[str, Any]) -> bytes:
+    same = pa.array(np.zeros(len(columns["seed"]), np.int32))
+    constant = {
+        name: pa.DictionaryArray.from_arrays(same, [label]) for name, label in labels.items()
+    }
+    table, sink = pa.table({**constant, **columns}), pa.BufferOutputStream()
+    pq.write_table(
+        table,
+        sink,
+        compression="zstd",
+        use_dictionary=[name for name in table.column_names if name != "reward"],
+        store_schema=False,  # so that labels read back as plain strings
+    )
+    return bytes(sink.getvalue())
+
+
+def _encodable(value: Any) -> Any:
+    """Parquet's text is UTF-8, which has no lone surrogates."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

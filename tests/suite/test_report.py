@@ -1,0 +1,119 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import clenvs
+from clenvs.suite.report.bootstrap import aggregate, interquartile_mean
+from clenvs.suite.report.leaderboard import frontier, make_boards
+from tests.toys import DOORS
+
+pytestmark = pytest.mark.usefixtures("inline")
+
+MARKUP = "<img src=x onerror=alert(1)> $\\frac_ 50%|"
+
+
+def test_the_interquartile_mean_is_the_trimmed_mean_and_domains_weigh_the_same():
+    scores = np.random.default_rng(0).normal(size=(3, 12))
+    assert interquartile_mean(scores, np.full(12, 1 / 12)) == pytest.approx(
+        stats.trim_mean(scores, 0.25, axis=1)
+    )
+    few, many = np.array([0.0, 2.0]), np.array([3.0, 3.0, 100.0, 100.0])
+    assert aggregate([(few, None), (many, None)], interquartile=True).value == pytest.approx(2.5)
+    assert aggregate([(few, few + 1), (many, None)]).value == pytest.approx((1 / 2 + 51.5) / 2)
+
+
+def test_the_overall_interval_covers_with_few_lifetimes():
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(400):
+        below = rng.normal(2, 0.3, (2, 8))
+        found = aggregate([(0.5 * each + rng.normal(0, 0.5, 8), each) for each in below]).estimate()
+        covered += found.low <= 0.5 <= found.high
+    assert 0.93 <= covered / 400 <= 0.99
+
+
+def test_the_frontier():
+    points = np.array([[0, 3], [1, 1], [2, 2], [3, 0], [2, 1], [0, 2]])
+    assert frontier(points) == [0, 2, 3]
+
+
+def test_ranks_ties_and_who_is_left_out(play, tmp_path):
+    twin = '{ name = "tests.toys:Latest", label = "twin" }'
+    envs = '"doors", { id = "doors", noise = 0.2 }, { id = "doors", schedule = "short" }'
+    play(f'"random", "adaptive", {twin}, "oracle"', envs, "seeds = 8")
+    play('"heuristic"', more="seeds = 8")
+    results = clenvs.load(tmp_path / "out")
+    overall, *domains = make_boards(results)
+    assert [(entry.rank, entry.agent, entry.note) for entry in overall.entries] == [
+        ("", "oracle", "privileged"),
+        ("1=", "adaptive", ""),
+        ("1=", "twin", ""),
+        ("3", "random", ""),
+        ("", "heuristic", f"lacks {DOORS}[noise=0.2]"),
+    ]
+    assert len(domains) == 3
+    alike = [results[board.title, "twin"].normalized_reward.mean for board in domains[:2]]
+    assert overall.entries[2].figures["normalized_reward"].mean == pytest.approx(np.mean(alike))
+
+
+@pytest.fixture
+def store(play, tmp_path):
+    agents = f"{{ name = 'adaptive', label = '{MARKUP}' }}, 'parrot'"
+    play(agents, '{ id = "doors", probes = 1 }, "password"')
+    return tmp_path / "out"
+
+
+def test_exports(cli, store):
+    status, out, _ = cli("report", store, "--export", "all")
+    assert (status, MARKUP in out) == (0, True)
+    with (store / "export" / "leaderboard.csv").open() as file:
+        line = next(csv.DictReader(file))
+    assert line["agent"] == MARKUP
+    assert float(line["gain_low"]) == clenvs.load(store)[DOORS, MARKUP].gain.low
+    assert (
+        r"\<img src=x onerror=alert(1)\> \$\\frac\_ 50%\|"
+        in (store / "export/leaderboard.md").read_text()
+    )
+    assert (
+        r"\$\textbackslash{}frac\_ 50\%\textbar{}" in (store / "export/leaderboard.tex").read_text()
+    )
+    for suffix, magic in (("pdf", b"%PDF"), ("png", b"\x89PNG")):
+        assert [path.read_bytes()[:4] for path in store.glob(f"export/*.{suffix}")] == [magic] * 5
+
+
+def test_a_folder_that_is_no_store(cli, tmp_path):
+    assert cli("report", tmp_path)[::2] == (
+        2,
+        f"clenvs: {tmp_path} is not a store: it has no manifest.json\n",
+    )
+
+
+def test_the_page_draws_in_a_browser_and_shows_markup_as_text(cli, store):
+    program = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if program is None:
+        pytest.skip("no Chromium on the path")
+    cli("report", store)
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+        page, noise = browser.new_page(), []
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda each: noise.append(each))
+        page.on(
+            "request", lambda each: each.url.startswith(("file:", "data:")) or noise.append(each)
+        )
+        page.goto((store / "report.html").as_uri())
+        widths = page.eval_on_selector_all("img", "images => images.map(each => each.naturalWidth)")
+        assert len(widths) == 5
+        assert min(widths) > 500
+        assert MARKUP in page.inner_text("#board-1 table")
+        page.fill("#instance", "1")
+        assert page.inner_text("#memory").startswith("I remember <b>")
+        assert "</script>" in page.inner_text("#steps")
+        assert (page.title(), noise) == ("clenvs report: out", [])
+        browser.close()
