@@ -49,7 +49,7 @@ def load(connection: Connection, name: str, columns: Mapping[str, Any]) -> None:
         connection.unregister("arrays")
 
 
-def fetch(connection: Connection, sql: str) -> Result:
+def fetch(connection: Connection, sql: str | duckdb.Statement) -> Result:
     """Run a statement and cap its result. Raises what DuckDB raises."""
     columns = [column[0] for column in connection.execute(sql).description]
     return Result.capped(columns, connection.fetchmany(MAX_ROWS + 1))

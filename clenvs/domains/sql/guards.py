@@ -7,6 +7,8 @@ takes any temporary object with it, in a read-only transaction that is never com
 import functools
 import re
 
+from duckdb import Statement
+
 from clenvs.domains.sql import engine
 from clenvs.domains.sql.engine import Connection
 from clenvs.domains.sql.result import Result
@@ -14,7 +16,7 @@ from clenvs.domains.sql.result import Result
 # Every other table function is refused: some switch logging on, take pointers or run a string as
 # SQL. Those that read files are left for the locked configuration to refuse, in DuckDB's words.
 _HARMLESS = re.compile(
-    r"range|generate_series|unnest|repeat(_row)?|json_(each|tree)|summary|histogram(_values)?|"
+    r"range|generate_series|unnest|repeat(_row)?|json_(each|tree)|summary|"
     r"duckdb_(tables|columns|constraints|indexes|keywords)|pragma_(table_info|show)|glob|read_\w+"
 )
 # These tell the time or count earlier queries, so an instance would not repeat.
@@ -25,6 +27,7 @@ _UNREPEATABLE = (
 )
 _CLOCK = "now|today|ago|age"  # these are also likely names of columns
 _BARE_CLOCK = r'"column_names":\["((?:current_|local)(?:date|time|timestamp))"\]'
+_RANDOM = "random", "sample", "uuid", "reservoir", "u&"
 _PRAGMA = re.compile(r"\s*pragma\s+(table_info|show|show_tables(_expanded)?)\b", re.I)
 
 
@@ -36,14 +39,14 @@ def run(database: Connection, sql: str) -> Result:
     """The result of a statement that may only read. Raises ``RefusedError`` and DuckDB's errors."""
     with database.cursor() as cursor:
         cursor.execute("BEGIN TRANSACTION READ ONLY")
-        _check_statement(cursor, sql)
+        statement = _only_statement(cursor, sql)
         _check_names(cursor, sql)
-        if re.search(r"random|sample|uuid|reservoir|u&", sql, re.I):
+        if any(map(sql.lower().__contains__, _RANDOM)):
             cursor.execute("SELECT setseed(0)").fetchall()
-        return engine.fetch(cursor, sql)
+        return engine.fetch(cursor, statement)
 
 
-def _check_statement(cursor: Connection, sql: str) -> None:
+def _only_statement(cursor: Connection, sql: str) -> Statement:
     if "\0" in sql:  # DuckDB would read up to it, and these checks past it
         raise RefusedError("A statement can't hold a NUL character.")
     statements = cursor.extract_statements(sql)
@@ -60,9 +63,12 @@ def _check_statement(cursor: Connection, sql: str) -> None:
         raise RefusedError(
             "The database is read-only. Use SELECT, DESCRIBE, SHOW, SUMMARIZE or a plain EXPLAIN."
         )
+    return statements[0]
 
 
 def _check_names(cursor: Connection, sql: str) -> None:
+    if "&" not in sql and not any(map(_is_suspect, re.findall(r"\w+", sql, re.ASCII))):
+        return
     names = refused_names()
     # U&"..." spells a name in escapes.
     found = re.search(rf"\b(?:({names})\b|({_CLOCK})(?=\"?\s*[(/-])|(u&)[\"'])", sql, re.I)
@@ -78,6 +84,12 @@ def _check_names(cursor: Connection, sql: str) -> None:
             f"{found[1] or found[2] or found[3]} is not available: a query sees the tables, "
             "and neither the clock nor the state of the server."
         )
+
+
+@functools.lru_cache(4096)
+def _is_suspect(word: str) -> bool:
+    """Words recur, so this is several times faster than searching each statement for them all."""
+    return bool(re.fullmatch(f"{refused_names()}|{_CLOCK}", word, re.I))
 
 
 @functools.cache

@@ -21,6 +21,12 @@ Tables: TypeAlias = Mapping[str, Mapping[str, Any]]
 SECONDS = 3.0
 
 _MODULE = "clenvs.domains.sql.worker"
+# The package's own __init__ would import Gymnasium, which the worker has no use or time for.
+_START = f"""
+import importlib.util, runpy, sys
+sys.modules["clenvs"] = importlib.util.module_from_spec(importlib.util.find_spec("clenvs"))
+runpy.run_module("{_MODULE}", run_name="__main__")
+"""
 _RESULTS: Recent[Result] = Recent(32 << 20)  # weighed in bytes, roughly
 
 
@@ -41,14 +47,15 @@ class Sandbox:
         every domain. ``tables`` is called only if the worker doesn't hold them yet.
         """
         sql = sql.encode(errors="replace").decode()  # DuckDB can't take a lone surrogate
-        result = _RESULTS.get((key, sql))
+        request = key, sql, self.seconds
+        result = _RESULTS.get(request)
         if result is None:
             try:
-                result = _worker.ask(self, (key, sql, self.seconds), tables)
+                result = _worker.ask(self, request, tables)
             except _StoppedError as stopped:  # not kept: another try may fare better
                 return Result.failed(f"The query was stopped: {stopped}.")
             cells = sum(60 + len(cell) for row in (result.columns, *result.rows) for cell in row)
-            _RESULTS.put((key, sql), result, 500 + len(sql) + len(result.error or "") + cells)
+            _RESULTS.put(request, result, 500 + len(sql) + len(result.error or "") + cells)
         return result
 
     def close(self) -> None:
@@ -104,7 +111,7 @@ class _Worker:
         self.stop()
         # `subprocess`, since the daemons of AsyncVectorEnv may not use `multiprocessing`.
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", _MODULE],
+            [sys.executable, "-P", "-c", _START],
             bufsize=0,  # a fork must find no buffer to flush, and no buffer's lock
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

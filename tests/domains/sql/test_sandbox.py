@@ -256,6 +256,12 @@ def test_a_busy_worker_ends_when_its_parent_is_killed(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_kept_result_does_not_lift_a_shorter_time_limit(ask):
+    slow = "SELECT sleep_ms(300)"
+    assert ask(slow).rows
+    assert "time limit" in Sandbox(0.05).query(slow, "test people", tables).error
+
+
 def test_a_bad_time_limit_is_refused():
     with pytest.raises(ConfigError, match="time limit"):
         Sandbox(0)
