@@ -239,7 +239,7 @@ def informed(view: View, told: dict[str, Any]) -> int:
         "measure": lambda: told["money" if question.measure == slots.MONEY else "quantity"][fact],
         "unit": lambda: told["cents"][fact],
         "code": lambda: told["codes"][fact][question.status],
-        "distinct": lambda: told["duplicated"][fact],
+        "distinct": lambda: 1,
         "aggregate": lambda: question.aggregate,
     }
     return rules.FIRST[choice] + int(special[choice]() if choice in special else told[choice][fact])

@@ -10,7 +10,7 @@ from clenvs.domains.database.subjects import Subject
 # Under a cent: a sum must be exact, and an average may be rounded either way.
 _TOLERANCE = 0.0099
 
-_LEAD = r"[\s*_#>`]*+(?:(?:so|the|my|final),?\s+){0,3}"
+_LEAD = r"[ \t*_#>`]*+(?:(?:so|the|my|final),?\s+){0,3}"
 _ANSWER = re.compile(rf"^{_LEAD}answer(?![^\W_])|(?<![\w'\"])(?-i:ANSWER)(?=[:* ])", re.I | re.M)
 _NUMBER = re.compile(
     r"(?<![\w.])([-\u2212]?)\$?((?:\d{1,3}(?:[,_ \u00a0\u202f]\d{3})+(?!\d)|\d+)"
@@ -21,7 +21,7 @@ _NUMBER = re.compile(
 
 def find_answer(reply: str) -> str | None:
     """What follows the reply's last ``ANSWER``, to the end of that line or else on the next."""
-    marks = list(_ANSWER.finditer(reply))
+    marks = list(_ANSWER.finditer(reply)) if "answer" in reply.lower() else []
     if not marks:
         return None
     rest = re.sub(r"^(?:[\s*_`:=]|is\b)*+", "", reply[marks[-1].end() :], flags=re.I)

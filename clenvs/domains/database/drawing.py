@@ -98,7 +98,9 @@ def _schema(pen: ImageDraw.ImageDraw, layout: Layout, words: set[str]) -> None:
                 font(10),
                 "lm",
             )
-            if note != "stale":
+            if note == "stale":
+                pen.text((boxes[slot][2] - 4, y - 5), "stale copy", _STALE, font(8), "rm")
+            else:
                 pen.multiline_text(
                     (x + 6, y + 21), textwrap.fill(note, 28), _DIM, font(9), spacing=2
                 )

@@ -1,6 +1,7 @@
 """``CL/DatabaseText-v0``: the agent writes its own SQL."""
 
 import functools
+import re
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from clenvs.domains.database.instance import Inquiry
 from clenvs.domains.sql import replies, sandbox
 from clenvs.domains.sql.result import MAX_ROWS
 
+_QUERY = re.compile(r"select\b|with\s+\w+\s+as\b|--|\(", re.I)
 _FORMAT = "Reply with one SQL statement, or with ANSWER and a value, as in: ANSWER 1049.50"
 
 INSTRUCTIONS = f"""\
@@ -48,9 +50,9 @@ class DatabaseText(Inquiry, TextDomain):
         return self.standing
 
     def respond(self, reply: str) -> Outcome:
-        sql, answer = replies.find_sql(reply), answers.find_answer(reply)
-        # In SQL, "answer" may be a name. An answer beside a code fence is what is meant, though.
-        if sql is not None and (answer is None or answers.find_answer(sql) is not None):
+        sql = replies.find_sql(reply)
+        answer = answers.find_answer(_beside_sql(reply, sql))
+        if sql is not None and not answer:
             return self._query(sql)
         if not answer:
             raise NotUnderstoodError(f"{_FORMAT}\n\n{self.standing}")
@@ -74,3 +76,12 @@ class DatabaseText(Inquiry, TextDomain):
         reward = self.judge(given)
         text = f"{opening}{self.standing}\n{self.verdict} Reward: {reward:.3f}"
         return Outcome(text, reward, True, target=f"ANSWER {self.written_answer}")
+
+
+def _beside_sql(reply: str, sql: str | None) -> str:
+    """Where an answer may be. In SQL, ``answer`` is a name; but prose can open as SQL does."""
+    if sql is None:
+        return reply
+    if "```" in reply:
+        return reply.partition("```")[0] + reply.rpartition("```")[2] * (reply.count("```") > 1)
+    return "" if _QUERY.match(sql) else reply

@@ -1,0 +1,104 @@
+"""The database domain: a new world, a text step, PPO's share of time, and peak memory."""
+
+import functools
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+
+import clenvs
+from benchmarks import Row
+from clenvs.domains.database import tables
+from clenvs.domains.database.world import layout_of
+from clenvs.domains.sql import engine
+
+NUMERIC, TEXT = "CL/Database-v0", "CL/DatabaseText-v0"
+
+# Four instances a world fill every cache of tables and connections, which is what takes memory.
+_PEAK = """
+import resource, sys, clenvs
+schedule = [{"concept": concept, "instances": 2} for concept in (0, 1)]
+clenvs.evaluate(sys.argv[1], "adaptive", 256, env_kwargs={"schedule": schedule}, progress=False)
+whose = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+print(sum(resource.getrusage(who).ru_maxrss for who in whose))
+"""
+
+
+def run() -> Iterator[Row]:
+    yield from _text()
+    yield from _learning()
+    for id in (NUMERIC, TEXT):
+        done = subprocess.run([sys.executable, "-c", _PEAK, id], capture_output=True, check=True)
+        gigabytes = int(done.stdout) / 2 ** (30 if sys.platform == "darwin" else 20)
+        yield Row(f"{id}: peak memory for 256 worlds, worker included", gigabytes, "GB", at_most=2)
+
+
+def _text() -> Iterator[Row]:
+    """Wall time, since the queries run in another process. A query counts at its quickest."""
+    with gym.make(TEXT, split="train") as env:
+        env.reset(seed=0)
+        yield Row(
+            "the SQL worker's start and a first world", _seconds(env.step, "SHOW TABLES"), "s"
+        )
+
+        def open_world(seed: int) -> None:
+            env.reset(seed=seed)
+            env.step("SHOW TABLES")
+
+        worlds = [_seconds(open_world, seed) for seed in range(1, 10)]
+        yield Row("a new world, built and queried", statistics.median(worlds), "s", at_most=0.5)
+
+        bare = engine.connect(256)
+        for name, columns in tables.all_tables(
+            layout_of(env.unwrapped.truth()["world"], 0)
+        ).items():
+            engine.load(bare, name, columns)
+        oracle, extra = clenvs.make_agent("oracle", env), []
+        for instance in range(30):
+            alone, stepped = [], []
+            for turn in range(15):
+                sql = oracle.act(*env.reset(options={"instance": instance}))
+                sql += f" -- {turn}"  # so that no result comes from the cache
+                alone.append(_seconds(lambda sql: bare.execute(sql).fetchall(), sql))
+                stepped.append(_seconds(env.step, sql))
+            extra.append(min(stepped) - min(alone))
+        name = "a text step, beyond the bare query"
+        yield Row(name, 1000 * statistics.mean(extra), "ms", at_most=1)
+
+
+def _learning() -> Iterator[Row]:
+    from sb3_contrib import MaskablePPO
+    from stable_baselines3 import PPO
+
+    for algorithm in (PPO, MaskablePPO):
+        env = gym.make(NUMERIC, split="train")
+        model = algorithm("MlpPolicy", env, seed=0, device="cpu")
+        playing, updating = _timed(env, "step", "reset"), _timed(model, "train")
+        model.learn(4 * model.n_steps)
+        name = f"{algorithm.__name__}: time in {NUMERIC}"
+        yield Row(name, sum(playing), "s", "its updates", sum(updating), at_most=1)
+
+
+def _seconds(work: Any, argument: Any) -> float:
+    start = time.perf_counter()
+    work(argument)
+    return time.perf_counter() - start
+
+
+def _timed(owner: Any, *methods: str) -> list[float]:
+    """A list that gets the CPU time of each later call to these methods."""
+    spent: list[float] = []
+
+    def timed(method: Any, *args: Any, **kwargs: Any) -> Any:
+        start = time.process_time()
+        result = method(*args, **kwargs)
+        spent.append(time.process_time() - start)
+        return result
+
+    for name in methods:
+        setattr(owner, name, functools.partial(timed, getattr(owner, name)))
+    return spent
