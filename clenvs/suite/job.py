@@ -147,8 +147,9 @@ def _transcribe(run: ArmRun, lines: list[tuple[Any, ...]]) -> None:
 
 
 def _paid(run: ArmRun) -> float:
-    spent = run.player.agent.spent()
-    return float(sum(np.nansum(spent[name]) for name in ("tokens", "dollars") if name in spent))
+    # Calls count too, for a model that doesn't report its tokens.
+    spent, names = run.player.agent.spent(), ("tokens", "dollars", "calls")
+    return float(sum(np.nansum(spent[name]) for name in names if name in spent))
 
 
 def _pickled(state: Any) -> bytes | None:

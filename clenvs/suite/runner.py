@@ -229,5 +229,7 @@ def _ray(plan: Plan, suite: Suite, workers: int | None, address: str | None) -> 
 
     named = [each for pair in plan.pairs for each in (pair.factory.cls, pair.setting.domain)]
     classes = [load(each) if isinstance(each, str) else each for each in named]
-    files = sources.own_files([*classes, *(sys.modules[name] for name in suite.imports)])
+    modules = [sys.modules[name] for name in suite.imports]
+    modules += [each for pair in plan.pairs for each in sources.named_code(pair.factory.keywords)]
+    files = sources.own_files([*classes, *modules])
     return RayEngine(workers, address, files)

@@ -44,13 +44,20 @@ def digests(cls: type, keywords: Mapping[str, Any]) -> dict[str, str]:
     """A hash of each of a class's own files, and of each file that a keyword names."""
     found = {
         name: hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-        for name, path in sorted(own_files([cls]).items())
+        for name, path in sorted(own_files([cls, *named_code(keywords)]).items())
     }
     for value in keywords.values():
         if isinstance(value, str) and os.path.isfile(value):
             with open(value, "rb") as file:
                 found[value] = hashlib.file_digest(file, "sha256").hexdigest()
     return found
+
+
+def named_code(keywords: Mapping[str, Any]) -> list[ModuleType]:
+    """The loaded modules behind keywords such as ``memory="mine.py:Notes"``."""
+    places = [v.split(":")[-2] for v in keywords.values() if isinstance(v, str) and ":" in v]
+    names = [Path(place).stem if place.endswith(".py") else place for place in places]
+    return [sys.modules[name] for name in names if name in sys.modules]
 
 
 def _is_installed(path: Path) -> bool:
