@@ -1,17 +1,18 @@
-"""Fits a model to one lane, and observations to the model."""
+"""Fits a model to one lane, and observations and actions to the model."""
 
 import copy
+import math
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import Space, spaces
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import maybe_transpose
 
 from clenvs.agents.rl.experience import resize_rollout
 from clenvs.agents.rl.sharing import clone
-from clenvs.core.batches import stack
+from clenvs.core.batches import Array, stack
 from clenvs.core.errors import IncompatibleError
 
 
@@ -52,3 +53,25 @@ def fitted(observation: Any, space: Any) -> Any:
 def batch_of(observation: Any) -> Any:
     """A batch of one."""
     return observation[None] if isinstance(observation, np.ndarray) else stack([observation])
+
+
+def scaled(space: Space[Any]) -> Space[Any]:
+    """The actions as the network sees them: flat, numbered from 0, or between -1 and 1."""
+    if isinstance(space, spaces.Discrete):
+        return spaces.Discrete(space.n)
+    if isinstance(space, spaces.MultiDiscrete):
+        return spaces.MultiDiscrete(space.nvec.ravel())
+    size = math.prod(space.shape or ())
+    return (
+        spaces.Box(-1.0, 1.0, (size,))
+        if isinstance(space, spaces.Box)
+        else spaces.MultiBinary(size)
+    )
+
+
+def unscaled(space: Space[Any], actions: Array) -> Array:
+    """A batch of the network's actions, in the environment's space."""
+    actions = actions.reshape(len(actions), *(space.shape or ()))
+    if isinstance(space, spaces.Box):
+        actions = space.low + (actions.clip(-1, 1) + 1) / 2 * (space.high - space.low)
+    return (actions + getattr(space, "start", 0)).astype(space.dtype)

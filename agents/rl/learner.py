@@ -15,6 +15,7 @@ from torch import nn
 from clenvs.agents.devices import choose_device
 from clenvs.agents.rl.dense import in_numpy
 from clenvs.agents.rl.experience import Transition, seeded
+from clenvs.agents.rl.fitting import scaled, unscaled
 from clenvs.agents.rl.sb3_agent import SB3Agent
 from clenvs.core import checks
 from clenvs.core.batches import Array
@@ -63,7 +64,7 @@ class Learner(SB3Agent):
             **{**settings, "device": device},
             _init_setup_model=False,
         )
-        model.observation_space, model.action_space, model.n_envs = seen, _scaled(action_space), 1
+        model.observation_space, model.action_space, model.n_envs = seen, scaled(action_space), 1
         with seeded(np.random.default_rng(seed), device):
             self.build(model)
         super().__init__(model, learn=True, horizon=horizon, seed=seed)
@@ -122,10 +123,7 @@ class Learner(SB3Agent):
         space = self.action_space
         if isinstance(space, spaces.Discrete):
             return int(space.start + action)
-        if isinstance(space, spaces.Box):
-            share = (action.reshape(space.shape).clip(-1, 1) + 1) / 2
-            return (space.low + share * (space.high - space.low)).astype(space.dtype)
-        return (action.reshape(space.shape) + getattr(space, "start", 0)).astype(space.dtype)
+        return unscaled(space, action[None])[0]
 
 
 def network(hidden: int | Sequence[int]) -> dict[str, Any]:
@@ -148,17 +146,3 @@ def _channels_first(space: Any) -> Any:
     if is_image_space(space) and not is_image_space_channels_first(space):
         return VecTransposeImage.transpose_space(space)
     return space
-
-
-def _scaled(space: Space[Any]) -> Space[Any]:
-    """The actions as the network sees them: flat, numbered from 0, or between -1 and 1."""
-    if isinstance(space, spaces.Discrete):
-        return spaces.Discrete(space.n)
-    if isinstance(space, spaces.MultiDiscrete):
-        return spaces.MultiDiscrete(space.nvec.ravel())
-    size = math.prod(space.shape or ())
-    return (
-        spaces.Box(-1.0, 1.0, (size,))
-        if isinstance(space, spaces.Box)
-        else spaces.MultiBinary(size)
-    )

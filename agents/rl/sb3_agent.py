@@ -62,12 +62,12 @@ class SB3Agent(Agent):
         self._normalizer = clone(model.get_vec_normalize_env())
         self._on_policy = isinstance(model, OnPolicyAlgorithm)
         self._recurrent = isinstance(model.policy, RecurrentActorCriticPolicy)
-        #: Whether the lifetime is one episode, as far as learning goes.
-        self._continuing = self._recurrent or bool(self._recap)
+        #: Whether the frozen model carries anything over. Then it learns a lifetime as one episode.
+        self.remembers = self._recurrent or bool(self._recap)
         if learn:
             self._check_learning(model)
         own: Any = model
-        self._rollout = own.n_steps * own.n_envs + self._continuing if self._on_policy else None
+        self._rollout = own.n_steps * own.n_envs + self.remembers if self._on_policy else None
         self._shared = Shared(detached(model))
 
         #: The steps of the rollout so far, or the replay buffer.
@@ -199,7 +199,7 @@ class SB3Agent(Agent):
         """Make one update from ``steps``."""
         if self._on_policy:
             steps = list(self.steps)
-            experience.fill_rollout(model, steps, self.rewards(steps), self._continuing)
+            experience.fill_rollout(model, steps, self.rewards(steps), self.remembers)
             model.train()
             experience.resize_rollout(model, 0)
             self.steps.clear()

@@ -1,0 +1,76 @@
+"""Three tiny games on one screen, for experiments that can't wait for Atari.
+
+Importing this registers ``Arcade/Catch-v0``, ``Arcade/Gate-v0`` and ``Arcade/Rally-v0``. An episode
+is three steps, and scores 1 for a win and 0 for a loss. The games share every pixel and button, so
+they interfere. Each has its own scenery around the field.
+"""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+FIELD = 5
+STEPS = 3
+LAST = FIELD - 1
+
+
+class Game(gym.Env[Any, Any]):
+    """The player slides along one edge of the field, and must end on the goal."""
+
+    observation_space = spaces.Box(0.0, 1.0, (FIELD + 2, FIELD + 2))
+    action_space = spaces.Discrete(3)  # back, wait, forward
+
+    def __init__(self) -> None:
+        own = np.random.default_rng(list(type(self).__name__.encode()))
+        self.scenery = (own.random((FIELD + 2, FIELD + 2)) < 0.25).astype(np.float32)
+        self.scenery[1:-1, 1:-1] = 0
+
+    def draw(self, field: Any) -> None:
+        """Light the player, and whatever shows where the goal is."""
+        raise NotImplementedError
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        super().reset(seed=seed)
+        self.time, self.player, self.goal = 0, FIELD // 2, int(self.np_random.integers(FIELD))
+        return self.screen(), {}
+
+    def step(self, action: int) -> Any:
+        self.player = min(max(self.player + action - 1, 0), LAST)
+        self.time += 1
+        over = self.time == STEPS
+        return self.screen(), float(over and self.player == self.goal), over, False, {}
+
+    def screen(self) -> Any:
+        screen = self.scenery.copy()
+        self.draw(screen[1:-1, 1:-1])
+        return screen
+
+
+class Catch(Game):
+    """A ball falls. Be under it."""
+
+    def draw(self, field: Any) -> None:
+        field[LAST, self.player] = field[self.time, self.goal] = 1
+
+
+class Gate(Game):
+    """A wall comes from the right. Be in front of its gap."""
+
+    def draw(self, field: Any) -> None:
+        field[:, LAST - self.time] = field[self.player, 0] = 1
+        field[self.goal, LAST - self.time] = 0
+
+
+class Rally(Game):
+    """A ball is hit across the court, from one row on the left to its mirror image. Meet it."""
+
+    def draw(self, field: Any) -> None:
+        row = round(LAST - self.goal + (2 * self.goal - LAST) * self.time / STEPS)
+        field[self.player, LAST] = field[row, self.time] = 1
+
+
+GAMES = {f"Arcade/{game.__name__}-v0": game for game in (Catch, Gate, Rally)}
+for _id in GAMES.keys() - gym.registry.keys():
+    gym.register(_id, GAMES[_id], max_episode_steps=STEPS)

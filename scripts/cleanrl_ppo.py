@@ -1,0 +1,126 @@
+"""PPO in one file, in the style of CleanRL: one learner lives through one drifting world.
+
+python scripts/cleanrl_ppo.py --split train --world 3     # tune here, as often as you like
+python scripts/cleanrl_ppo.py                             # then report on the test split
+"""
+
+import argparse
+import copy
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import nn
+from torch.distributions import Categorical
+
+import clenvs
+from clenvs.wrappers.vector import RecordLifetime
+
+
+class Policy(nn.Module):
+    def __init__(self, inputs: int, actions: int) -> None:
+        super().__init__()
+        self.actor, self.critic = (
+            nn.Sequential(
+                nn.Linear(inputs, 64), nn.Tanh(), nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, n)
+            )
+            for n in (actions, 1)
+        )
+
+    def forward(self, seen: torch.Tensor, legal: torch.Tensor) -> tuple[Categorical, torch.Tensor]:
+        logits = self.actor(seen).masked_fill(legal == 0, -1e8)
+        return Categorical(logits=logits, validate_args=False), self.critic(seen)[..., 0]
+
+
+def update(
+    policy: Policy, optimizer: torch.optim.Optimizer, rollout: list, last_value: torch.Tensor
+) -> None:
+    seen, legal, actions, log_chances, values, rewards, done = map(
+        torch.stack, zip(*rollout, strict=True)
+    )
+    advantages, ahead, later = torch.zeros_like(rewards), 0.0, last_value
+    for t in reversed(range(len(rollout))):
+        going = 1 - done[t]
+        ahead = advantages[t] = rewards[t] + going * later - values[t] + 0.9 * going * ahead
+        later = values[t]
+    columns = (
+        seen,
+        legal,
+        actions,
+        log_chances,
+        advantages / (advantages.std() + 1e-8),
+        advantages + values,
+    )
+    columns = [column.flatten(0, 1) for column in columns]
+    for _ in range(4):
+        for rows in torch.randperm(rewards.numel()).chunk(4):
+            seen, legal, action, before, lead, target = (column[rows] for column in columns)
+            choice, value = policy(seen, legal)
+            ratio = (choice.log_prob(action) - before).exp()
+            loss = -torch.minimum(ratio * lead, ratio.clamp(0.8, 1.2) * lead)
+            loss += 0.5 * (value - target) ** 2 - 0.02 * choice.entropy()
+            optimizer.zero_grad()
+            loss.mean().backward()
+            nn.utils.clip_grad_norm_(policy.parameters(), 0.5)
+            optimizer.step()
+
+
+def live(args: argparse.Namespace, setting: dict, policy: Policy, learn: bool) -> RecordLifetime:
+    """Play every lane's lifetime."""
+    # Same-step autoreset wastes no step between instances.
+    envs = RecordLifetime(gym.make_vec(args.id, args.lanes, autoreset_mode="same_step", **setting))
+    optimizer, rollout = torch.optim.Adam(policy.parameters(), args.learning_rate), []
+    observations, info = envs.reset(seed=args.seed)  # the only seed: another would start again
+    while not envs.finished:
+        seen, legal = torch.as_tensor(observations), torch.as_tensor(info["action_mask"])
+        if len(rollout) == args.steps:
+            update(policy, optimizer, rollout, policy(seen, legal)[1].detach())
+            rollout = []
+        with torch.no_grad():
+            choice, value = policy(seen, legal)
+            action = choice.sample()
+        observations, rewards, terminated, truncated, info = envs.step(action.numpy())
+        if learn:
+            outcome = np.array([rewards / args.reward_scale, terminated | truncated], np.float32)
+            rollout.append(
+                (seen, legal, action, choice.log_prob(action), value, *torch.as_tensor(outcome))
+            )
+    return envs
+
+
+def main(argv: list[str] | None = None) -> clenvs.Result:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--id", default="CL/Poker-v0", help="any id with discrete actions")
+    parser.add_argument("--world", type=int, default=0)
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--stretch", type=float, default=10)
+    parser.add_argument("--lanes", type=int, default=64)
+    parser.add_argument("--steps", type=int, default=64, help="of each lane, between updates")
+    parser.add_argument("--learning-rate", type=float, default=1e-3)
+    parser.add_argument("--reward-scale", type=float, default=20)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args(argv)
+
+    setting = {
+        "world": args.world,  # all lanes feed one learner, so they must share one world
+        "stretch": args.stretch,  # longer phases, so that PPO has time to adapt between drifts
+        "split": args.split,  # "train" and "test" have no world in common
+    }
+    torch.manual_seed(args.seed)
+    with gym.make(args.id, **setting) as env:
+        policy = Policy(env.observation_space.shape[0], env.action_space.n)
+
+    # Wiping this learner before every instance would leave it as it starts, so that is the
+    # stateless arm: the same instances, and no updates.
+    stateless = live(args, setting, copy.deepcopy(policy), learn=False)
+    stateful = live(args, setting, policy, learn=True)
+    result = clenvs.score(args.id, stateful, stateless, env_kwargs=setting)
+    if result.heuristic is not None:
+        print(f"lead over the heuristic {(result.stateful - result.heuristic).mean():.3f}")
+    # The lanes shared one learner, so they are one sample. For an interval, run several worlds.
+    print(f"gain {result.gain.mean:.3f}")
+    return result
+
+
+if __name__ == "__main__":
+    main()

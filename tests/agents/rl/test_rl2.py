@@ -1,0 +1,66 @@
+import itertools
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+
+import clenvs
+from clenvs.agents.rl.meta_training import MetaTrainer, Recipe
+from tests.toys import DOORS
+
+SMALL = Recipe(
+    lanes=64, instances=8, steps=8, minibatches=2, learning_rate=0.02, width=24, memory=8
+)
+
+
+def trained(id, updates, path, device="cpu"):
+    trainer = MetaTrainer(id, {}, SMALL, 0, torch.device(device))
+    assert len(list(itertools.islice(trainer, updates))) == updates
+    trainer.network.save(path / "weights.npz")
+    return {"weights": path / "weights.npz", "device": device}
+
+
+def test_meta_training_teaches_it_to_learn_in_unseen_worlds(tmp_path):
+    keywords = trained(DOORS, 40, tmp_path)
+    result = clenvs.evaluate(DOORS, "rl2", 32, agent_kwargs=keywords)
+    assert result.normalized_reward.low > 0
+    fresh = clenvs.evaluate(DOORS, "rl2", 32, agent_kwargs=keywords, env_kwargs={"world": "fresh"})
+    assert fresh.gain.high < result.gain.low / 4
+    clenvs.check_agent(DOORS, "rl2", agent_kwargs=keywords)
+    alone = clenvs.evaluate(DOORS, "rl2", [7], agent_kwargs=keywords)
+    assert np.array_equal(alone.stateful[0], result.stateful[7])
+
+
+def test_meta_training_meets_only_training_worlds_and_ever_new_schedules(monkeypatch):
+    made, make_vec = [], gym.make_vec
+    monkeypatch.setattr(gym, "make_vec", lambda *a, **k: made.append(k) or make_vec(*a, **k))
+    list(itertools.islice(MetaTrainer(DOORS, {"split": "test"}, SMALL, 0, torch.device("cpu")), 12))
+    assert {keywords["split"] for keywords in made} == {"train"}
+    assert len({keywords["schedule"] for keywords in made}) == len(made) > 1
+
+
+@pytest.mark.parametrize("id", ["CL/Spectrum-v0", "CL/Sales-v0"])
+def test_it_plays_other_action_spaces_and_refuses_weights_for_other_ids(id, tmp_path):
+    keywords = trained(id, 1, tmp_path)
+    result = clenvs.evaluate(id, "rl2", 2, agent_kwargs=keywords, env_kwargs={"schedule": "short"})
+    assert not np.array_equal(result.stateful, result.stateless)
+    with pytest.raises(clenvs.ConfigError, match="trained on other spaces"):
+        clenvs.evaluate(DOORS, "rl2", agent_kwargs=keywords)
+
+
+def test_missing_or_broken_weights_get_one_line(tmp_path):
+    (tmp_path / "notes.npz").write_text("hello")
+    for weights, message in [
+        (None, "no weights for this id: train some"),
+        (tmp_path / "absent.npz", "can't read the weights"),
+        (tmp_path / "notes.npz", "was not written by"),
+    ]:
+        with pytest.raises(clenvs.ConfigError, match=message):
+            clenvs.evaluate(DOORS, "rl2", agent_kwargs={"weights": weights})
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_it_trains_and_plays_on_cuda(tmp_path):
+    keywords = trained(DOORS, 40, tmp_path, "cuda")
+    assert clenvs.evaluate(DOORS, "rl2", 32, agent_kwargs=keywords).gain.low > 0

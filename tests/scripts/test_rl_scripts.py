@@ -1,0 +1,69 @@
+"""The RL examples and experiments, at a tiny size."""
+
+import importlib
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import clenvs
+from tests.toys import DOORS
+
+pytest.importorskip("stable_baselines3")
+
+
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
+    return lambda name, line: importlib.import_module(name).main(line.split())
+
+
+def test_stock_ppo_is_scored_against_the_heuristic(script, capsys):
+    result = script("train_ppo", "--steps 1 --lifetimes 2")
+    assert (result.terms.world, result.schedule.name, result.gain) == (0, "stationary", (0, 0, 0))
+    assert f"{(result.stateful - result.heuristic).mean():.3f} [" in capsys.readouterr().out
+
+
+def test_the_cleanrl_example_learns_and_ends_with_the_gain(script, capsys):
+    small = "--stretch 3 --lanes 16 --steps 8 --learning-rate 0.003 --reward-scale 1"
+    result = script("cleanrl_ppo", f"--id {DOORS} {small}")
+    assert result.phase_gains[0].mean > 0.05
+    assert capsys.readouterr().out.splitlines()[-1] == f"gain {result.gain.mean:.3f}"
+
+
+def test_meta_training_writes_weights_that_rl2_plays(script, tmp_path):
+    script("train_rl2", f"{DOORS} {tmp_path}/new/doors.npz --updates 2 --lanes 8 --steps 4")
+    result = clenvs.evaluate(DOORS, "rl2", 2, agent_kwargs={"weights": tmp_path / "new/doors.npz"})
+    assert result.stateful.shape == (2, 40)
+
+
+def test_the_games_experiment_plots_every_game_for_both_learners(script, tmp_path, capsys):
+    found = script(
+        "kirkpatrick", f"--instances 40 --seeds 2 --points 2 --probes 2 --plot {tmp_path}/a.png"
+    )
+    plain, ewc = found.values()
+    assert plain.shape == (2, 7, 3)
+    assert np.array_equal(plain[:, :3], ewc[:, :3]), "they are one learner until the first switch"
+    assert "earlier games, at the end" in capsys.readouterr().out
+    assert (tmp_path / "a.png").stat().st_size > 10_000
+
+
+@pytest.mark.filterwarnings("ignore:.*made no update")
+def test_the_games_experiment_takes_atari(script):
+    pytest.importorskip("ale_py")
+    small = '--instances 1 --seeds 1 --points 1 --probes 1 --env-kwargs {"max_steps":3}'
+    (found,) = script("kirkpatrick", f"--atari breakout pong --agents ppo-ewc {small}").values()
+    assert found.shape == (1, 3, 2)
+
+
+def test_each_tiny_game_can_be_won_from_every_start_and_not_by_waiting(script):
+    for id in importlib.import_module("arcade").GAMES:
+        env, waited = gym.make(id), []
+        game = env.unwrapped
+        for seed in range(20):
+            env.reset(seed=seed)
+            assert sum(env.step(1 + np.sign(game.goal - game.player))[1] for _ in range(3)) == 1
+            env.reset(seed=seed)
+            waited.append(sum(env.step(1)[1] for _ in range(3)))
+        assert np.mean(waited) < 0.5
