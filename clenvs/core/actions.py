@@ -15,6 +15,9 @@ from clenvs.core.jit import kernel
 Validator = Callable[[Any, int], Array]
 
 
+_PLAIN = ([int], [np.int64])
+
+
 def validator(space: Space[Any]) -> Validator:
     """The validator for an action space. It raises ``ActionError``, and clips a ``Box`` action."""
     if isinstance(space, spaces.Text):
@@ -22,7 +25,7 @@ def validator(space: Space[Any]) -> Validator:
     if isinstance(space, spaces.Box):
         return _Reals(space)
     if isinstance(space, spaces.Discrete):
-        return _Indices(space, space.start, space.start + space.n)
+        return _Choice(space)
     if isinstance(space, spaces.MultiDiscrete):
         return _Indices(space, space.start, space.start + space.nvec)
     if isinstance(space, spaces.MultiBinary):
@@ -47,6 +50,19 @@ class _Indices:
                 f"the action {reprlib.repr(array[row].tolist())} is outside {self.space}", row
             )
         return array.astype(self.dtype, order="C")
+
+
+class _Choice(_Indices):
+    def __init__(self, space: spaces.Discrete) -> None:
+        super().__init__(space, space.start, space.start + space.n)
+        self.valid = range(space.start, space.start + space.n)
+
+    def __call__(self, actions: Any, count: int) -> Array:
+        # A single environment's plain integer needs none of the general checks, which are slow.
+        is_plain = count == 1 and type(actions) is list and list(map(type, actions)) in _PLAIN
+        if is_plain and int(actions[0]) in self.valid:
+            return np.array(actions, self.dtype)
+        return super().__call__(actions, count)
 
 
 class _Reals:

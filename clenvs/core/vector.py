@@ -137,7 +137,8 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         """The infos of the ``present`` lanes, laid out as in Gymnasium's own vector envs."""
         lanes = self.lanes
         is_first = first is not None and lanes.domain.instructions is not None and first.any()
-        info = lanes.info(lanes.all, bool(is_first), last is not None and bool(last.any()))
+        is_last = last is not None and np.count_nonzero(last) > 0  # several times faster than any()
+        info = lanes.info(lanes.all, bool(is_first), is_last)
         for key, rows in list(info.items()):
             where = first if key == "instructions" else last if key in FEEDBACK_KEYS else present
             assert where is not None
