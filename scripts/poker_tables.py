@@ -24,7 +24,7 @@ PRIOR_DEALS = 5
 @kernel
 def sample(source, count):
     """Both seats' kinds of holding on each street, and seat 0's share of the pot."""
-    kinds, shares = np.empty((count, 4, 2), np.int16), np.empty(count, np.float32)
+    kinds, shares = np.empty((count, 4, 2), np.int32), np.empty(count, np.float32)
     dealt, features = np.empty(9, np.int64), np.empty(len(holdings.SIZES), np.int8)
     for deal in range(count):
         used = board = 0
@@ -36,7 +36,10 @@ def sample(source, count):
                 board |= 1 << dealt[4 + index]
             for seat in range(2):
                 first, second = dealt[2 * seat], dealt[2 * seat + 1]
-                kinds[deal, street, seat] = holdings.classify(first, second, board, features)
+                if street:
+                    kinds[deal, street, seat] = holdings.classify(first, second, board, features)[0]
+                else:
+                    kinds[deal, street, seat] = holdings.starting(first, second, features)
         first = cards.evaluate(board | 1 << dealt[0] | 1 << dealt[1])
         second = cards.evaluate(board | 1 << dealt[2] | 1 << dealt[3])
         shares[deal] = 0.5 + 0.5 * np.sign(first - second)

@@ -10,13 +10,13 @@ from clenvs.core.batches import Array
 from clenvs.core.jit import Record, inlined, kernel
 from clenvs.domains.poker import holdings, world
 from clenvs.domains.poker import observation as seen
-from clenvs.domains.poker.rules import BOARD_SIZE, RIVER
+from clenvs.domains.poker.rules import BOARD_SIZE, PREFLOP, RIVER
 from clenvs.domains.poker.strength import EQUITY, GRADE, GRADES
 
 #: The opponents that stand for the posterior in a plan.
 PANEL = 32
 #: A new panel is drawn when the posterior's mean traits have moved this far.
-REPLAN_DISTANCE = 0.5
+REPLAN_DISTANCE = 0.8
 #: The share of drifts that are expected to bring back an earlier opponent.
 RECALL = 0.6
 #: An opponent that is never met again fades from the past over this many hands.
@@ -94,10 +94,11 @@ def _grades_shown(observation: Array, features: Array, grades: Array) -> None:
     first = seen.card_at(observation, seen.THEIR_CARDS)
     second = seen.card_at(observation, seen.THEIR_CARDS + 2)
     board = 0
-    for street in range(RIVER + 1):
+    grades[PREFLOP] = GRADE[PREFLOP, EQUITY[PREFLOP, holdings.starting(first, second, features)]]
+    for street in range(1, RIVER + 1):
         for index in range(BOARD_SIZE[street]):
             board |= 1 << seen.card_at(observation, seen.BOARD + 2 * index)
-        kind = holdings.classify(first, second, board, features)
+        kind, _ = holdings.classify(first, second, board, features)
         grades[street] = GRADE[street, EQUITY[street, kind]]
 
 

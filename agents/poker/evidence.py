@@ -32,7 +32,7 @@ def gather(observation: Array, evidence: Array) -> int:
                 mine = after
             else:
                 move = evidence[count]
-                move.street, move.spot = street, opponent.spot_of(theirs, mine)
+                move.street, move.spot = street, opponent.SPOT[theirs, mine]
                 move.first = move.last = 0
                 if action != FOLD:
                     for index in range(CALL, len(MOVES)):

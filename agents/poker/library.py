@@ -15,7 +15,10 @@ SIZE = 512
 
 
 class Library(NamedTuple):
-    """The opponents, in order from those who fold most to those who call most."""
+    """The opponents: the half that folds more and then the rest, each from honest to bluffing.
+
+    Equal shares of them, or of a sample in the same order, are the planner's groups.
+    """
 
     traits: Array  # trait, opponent
     policies: Array  # opponent, street, spot, move, grade
@@ -39,7 +42,9 @@ def library() -> Library:
         world.draw_opponent(each, 2 * number + 1, 0)  # odd keys are the training split's
     traits = np.concatenate([drawn["traits"], -drawn["traits"]])  # the family is symmetric
     policies = np.array([policy_of(each) for each in traits])
-    order = np.argsort(-policies[:, :, :, 0].mean(axis=(1, 2, 3), dtype=float), kind="stable")
+    folding = policies[:, :, :, 0].mean(axis=(1, 2, 3), dtype=float)
+    bluffing = policies[:, :, :, 2:, : GRADES // 2].mean(axis=(1, 2, 3, 4), dtype=float)
+    order = np.lexsort([bluffing, folding < np.median(folding)])
     traits, policies = traits[order], policies[order]
     prior = np.zeros(1, PLAN)
     groups = [group.mean(axis=0) for group in np.split(policies, GROUPS)]

@@ -6,7 +6,7 @@ import numpy as np
 
 TABLES = Path(__file__).with_name("odds.npz")
 #: Kernels hold copies of the tables. Changing this along with the file recompiles them.
-CHECKSUM = "3b526f2221a5"
+CHECKSUM = "fa211ed062ca"
 
 with np.load(TABLES) as _tables:
     #: By street, own level and the opponent's grade: the chips won for each one bet, at a showdown.

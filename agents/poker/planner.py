@@ -1,6 +1,6 @@
 """The best response to a model of the opponent, in a game where hands are levels of strength.
 
-The opponent's hidden state is its grade, and which of two groups of opponents it comes from, so
+The opponent's hidden state is its grade, and which of four groups of opponents it comes from, so
 even a planner without memory reads its moves within the hand. A *range* weighs those states, and a
 *value* gives the chips won in each. The current street is searched move by move. Later streets are
 solved beforehand by backward induction, for a few pot sizes and the ranges that lead to them.
@@ -14,7 +14,7 @@ from clenvs.agents.poker.vectors import WIDTH, Vector, filled, load, store, tota
 from clenvs.core.batches import Array
 from clenvs.core.jit import Record, inlined, kernel
 from clenvs.domains.poker import observation as seen
-from clenvs.domains.poker.opponent import FREE, MOVES, SPOTS, spot_of
+from clenvs.domains.poker.opponent import FREE, MOVES, SPOT, SPOTS
 from clenvs.domains.poker.rules import (
     ALL_IN,
     BIG_BLIND,
@@ -29,7 +29,7 @@ from clenvs.domains.poker.strength import GRADES
 
 GROUPS = WIDTH // GRADES
 #: The bets for which later streets are solved. Values between them are interpolated.
-DEPTHS = np.array([BIG_BLIND, 6, 18, 54, 108, STACK])
+DEPTHS = np.array([BIG_BLIND, 6, 18, 36, 60, 108, STACK])
 
 PLAN = np.dtype(
     [
@@ -57,15 +57,28 @@ def _ending(endings: Array, bet: int) -> Vector:
 
 
 @inlined
+def _raised(
+    policy: Array, endings: Array, held: Vector, mine: int, theirs: int, calling: Vector
+) -> Vector:
+    """The value of the best of folding, calling and going all-in, at the end of the search."""
+    value = calling if total(held * (calling + mine)) >= 0 else filled(-mine)
+    if theirs == STACK:
+        return value
+    folds = load(policy[SPOT[theirs, STACK], FOLD])
+    shoving = folds * theirs + (1 - folds) * _ending(endings, STACK)
+    return shoving if total(held * (shoving - value)) > 0 else value
+
+
+@inlined
 def _raising(policy: Array, endings: Array, held: Vector, theirs: int, bet: int) -> Vector:
-    """The value of raising to ``bet``, and then calling or folding to a further raise."""
-    chances = policy[spot_of(theirs, bet)]
+    """The value of raising to ``bet``."""
+    chances = policy[SPOT[theirs, bet]]
     value = load(chances[FOLD]) * theirs
     for move in range(CALL, len(MOVES)):
         chance, reply = load(chances[move]), bet_after(MOVES[move], bet, 0)
         outcome = _ending(endings, reply)
-        if reply > bet and total(held * chance * (outcome + bet)) < 0:
-            outcome = filled(-bet)
+        if reply > bet:
+            outcome = _raised(policy, endings, held * chance, bet, reply, outcome)
         value += chance * outcome
     return value
 
@@ -128,11 +141,12 @@ def solve(plan: Record) -> None:
         policy = plan.policy[street]
         for depth in range(len(DEPTHS) - 1):
             bet, held, before = DEPTHS[depth], load(_DEALT), int(BIG_BLIND)
-            for earlier in range(street):  # the pot is taken to have grown evenly, by calls
+            for earlier in range(street):  # the pot is taken to have grown evenly, by either's bets
                 after = int(BIG_BLIND * (bet / BIG_BLIND) ** ((earlier + 1) / street) + 0.5)
-                store(
-                    scratch, held * (1 - load(plan.policy[earlier, spot_of(before, after), FOLD]))
-                )
+                chances = plan.policy[earlier]
+                called = 1 - load(chances[SPOT[before, after], FOLD])
+                led = 1 - load(chances[FREE, CALL])
+                store(scratch, held * (called + led if after > before else 1 - led))
                 held, before = _mix(scratch, _FORWARD[earlier]), after
             for level in range(LEVELS):
                 endings = plan.endings[street, level]

@@ -42,8 +42,7 @@ class _Reading(Translated):
             rules.play(hand, action)
         numbers = np.zeros(observation.SIZE, np.float32)
         observation.encode(hand, 0, 0.0, numbers)
-        mask = rules.legal_actions(hand) >> np.arange(len(ACTIONS)) & 1
-        return numbers, {"action_mask": mask.astype(np.int8)}
+        return numbers, {"action_mask": rules.MASKS[hand["legal"]]}
 
     def write(self, action: Any, text: str) -> str:
         return "check" if action == CALL and "Your move: fold" not in text else ACTIONS[action]

@@ -1,4 +1,4 @@
-"""Sixteen float32 numbers that a kernel holds in registers, and works on all at once.
+"""A few float32 numbers that a kernel holds in registers, and works on all at once.
 
 Numba unrolls a loop this short and then doesn't vectorize it, and array expressions allocate. A
 vector takes ``+``, ``-`` and ``*`` with another or with a number. Outside kernels it is an array.
@@ -16,7 +16,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from clenvs.core.batches import Array
 
-WIDTH = 16
+WIDTH = 32
 
 Vector: TypeAlias = Any
 
@@ -86,9 +86,10 @@ def _filled(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @lower_builtin(total, _VectorType)
 def _total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     sums = values[0]
-    for distance in (8, 4, 2, 1):  # a fixed order, so that every machine rounds alike
-        partners = _INDICES([place ^ distance for place in range(WIDTH)])
-        sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
+    while (half := sums.type.count // 2) > 0:  # a fixed order, so that every machine rounds alike
+        indices = ir.VectorType(ir.IntType(32), half)
+        parts = [indices(list(range(start, start + half))) for start in (0, half)]
+        sums = builder.fadd(*(builder.shuffle_vector(sums, sums, part) for part in parts))
     return builder.extract_element(sums, ir.IntType(32)(0))
 
 

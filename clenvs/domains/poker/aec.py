@@ -92,7 +92,7 @@ class PokerAEC(AECEnv):
         hand, chosen = self._table.hands[0], self._lanes.validate([action], 1).item()
         self.clock.cursors["steps"] += 1
         if not hand["over"]:  # the opponent may have folded before the agent's turn
-            rules.play(hand, rules.nearest_legal(hand, chosen))
+            rules.play(hand, rules.NEAREST[hand["legal"], chosen])
         self._pass_turn()
         if hand["over"]:
             self._won = rules.winnings(hand, self._table.runouts)
@@ -107,11 +107,10 @@ class PokerAEC(AECEnv):
         hand, seat = self._table.hands[0], PLAYERS.index(agent)
         if seat == self.scripted:
             raise ConfigError(f"{agent} is the scripted opponent, whose cards are hidden")
-        seen = np.zeros(observation.SIZE, np.float32)
+        seen = np.empty(observation.SIZE, np.float32)
         observation.encode(hand, seat, self._reward(seat) or 0.0, seen)
-        legal = rules.legal_actions(hand) if agent == self.agent_selection else 1 << CALL
-        mask = (legal >> np.arange(len(ACTIONS)) & 1).astype(np.int8)
-        return {"observation": seen, "action_mask": mask}
+        legal = hand["legal"] if agent == self.agent_selection else 1 << CALL
+        return {"observation": seen, "action_mask": rules.MASKS[legal].copy()}
 
     def truth(self) -> dict[str, Any]:
         """Everything hidden: all nine cards, and the traits of a scripted opponent."""
@@ -144,8 +143,8 @@ class PokerAEC(AECEnv):
 
     def _pass_turn(self) -> None:
         hand = self._table.hands[0]
-        if hand["turn"] == self.scripted:
-            opponent.respond(hand, self._table.opponents["traits"][0])
+        while int(hand["turn"]) == self.scripted and not hand["over"]:
+            rules.play(hand, opponent.choose(hand, self._table.opponents["traits"][0]))
         self.agent_selection = PLAYERS[hand["turn"] if self.scripted is None else 1 - self.scripted]
 
     def _reward(self, seat: int) -> float | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from clenvs.core import draw
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record, inlined, kernel
+from clenvs.core.jit import Record, inlined
 
 RANKS, SUITS = "23456789TJQKA", "cdhs"
 CATEGORIES = (
@@ -26,6 +26,7 @@ HIGH_CARD, PAIR, TWO_PAIR, TRIPS, STRAIGHT, FLUSH, FULL_HOUSE, QUADS, STRAIGHT_F
 ALL_RANKS = 0x1FFF
 DECK = np.array([16 * suit + rank for suit in range(4) for rank in range(13)], np.int8)
 
+_ONES, _FRACTION = 0x0101010101010101, 2**57 - 1
 _MASKS = np.arange(ALL_RANKS + 1)
 _STRAIGHTS = np.array([0b1000000001111, *(0b11111 << low for low in range(9))])  # from the wheel up
 _HELD = np.bitwise_count(_MASKS[:, None] & _STRAIGHTS)
@@ -34,6 +35,7 @@ _HELD = np.bitwise_count(_MASKS[:, None] & _STRAIGHTS)
 COUNT = np.bitwise_count(_MASKS).astype(np.int8)
 HIGHEST = (np.frexp(np.maximum(_MASKS, 1))[1] - 1).astype(np.int8)
 BEST_STRAIGHT = ((_HELD == 5) * np.arange(1, 11)).max(axis=1).astype(np.int8)
+_FLUSH = (_MASKS * (COUNT >= 5)).astype(np.int16)
 #: By mask of ranks: the most that lie within one straight, and how many ranks would complete one.
 CONNECTED = _HELD.max(axis=1).astype(np.int8)
 COMPLETING = sum(
@@ -61,6 +63,24 @@ def deal_card(source: Record, dealt: int) -> int:
 
 
 @inlined
+def deal_nine(source: Record, out: Array) -> None:
+    """Nine different cards, without the branches of ``deal_card``."""
+    # Byte i of `places` is a place among the cards that are left after the first i + 1.
+    places = top = fraction = 0
+    for index in range(8, -1, -1):
+        if index in (8, 3):  # 57 bits pick five cards with a bias under 1e-8
+            fraction = int(np.int64(draw.bits(source)) & _FRACTION)
+        fraction = (fraction & _FRACTION) * (52 - index)
+        places = places << 8 | top
+        top = fraction >> 57
+        # The later cards skip this one: add 1 to each byte that is at least as high.
+        places += ((places | _ONES << 7) - top * _ONES) >> 7 & _ONES
+    out[0] = DECK[top]
+    for index in range(8):
+        out[index + 1] = DECK[places >> 8 * index & 63]
+
+
+@inlined
 def by_suit(cards: int) -> tuple[int, int, int, int]:
     """The ranks that a set holds in each suit."""
     return cards & ALL_RANKS, cards >> 16 & ALL_RANKS, cards >> 32 & ALL_RANKS, cards >> 48
@@ -72,7 +92,7 @@ def category(value: int) -> int:
     return value >> 26
 
 
-@kernel
+@inlined
 def evaluate(cards: int) -> int:
     """The value of the best five cards in a set of up to seven. The higher value wins."""
     c, d, h, s = by_suit(cards)
@@ -80,24 +100,24 @@ def evaluate(cards: int) -> int:
     pairs = (c & d) | (h & s) | ((c | d) & (h | s))  # ranks held twice or more
     trips = (c & d & (h | s)) | (h & s & (c | d))
     quads = c & d & h & s
-    suited = c if COUNT[c] >= 5 else d if COUNT[d] >= 5 else h if COUNT[h] >= 5 else s
-    # Seven cards with a flush or a straight can't also hold a full house or four of a kind.
-    if COUNT[suited] >= 5 and BEST_STRAIGHT[suited]:
+    suited = _FLUSH[c] | _FLUSH[d] | _FLUSH[h] | _FLUSH[s]
+    if not suited | trips | BEST_STRAIGHT[ranks]:
+        main = pairs & (pairs - (COUNT[pairs] == 3))  # a third pair can only be a kicker
+        kind, kickers, room = int(COUNT[main]), ranks, 5 - 2 * COUNT[main]
+    elif BEST_STRAIGHT[suited]:
         kind, main, kickers, room = STRAIGHT_FLUSH, 1 << BEST_STRAIGHT[suited], 0, 0
-    elif COUNT[suited] >= 5:
+    elif suited:  # seven cards with a flush or a straight can't hold a full house or better
         kind, main, kickers, room = FLUSH, 0, suited, 5
     elif BEST_STRAIGHT[ranks]:
         kind, main, kickers, room = STRAIGHT, 1 << BEST_STRAIGHT[ranks], 0, 0
     elif quads:
         kind, main, kickers, room = QUADS, quads, ranks, 1
-    elif trips and COUNT[pairs] >= 2:
+    elif COUNT[pairs] >= 2:
         kind, main, kickers, room = FULL_HOUSE, 1 << HIGHEST[trips], pairs, 1
-    elif trips:
-        kind, main, kickers, room = TRIPS, trips, ranks, 2
     else:
-        main = pairs & (pairs - 1) if COUNT[pairs] == 3 else pairs
-        kind, kickers, room = int(COUNT[main]), ranks, 5 - 2 * COUNT[main]
+        kind, main, kickers, room = TRIPS, trips, ranks, 2
     kickers &= ~main
-    for _ in range(COUNT[kickers] - room):
-        kickers &= kickers - 1  # drops the lowest
+    extra = COUNT[kickers] - room  # at most 2
+    kickers &= kickers - (extra > 0)  # drops the lowest
+    kickers &= kickers - (extra > 1)
     return kind << 26 | main << 13 | kickers

@@ -62,8 +62,7 @@ class Poker(BatchDomain):
         return masks
 
     def make_legal(self, lanes: Array, actions: Array) -> bool:
-        _make_legal(self.hands, lanes, actions)
-        return True
+        return True  # `step` sees to it, which saves a pass
 
     def parameters(self, lanes: Array) -> dict[str, Batch]:
         return dict(zip(world.TRAITS, self.opponents["traits"][lanes].T, strict=True))
@@ -107,7 +106,7 @@ def _begin(hands: Array, opponents: Array, paid: Array, lanes: Array, cursors: A
         rules.deal(hand, cursor.key, cursor.instance & 1)
         paid[lane] = np.nan
         if hand.turn == OPPONENT:
-            opponent.respond(hand, rival.traits)
+            rules.play(hand, opponent.choose(hand, rival.traits))
 
 
 @kernel
@@ -123,10 +122,12 @@ def _step(
 ) -> None:
     for row, lane in enumerate(lanes):
         hand = hands[lane]
-        if not hand.over:  # the opponent may have folded before the agent's turn
-            rules.play(hand, actions[row])
-        if hand.turn == OPPONENT and not hand.over:
-            opponent.respond(hand, opponents[lane].traits)
+        action = rules.NEAREST[hand.legal, actions[row]]
+        while not hand.over:  # it is over at once if the opponent folded before the agent's turn
+            rules.play(hand, action)
+            if hand.over | (hand.turn == AGENT):
+                break
+            action = opponent.choose(hand, opponents[lane].traits)
         rewards[row], done[row] = 0.0, hand.over
         if hand.over:
             rewards[row] = paid[lane] = rules.winnings(hand, runouts)
@@ -135,8 +136,6 @@ def _step(
 @kernel
 def _observe(hands: Array, paid: Array, lanes: Array, out: Array) -> None:
     for row, lane in enumerate(lanes):
-        for column in range(observation.SIZE):
-            out[row, column] = 0
         won = 0.0 if np.isnan(paid[lane]) else paid[lane]
         observation.encode(hands[lane], AGENT, won, out[row])
 
@@ -144,12 +143,6 @@ def _observe(hands: Array, paid: Array, lanes: Array, out: Array) -> None:
 @kernel
 def _mask(hands: Array, lanes: Array, out: Array) -> None:
     for row, lane in enumerate(lanes):
-        legal = rules.legal_actions(hands[lane])
+        legal = hands[lane].legal
         for action in range(len(ACTIONS)):
             out[row, action] = legal >> action & 1
-
-
-@kernel
-def _make_legal(hands: Array, lanes: Array, actions: Array) -> None:
-    for row, lane in enumerate(lanes):
-        actions[row] = rules.nearest_legal(hands[lane], actions[row])

@@ -1,9 +1,17 @@
 """Sorts a player's cards on a board into kinds of holding that are about equally strong."""
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import kernel
+from clenvs.core.jit import inlined
 from clenvs.domains.poker import cards
-from clenvs.domains.poker.cards import COMPLETING, CONNECTED, COUNT, HIGHEST, by_suit
+from clenvs.domains.poker.cards import (
+    ALL_RANKS,
+    BEST_STRAIGHT,
+    COMPLETING,
+    CONNECTED,
+    COUNT,
+    HIGHEST,
+    by_suit,
+)
 
 #: What tells holdings apart, each with its number of values.
 FEATURES = {
@@ -17,43 +25,48 @@ FEATURES = {
 CATEGORY, FLUSH_DRAW, STRAIGHT_DRAW, BOARD_PAIRED, BOARD_SUITED, BOARD_CONNECTED = range(6)
 SIZES = tuple(FEATURES.values())
 #: Steps of quality within a category, such as top pair with a good kicker.
-QUALITIES = 16
+QUALITIES = 96
 
 
-@kernel
-def classify(first: int, second: int, board: int, features: Array) -> int:
-    """The kind of holding that two cards make with a set of others. Fills in ``features``."""
+@inlined
+def starting(first: int, second: int, features: Array) -> int:
+    """The kind of holding that two cards make before the flop. Fills in ``features``."""
     high, low = max(first & 15, second & 15), min(first & 15, second & 15)
-    if not board:
-        for index in range(len(SIZES)):
-            features[index] = 0
-        features[CATEGORY] = high == low
-        return 13 * high + low if first >> 4 == second >> 4 else 13 * low + high
+    for index in range(len(SIZES)):
+        features[index] = 0
+    features[CATEGORY] = high == low
+    return 13 * low + high + 12 * (high - low) * (first >> 4 == second >> 4)
 
+
+@inlined
+def classify(first: int, second: int, board: int, features: Array) -> tuple[int, int]:
+    """The kind and the value of what two cards make with a board. Fills in ``features``."""
+    high, low = max(first & 15, second & 15), min(first & 15, second & 15)
     held = board | 1 << first | 1 << second
-    category = cards.category(cards.evaluate(held))
+    value = cards.evaluate(held)
+    category = cards.category(value)
     c, d, h, s = by_suit(board)
     shared, own = c | d | h | s, 1 << high | 1 << low
     shown = COUNT[c] + COUNT[d] + COUNT[h] + COUNT[s]
-    suited, beaten_by = 0, QUALITIES - 1  # the longest suit that the player has a card of
-    for card in (first, second):
-        ranks = held >> (card & 48) & cards.ALL_RANKS
-        suited = max(suited, COUNT[ranks])
-        if COUNT[ranks] >= 5:
-            beaten_by = min(beaten_by, 12 - (card & 15) - COUNT[ranks >> (card & 15) >> 1])
+    with_first, with_second = held >> (first & 48) & ALL_RANKS, held >> (second & 48) & ALL_RANKS
+    suited = max(COUNT[with_first], COUNT[with_second])
 
-    paired = own if high == low else own & shared
     if category == cards.FLUSH:
-        quality = beaten_by
+        quality = min(_higher_flushes(first, with_first), _higher_flushes(second, with_second))
     elif category == cards.STRAIGHT:
-        quality = 2 * (high > HIGHEST[shared]) + (cards.BEST_STRAIGHT[shared] > 0)
-    elif paired:
-        top = HIGHEST[paired]
-        kicker = high if top == low else low
-        detail = 3 if high == low or paired == own else 2 if kicker >= 11 else int(kicker >= 7)
-        quality = 4 * min(COUNT[shared >> top >> 1], 3) + detail
+        quality = 2 * (high > HIGHEST[shared]) + (
+            BEST_STRAIGHT[shared] == BEST_STRAIGHT[shared | own]
+        )
     else:
-        quality = max(high - 5, 0) * 2 + (low >= 7)
+        paired = own & (shared | (high == low) << high)  # the ranks that the player's cards pair
+        top = HIGHEST[paired]
+        kicker = high + low - top
+        detail = max(3 * (paired == own), (kicker >= 7) + (kicker >= 11))
+        overcards = min(COUNT[shared >> top >> 1], 3)
+        # Pairs fall into five tiers by rank, after the 16 qualities of having none.
+        with_pair = 16 + 16 * (top * 3 >> 3) + 4 * overcards + detail
+        without = max(high - 5, 0) * 2 + (low >= 7)
+        quality = with_pair if paired else without
     drawing = shown < 5
     outs = COMPLETING[shared | own] - COMPLETING[shared]
     features[CATEGORY] = min(category, cards.QUADS)
@@ -65,4 +78,11 @@ def classify(first: int, second: int, board: int, features: Array) -> int:
     kind = 0
     for index in range(len(SIZES)):
         kind = kind * SIZES[index] + features[index]
-    return kind * QUALITIES + quality
+    return kind * QUALITIES + quality, value
+
+
+@inlined
+def _higher_flushes(card: int, suit: int) -> int:
+    """The unseen cards that would make a better flush than this card does with its suit's ranks."""
+    rank = card & 15
+    return int(12 - rank - COUNT[suit >> rank >> 1]) if COUNT[suit] >= 5 else QUALITIES - 1

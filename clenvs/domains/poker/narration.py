@@ -30,7 +30,7 @@ def deed(move: history.Move, street: int, seat: int) -> str:
 def choices(hand: Record) -> dict[int, int]:
     """The legal calls and raises, each with the seat's total on this street after it."""
     seat, street = int(hand["turn"]), int(hand["street"])
-    theirs, legal = int(hand["bets"][1 - seat]), rules.legal_actions(hand)
+    theirs, legal = int(hand["bets"][1 - seat]), int(hand["legal"])
     played = history.moves(hand, street)
     before = theirs - (played[-1].total if played else 0) if street else 0
     return {

@@ -6,13 +6,14 @@ import numpy as np
 from gymnasium import spaces
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record, inlined, kernel
+from clenvs.core.jit import Record, inlined
 from clenvs.domains.poker import holdings, rules
-from clenvs.domains.poker.rules import ACTIONS, BIG_BLIND, BOARD_SIZE, NOBODY, STACK
+from clenvs.domains.poker.cards import DECK
+from clenvs.domains.poker.rules import ACTIONS, BIG_BLIND, NOBODY, STACK, STREETS
 from clenvs.domains.poker.strength import PERCENTILE
 
 #: Moves shown for each street.
-SLOTS = 6
+SLOTS = rules.CLEARED
 
 _WIDTHS = {
     "street": 4,
@@ -42,13 +43,19 @@ BETTING, CARDS, BOARD, THEIR_CARDS, THEIR_STRENGTH, OVER, RESULT, SIZE = _STARTS
 
 _CHIPS = np.arange(STACK + 1)
 _SHARE = (_CHIPS / STACK).astype(np.float32)
+_LEFT = _SHARE[::-1].copy()
 _LOG_SHARE = (np.log(np.maximum(_CHIPS, 1)) / np.log(STACK)).astype(np.float32)
+_TALLY = np.minimum(np.arange(rules.MAX_MOVES) / 4, 1).astype(np.float32)
 #: Spreads out the best hands: 1/3 is the top eighth, 2/3 the top 64th.
-_RARITY = np.minimum(-np.log2(np.maximum(1 - PERCENTILE, 1e-6)) / 9, 1).astype(np.float32)
+_RARITY = np.minimum(-np.log2(np.maximum(1 - PERCENTILE, 1e-6), dtype=float) / 9, 1)
+#: By street and equity.
+_STRENGTHS = np.dstack([[np.linspace(0, 1, 256)] * 4, PERCENTILE, _RARITY]).astype(np.float32)
 _FEATURE_SCALES = (1 / (np.array(holdings.SIZES) - 1)).astype(np.float32)
-#: By card: its rank and its suit, each above 0, which is no card.
-_FACES = np.array([(min((c & 15) + 1, 13) / 13, ((c >> 4) + 1) / 4) for c in range(64)], np.float32)
-_MOVE_CODES = ((np.arange(len(ACTIONS)) + 1) / len(ACTIONS)).astype(np.float32)
+#: By card: its rank and its suit, each above 0.
+_FACES, _NO_CARD = np.zeros((64, 2), np.float32), 63
+_FACES[DECK] = np.column_stack([(DECK % 16 + 1) / 13, (DECK // 16 + 1) / 4])
+#: By action, and last for no move.
+_MOVE_CODES = (np.roll(np.arange(len(ACTIONS) + 1), -1) / len(ACTIONS)).astype(np.float32)
 
 
 def observation_space() -> spaces.Box:
@@ -58,42 +65,53 @@ def observation_space() -> spaces.Box:
     return spaces.Box(low, np.ones(SIZE, np.float32))
 
 
-@kernel
+@inlined
 def encode(hand: Record, seat: int, won: float, out: Array) -> None:
-    """Write a seat's view into ``out``, which holds zeros. ``won`` is in big blinds."""
+    """Write a seat's view into ``out``. ``won`` is in big blinds."""
+    # Unsigned indices spare a test for wrapping around at every look-up.
     street, equity = hand.street, hand.equity[seat]
-    mine, theirs = hand.bets[seat], hand.bets[1 - seat]
-    owed = max(theirs - mine, 0) * (not hand.over)
+    mine, theirs = np.uint8(hand.bets[seat]), np.uint8(hand.bets[seat ^ 1])
+    owed = np.uint8(0 if hand.over else max(mine, theirs) - mine)
+    for index in range(SIZE):
+        out[index] = 0
     out[STREET + street] = 1
     out[BUTTON] = hand.button == seat
-    out[STRENGTH] = equity * (1 / 255)
-    out[STRENGTH + 1] = PERCENTILE[street, equity]
-    out[STRENGTH + 2] = _RARITY[street, equity]
-    for index in range(len(_FEATURE_SCALES)):
-        out[HOLDING + index] = hand.features[seat, index] * _FEATURE_SCALES[index]
-    out[POT] = (mine + theirs) * (0.5 / STACK)
+    for index in range(3):
+        out[STRENGTH + index] = _STRENGTHS[street, equity, index]
+    out[POT] = (_SHARE[mine] + _SHARE[theirs]) * np.float32(0.5)
     out[POT + 1] = _LOG_SHARE[max(mine, theirs)]
-    out[STACKS], out[STACKS + 1] = _SHARE[STACK - mine], _SHARE[STACK - theirs]
-    out[TO_CALL], out[TO_CALL + 1] = _SHARE[owed], owed / theirs
-    out[LAST_RAISE] = _SHARE[hand.last_raise]
-    out[RAISES] = min(hand.raises[seat], 4) * 0.25
-    out[RAISES + 1] = min(hand.raises[1 - seat], 4) * 0.25
-    for each in range(street + 1):
-        for slot in range(min(hand.counts[each], SLOTS)):
-            out[BETTING + SLOTS * each + slot] = _MOVE_CODES[hand.moves[slot, each]]
+    out[STACKS], out[STACKS + 1] = _LEFT[mine], _LEFT[theirs]
+    out[TO_CALL], out[TO_CALL + 1] = _SHARE[owed], _SHARE[owed] / _SHARE[theirs]
+    out[LAST_RAISE] = _SHARE[np.uint8(hand.last_raise)]
+    out[RAISES], out[RAISES + 1] = _TALLY[hand.raises[seat]], _TALLY[hand.raises[seat ^ 1]]
+    out[HOLDING] = np.float32(hand.features[seat, 0]) * _FEATURE_SCALES[0]
     _show(hand, 2 * seat, 2, out, CARDS)
-    _show(hand, rules.BOARD, BOARD_SIZE[street], out, BOARD)
-    if hand.over and hand.folded == NOBODY:
-        _show(hand, 2 * (1 - seat), 2, out, THEIR_CARDS)
-        out[THEIR_STRENGTH] = PERCENTILE[street, hand.equity[1 - seat]]
+    _list_moves(hand, 0, out)
+    if street:
+        for index in range(1, len(_FEATURE_SCALES)):
+            out[HOLDING + index] = np.float32(hand.features[seat, index]) * _FEATURE_SCALES[index]
+        _show(hand, rules.BOARD, 5, out, BOARD)
+        for later in range(1, len(STREETS)):
+            if hand.counts[later]:
+                _list_moves(hand, later, out)
+        if hand.over & (hand.folded == NOBODY):
+            _show(hand, 2 * (seat ^ 1), 2, out, THEIR_CARDS)
+            out[THEIR_STRENGTH] = PERCENTILE[street, hand.equity[seat ^ 1]]
     out[OVER] = hand.over
     out[RESULT] = won * (BIG_BLIND / STACK)
 
 
 @inlined
+def _list_moves(hand: Record, street: int, out: Array) -> None:
+    for slot in range(SLOTS):
+        out[BETTING + SLOTS * street + slot] = _MOVE_CODES[hand.moves[slot, street]]
+
+
+@inlined
 def _show(hand: Record, first: int, count: int, out: Array, start: int) -> None:
+    """Write some cards, but for those of streets that are yet to come."""
     for index in range(count):
-        card = hand.cards[first + index]
+        card = np.uint8(hand.cards[first + index] if index < hand.street + 2 else _NO_CARD)
         out[start + 2 * index], out[start + 2 * index + 1] = _FACES[card, 0], _FACES[card, 1]
 
 

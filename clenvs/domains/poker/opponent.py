@@ -1,6 +1,7 @@
 """How an opponent plays, from its traits, the street, the spot that it is in and its cards."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -8,12 +9,12 @@ from clenvs.core import draw
 from clenvs.core.batches import Array
 from clenvs.core.jit import Record, inlined, kernel
 from clenvs.domains.poker import rules
-from clenvs.domains.poker.rules import ALL_IN, BIG_BLIND, CALL, FOLD, HALF_POT, POT, STACK
+from clenvs.domains.poker.rules import ALL_IN, BIG_BLIND, CALL, FOLD, HALF_POT, POT, RIVER, STACK
 from clenvs.domains.poker.strength import GRADE, GRADE_EDGES
 from clenvs.domains.poker.world import AGGRESSION, BLUFFING, FEAR, GEAR, LOOSENESS, TELL
 
 #: The actions that an opponent chooses among.
-MOVES = (FOLD, CALL, HALF_POT, POT, ALL_IN)
+MOVES = np.array([FOLD, CALL, HALF_POT, POT, ALL_IN])
 #: Spots: it may check, it opens from the small blind, or it faces one of 8 degrees of pressure.
 FREE, OPENING, FACING, DEGREES = 0, 1, 2, 8
 SPOTS = FACING + DEGREES
@@ -24,88 +25,91 @@ _MIDDLES = np.convolve([0, *GRADE_EDGES, 1], [0.5, 0.5], "valid")
 _STRENGTH = np.log(_MIDDLES / (1 - _MIDDLES))
 #: How sharply a choice turns with strength.
 _SHARPNESS = 2.5
+#: By spot: the share of its large raises that are all-in.
+_SHOVES = 0.4 * _PRESSURE**2 * (np.arange(SPOTS) >= FACING)
+
+# A choice with given log odds is made by comparing them with a logistic variate. Five variates of
+# 12 bits come from one draw, and no exponential is needed.
+_BITS = 12
+_QUANTILES = (np.arange(2**_BITS) + 0.5) / 2**_BITS
+_NOISE = np.log(_QUANTILES / (1 - _QUANTILES)).astype(np.float32)
+
+
+def _spots() -> Array:
+    own, other = np.ogrid[: STACK + 1, : STACK + 1]
+    # Pressure runs from 0 to 1, and rises with the price of a call and the share of the stack.
+    pressure = 0.6 * (other - own) / np.maximum(other, 1) + 0.4 * np.sqrt(other / STACK)
+    facing = FACING + (pressure * DEGREES).astype(int)
+    return np.select([own >= other, other == BIG_BLIND], [FREE, OPENING], facing).astype(np.uint8)
+
+
+#: By the opponent's bets, and the other seat's.
+SPOT = _spots()
 
 
 @inlined
-def spot_of(own: int, other: int) -> int:
-    """The spot of a seat that has bet ``own`` against ``other``.
-
-    Pressure runs from 0 to 1, and rises with the price of a call and the share of the stack.
-    """
-    if own == other:
-        return FREE
-    if other == BIG_BLIND:
-        return OPENING
-    pressure = 0.6 * (other - own) / other + 0.4 * math.sqrt(other / STACK)
-    return FACING + int(pressure * DEGREES)
-
-
-@inlined
-def _logistic(x: float) -> float:
-    return 1 / (1 + math.exp(-x))
-
-
-@inlined
-def _boldness(traits: Array, street: int) -> float:
-    return float(traits[GEAR] * (street / 1.5 - 1))
-
-
-@inlined
-def stays(traits: Array, street: int, spot: int, grade: int) -> float:
-    """The chance that it doesn't fold."""
-    if spot == FREE:
-        return 1.0
-    pressure = _PRESSURE[spot]
-    needed = 5.2 * pressure - 2.6 - 1.4 * traits[LOOSENESS] - 0.8 * _boldness(traits, street)
+def leanings(traits: Array, street: int, spot: int, grade: int) -> tuple[float, float, float]:
+    """The log odds that it stays in, that it raises for value, and that it bluffs otherwise."""
+    pressure, strength = _PRESSURE[spot], _STRENGTH[grade]
+    boldness = traits[GEAR] * (street * (2 / RIVER) - 1)
+    needed = 5.2 * pressure - 2.6 - 1.4 * traits[LOOSENESS] - 0.8 * boldness
     needed += traits[FEAR] * (2.0 * pressure - 0.4)
-    return _logistic(_SHARPNESS * (_STRENGTH[grade] - min(needed, 3.0)))
+    caution = 3.0 * pressure * (spot != OPENING) - 0.7 * boldness
+    return (
+        _SHARPNESS * (strength - min(needed, 3.0)),
+        _SHARPNESS * (strength - 0.9 - caution + traits[AGGRESSION]),
+        2.0 * traits[BLUFFING] - 1.4 - caution,
+    )
 
 
 @inlined
-def raises(traits: Array, street: int, spot: int, grade: int) -> tuple[float, float]:
-    """The chance that it raises if it stays, and the chance that it counts its hand as strong."""
-    caution = 3.0 * _PRESSURE[spot] * (spot != OPENING) - 0.7 * _boldness(traits, street)
-    strong = _logistic(_SHARPNESS * (_STRENGTH[grade] - 0.9 - caution + traits[AGGRESSION]))
-    bluffs = _logistic(2.0 * traits[BLUFFING] - 1.4 - caution)
-    return strong + (1 - strong) * bluffs, strong
+def largeness(traits: Array, for_value: bool) -> float:
+    """The log odds that a raise is more than half the pot."""
+    return float(0.6 * traits[AGGRESSION] + 2.0 * traits[TELL] * (2 * for_value - 1))
 
 
 @inlined
-def sizes(traits: Array, spot: int, strong: float) -> tuple[float, float]:
-    """The chances that a raise is half the pot, and all-in. Otherwise it is the pot."""
-    large = _logistic(0.6 * traits[AGGRESSION] + 2.5 * traits[TELL] * (2 * strong - 1))
-    return 1 - large, large * 0.4 * _PRESSURE[spot] ** 2 * (spot != OPENING)
-
-
-@kernel
-def respond(hand: Record, traits: Array) -> None:
-    """Play the seat whose turn it is, until the turn passes or the hand is over."""
+def choose(hand: Record, traits: Array) -> int:
+    """A legal action for the seat whose turn it is."""
     seat = hand.turn
-    while hand.turn == seat and not hand.over:
-        street = hand.street
-        spot = spot_of(hand.bets[seat], hand.bets[1 - seat])
-        grade = GRADE[street, hand.equity[seat]]
-        stay, bet, size = draw.uniform(hand), draw.uniform(hand), draw.uniform(hand)
-        action = FOLD if stay >= stays(traits, street, spot, grade) else CALL
-        if action == CALL and hand.bets[1 - seat] < STACK:
-            chance, strong = raises(traits, street, spot, grade)
-            if bet < chance:
-                half, all_in = sizes(traits, spot, strong)
-                action = HALF_POT if size < half else POT if size < 1 - all_in else ALL_IN
-                action = rules.nearest_legal(hand, action)
-        rules.play(hand, action)
+    spot, grade = (
+        SPOT[np.uint8(hand.bets[seat]), np.uint8(hand.bets[seat ^ 1])],
+        GRADE[hand.street, hand.equity[seat]],
+    )
+    stay, value, bluff = leanings(traits, hand.street, spot, grade)
+    luck = np.int64(draw.bits(hand))
+    stays = (spot == FREE) | (stay > _NOISE[_part(luck, 0)])
+    for_value = value > _NOISE[_part(luck, 1)]
+    raises = for_value | (bluff > _NOISE[_part(luck, 2)])
+    large = largeness(traits, for_value) > _NOISE[_part(luck, 3)]
+    shoves = _part(luck, 4) < _SHOVES[spot] * 2**_BITS
+    return int(rules.NEAREST[hand.legal, MOVES[stays * (1 + raises * (1 + large * (1 + shoves)))]])
+
+
+@inlined
+def _part(luck: Any, index: int) -> int:
+    return int(luck >> _BITS * index & 2**_BITS - 1)
 
 
 @kernel
 def tabulate(traits: Array, policy: Array) -> None:
     """Fill in ``policy[street, spot, move, grade]`` with the chance of each of ``MOVES``."""
-    for street in range(policy.shape[0]):
+    large_value, large_bluff = _chance(largeness(traits, True)), _chance(largeness(traits, False))
+    for street in range(RIVER + 1):
         for spot in range(SPOTS):
             for grade in range(len(_STRENGTH)):
-                stay = stays(traits, street, spot, grade)
-                bet, strong = raises(traits, street, spot, grade)
-                half, all_in = sizes(traits, spot, strong)
-                chances = (1 - bet, bet * half, bet * (1 - half - all_in), bet * all_in)
+                odds = leanings(traits, street, spot, grade)
+                stay = 1.0 if spot == FREE else _chance(odds[0])
+                value = stay * _chance(odds[1])
+                bluff = (stay - value) * _chance(odds[2])
+                large = value * large_value + bluff * large_bluff
                 policy[street, spot, 0, grade] = 1 - stay
-                for move in range(1, len(MOVES)):
-                    policy[street, spot, move, grade] = stay * chances[move - 1]
+                policy[street, spot, 1, grade] = stay - value - bluff
+                policy[street, spot, 2, grade] = value + bluff - large
+                policy[street, spot, 3, grade] = large * (1 - _SHOVES[spot])
+                policy[street, spot, 4, grade] = large * _SHOVES[spot]
+
+
+@inlined
+def _chance(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))

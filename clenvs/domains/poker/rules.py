@@ -9,7 +9,7 @@ import numpy as np
 from clenvs.core import draw
 from clenvs.core.jit import Record, inlined, kernel
 from clenvs.domains.poker import cards, holdings
-from clenvs.domains.poker.strength import EQUITY
+from clenvs.domains.poker.strength import EQUITY, STARTING_EQUITY
 
 SMALL_BLIND, BIG_BLIND, STACK = 1, 2, 200
 STREETS = ("preflop", "flop", "turn", "river")
@@ -23,143 +23,154 @@ MAX_MOVES = STACK // BIG_BLIND + 1
 BOARD = 4
 NOBODY = -1
 
+#: Moves at the start of each street that read as ``NO_MOVE`` until they are made.
+CLEARED, NO_MOVE = 6, len(ACTIONS)
+
 HAND = np.dtype(
     [
         ("key", np.int64),
         ("stream", np.int64),  # restarts on each street, so like play meets like luck
-        ("board", np.int64),  # the set of cards shown
+        ("values", np.int32, 2),  # of each seat's best five cards, from the flop on
         ("bets", np.int16, 2),
         ("last_raise", np.int16),  # the least by which the next raise must go up
-        ("button", np.int8),
-        ("turn", np.int8),
-        ("street", np.int8),
+        ("button", np.uint8),
+        ("turn", np.uint8),
+        ("street", np.uint8),
         ("over", np.bool_),
         ("folded", np.int8),  # a seat, or NOBODY
-        ("cards", np.int64, 9),
+        ("legal", np.uint8),  # a bit for each action; once the hand is over, CALL does nothing
+        ("cards", np.uint8, 9),
         ("equity", np.uint8, 2),  # of each seat's holding, on this street
-        ("features", np.int8, (2, len(holdings.FEATURES))),
-        ("raises", np.int8, 2),
-        ("counts", np.int8, 4),  # of moves, by street
-        ("moves", np.int8, (MAX_MOVES, 4)),
+        ("features", np.uint8, (2, len(holdings.FEATURES))),
+        ("raises", np.uint8, 2),
+        ("counts", np.uint8, 4),  # of moves, by street
+        ("moves", np.uint8, (MAX_MOVES, 4)),
     ],
     align=True,
 )
 
-_STREET, _RUNOUT = 0, 4  # labels of derived keys
+_RUNOUT = RIVER + 1  # the label of a derived key; each street's is its number
+
+
+def _nearest(legal: int, action: int) -> int:
+    # A masked-out minimum raise is half the pot or the whole stack; a larger one, the whole stack.
+    alike = {FOLD: [], CALL: [], MIN_RAISE: [HALF_POT, ALL_IN]}.get(action, [ALL_IN])
+    return next((each for each in [action, *alike] if legal >> each & 1), CALL)
+
+
+_SETS = range(2 ** len(ACTIONS))
+#: By a hand's ``legal``: its action mask, and for each action the legal one nearest in chips.
+MASKS = np.array([[legal >> a & 1 for a in range(len(ACTIONS))] for legal in _SETS], np.int8)
+NEAREST = np.array([[_nearest(legal, a) for a in range(len(ACTIONS))] for legal in _SETS])
 
 
 @inlined
 def deal(hand: Record, key: int, button: int) -> None:
     """Draw all nine cards, so that they don't depend on the play, and start the hand."""
     hand.key = hand.stream = key
-    dealt = 0
-    for index in range(BOARD + 5):
-        card = cards.deal_card(hand, dealt)
-        hand.cards[index] = card
-        dealt |= 1 << card
+    cards.deal_nine(hand, hand.cards)
     start(hand, button)
 
 
-@kernel
+@inlined
 def start(hand: Record, button: int) -> None:
     """Post the blinds for the cards that ``hand`` holds."""
     hand.button = hand.turn = button
-    hand.bets[button], hand.bets[1 - button] = SMALL_BLIND, BIG_BLIND
+    hand.bets[button], hand.bets[button ^ 1] = SMALL_BLIND, BIG_BLIND
+    hand.street, hand.last_raise = PREFLOP, BIG_BLIND
     hand.over, hand.folded = False, NOBODY
-    hand.raises[0] = hand.raises[1] = 0
-    for street in range(RIVER + 1):
-        hand.counts[street] = 0
-    _open(hand, int(PREFLOP))
+    for slot in range(CLEARED):
+        for street in range(RIVER + 1):
+            hand.counts[street], hand.moves[slot, street] = 0, NO_MOVE
+    for seat in range(2):
+        first, second = hand.cards[2 * seat], hand.cards[2 * seat + 1]
+        hand.equity[seat] = STARTING_EQUITY[holdings.starting(first, second, hand.features[seat])]
+        hand.raises[seat] = 0
+    hand.legal = _legal(SMALL_BLIND, BIG_BLIND, BIG_BLIND)
 
 
 @inlined
 def bet_after(action: int, theirs: int, last_raise: int) -> int:
     """A seat's bets after it calls or raises, where the other seat's are ``theirs``."""
-    # A call makes the pot 2 * theirs. The sizes are summed without branches, as play is erratic.
+    # A call makes the pot 2 * theirs.
     raised_by = (action == MIN_RAISE) * last_raise + (action == ALL_IN) * STACK
     raised_by += ((action == HALF_POT) + 2 * (action == POT)) * theirs
     return min(theirs + raised_by, STACK)
 
 
 @inlined
-def legal_actions(hand: Record) -> int:
-    """A bit for each legal action. No two of them mean the same amount.
-
-    Once the hand is over, ``CALL`` stands for doing nothing.
-    """
-    mine, theirs = hand.bets[hand.turn], hand.bets[1 - hand.turn]
-    legal = (mine < theirs) << FOLD | (theirs < STACK) << ALL_IN
-    legal |= (theirs + hand.last_raise < min(2 * theirs, STACK)) << MIN_RAISE
-    legal |= (2 * theirs < STACK) << HALF_POT | (3 * theirs < STACK) << POT
-    return int(legal * (not hand.over) | 1 << CALL)
+def _legal(mine: int, theirs: int, last_raise: int) -> int:
+    """A bit for each legal action. No two of them mean the same amount."""
+    legal = (mine < theirs) << FOLD | 1 << CALL | (theirs < STACK) << ALL_IN
+    legal |= (theirs + last_raise < min(2 * theirs, STACK)) << MIN_RAISE
+    return legal | (2 * theirs < STACK) << HALF_POT | (3 * theirs < STACK) << POT
 
 
 @inlined
-def nearest_legal(hand: Record, action: int) -> int:
-    """The legal action that puts in as nearly as can be the same chips."""
-    legal = legal_actions(hand)
-    if legal >> action & 1:
-        return action
-    if action == FOLD or not legal >> ALL_IN & 1:
-        return CALL
-    return HALF_POT if action == MIN_RAISE and legal >> HALF_POT & 1 else ALL_IN
-
-
-@kernel
 def play(hand: Record, action: int) -> None:
-    """Make a legal move for the seat whose turn it is, and deal whatever is then due."""
+    """Make a legal move for the seat whose turn it is, and turn up any cards that are then due."""
     seat, street = hand.turn, hand.street
-    theirs = hand.bets[1 - seat]
+    theirs = hand.bets[seat ^ 1]
     hand.moves[hand.counts[street], street] = action
     hand.counts[street] += 1
-    hand.turn = 1 - seat
+    hand.turn = seat ^ 1
     if action == FOLD:
-        hand.over, hand.folded = True, seat
+        hand.over, hand.folded, hand.legal = True, seat, 1 << CALL
         return
-    hand.bets[seat] = bet_after(action, theirs, hand.last_raise)
-    hand.last_raise = max(hand.last_raise, hand.bets[seat] - theirs)
-    hand.raises[seat] += action != CALL
-    if action == CALL and hand.counts[street] >= 2:
-        hand.over = street == RIVER or theirs == STACK
-        hand.turn = 1 - hand.button
+    bet = hand.bets[seat] = bet_after(action, theirs, hand.last_raise)
+    if (action == CALL) & (hand.counts[street] >= 2):
+        hand.over = (street == RIVER) | (theirs == STACK)
+        hand.turn, hand.last_raise = hand.button ^ 1, BIG_BLIND
         if street < RIVER:
-            _open(hand, RIVER if hand.over else street + 1)
+            _turn_up(hand)
+        hand.legal = 1 << CALL if hand.over else _legal(bet, bet, BIG_BLIND)
+    else:
+        hand.last_raise = max(hand.last_raise, bet - theirs)
+        hand.raises[seat] += action != CALL
+        hand.legal = _legal(theirs, bet, hand.last_raise)
 
 
 @kernel
+def _turn_up(hand: Record) -> None:
+    """Show the next street's cards, or after an all-in the whole board."""
+    street = max(hand.street + 1, RIVER * hand.over)
+    board = 0
+    for index in range(5):
+        board |= (index < street + 2) << hand.cards[BOARD + index]
+    hand.street, hand.stream = street, draw.derive(hand.key, street)
+    for seat in range(2):
+        first, second = hand.cards[2 * seat], hand.cards[2 * seat + 1]
+        kind, hand.values[seat] = holdings.classify(first, second, board, hand.features[seat])
+        hand.equity[seat] = EQUITY[street, kind]
+
+
+@inlined
 def winnings(hand: Record, runouts: int) -> float:
     """The big blinds that seat 0 wins in a finished hand. An uncalled bet goes back.
 
     An all-in before the river is the mean over ``runouts`` boards, of which the first is shown.
     """
-    if hand.folded != NOBODY:
-        return float((2 * hand.folded - 1) * hand.bets[hand.folded] / BIG_BLIND)
-    first = 1 << hand.cards[0] | 1 << hand.cards[1]
-    second = 1 << hand.cards[2] | 1 << hand.cards[3]
-    known = BOARD_SIZE[(hand.counts[1] > 0) + (hand.counts[2] > 0) + (hand.counts[3] > 0)]
-    boards = runouts if known < 5 else 1
-    board, lead = hand.board, 0
-    hand.stream = draw.derive(hand.key, _RUNOUT)
-    for runout in range(boards):
-        if runout:
-            board = 0
-            for index in range(5):
-                dealt = first | second | board
-                card = hand.cards[BOARD + index] if index < known else cards.deal_card(hand, dealt)
-                board |= 1 << card
-        margin = cards.evaluate(first | board) - cards.evaluate(second | board)
-        lead += (margin > 0) - (margin < 0)
-    return float(lead * hand.bets[0] / (BIG_BLIND * boards))
+    showdown, stake = hand.folded == NOBODY, min(hand.bets[0], hand.bets[1])
+    lead = ((hand.values[0] > hand.values[1]) - (hand.values[0] < hand.values[1])) * showdown
+    if runouts > 1 and showdown and not hand.counts[RIVER]:
+        return float((lead + _run_out(hand, runouts - 1)) * stake / (BIG_BLIND * runouts))
+    return float((lead + (hand.folded == 1) - (hand.folded == 0)) * stake / BIG_BLIND)
 
 
 @kernel
-def _open(hand: Record, street: int) -> None:
-    """Turn up the board as far as a street, and start its betting."""
-    hand.street, hand.last_raise, hand.board = street, BIG_BLIND, 0
-    hand.stream = draw.derive(hand.key, _STREET + street)
-    for index in range(BOARD_SIZE[street]):
-        hand.board |= 1 << hand.cards[BOARD + index]
-    for seat in range(2):
-        first, second = hand.cards[2 * seat], hand.cards[2 * seat + 1]
-        kind = holdings.classify(first, second, hand.board, hand.features[seat])
-        hand.equity[seat] = EQUITY[street, kind]
+def _run_out(hand: Record, boards: int) -> int:
+    """Seat 0's wins less its losses, on further boards from the point of the all-in."""
+    first = 1 << hand.cards[0] | 1 << hand.cards[1]
+    second = 1 << hand.cards[2] | 1 << hand.cards[3]
+    known = BOARD_SIZE[(hand.counts[1] > 0) + (hand.counts[2] > 0)]
+    hand.stream = draw.derive(hand.key, _RUNOUT)
+    lead = 0
+    for _ in range(boards):
+        board = 0
+        for index in range(known):
+            board |= 1 << hand.cards[BOARD + index]
+        for _ in range(5 - known):
+            board |= 1 << cards.deal_card(hand, first | second | board)
+        margin = cards.evaluate(first | board) - cards.evaluate(second | board)
+        lead += (margin > 0) - (margin < 0)
+    return lead
