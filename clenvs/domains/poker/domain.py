@@ -26,6 +26,8 @@ class Poker(BatchDomain):
     phase_length = 120
     short_length = 120
     window = 30
+    audit_worlds = 512  # a hand is noisy
+    audit_fresh_instances = 240
     exposed = ("hand_history",)
 
     def __init__(self, size: int, runouts: int = 1, record: bool = False) -> None:

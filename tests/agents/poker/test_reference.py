@@ -107,7 +107,9 @@ def test_vectors_compute_in_kernels_what_arrays_do():
         vectors.store(rows[1], 3 - mixed)
         return vectors.total(mixed)
 
-    plain, compiled = (np.arange(32, dtype=np.float32).reshape(2, 16) for _ in range(2))
+    plain, compiled = (
+        np.arange(2 * vectors.WIDTH, dtype=np.float32).reshape(2, -1) for _ in range(2)
+    )
     assert numba.njit(compute)(compiled) == compute(plain)
     assert (compiled == plain).all()
 
