@@ -1,0 +1,85 @@
+"""Suites: two workers against one, the price of storing, and the report on a large store.
+
+These are wall times, so they need two idle cores.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import Row
+from clenvs.evaluation.arm import Arm, play_arm
+from clenvs.suite import admission, tables
+from clenvs.suite.plan import make_plan
+from clenvs.suite.runner import run_suite
+from clenvs.suite.spec import Suite, read_suite
+from clenvs.suite.store import Store, job_name
+
+SUITE = """
+envs = ["poker", "spectrum", "sales", "cohort"]
+agents = ["random", "heuristic", "adaptive", "stubborn", "forgetful", "oracle"]
+"""
+SEEDS = 384  # enough for a minute on one worker
+ROWS = 50_000_000
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "suite.toml").write_text(SUITE)
+        without_store(read_suite(folder / "suite.toml", 1))  # compiles
+        suite = read_suite(folder / "suite.toml", SEEDS)
+        bare = seconds(lambda: without_store(suite))
+        one, two = (
+            seconds(lambda n=n: run_suite(suite, folder / str(n), workers=n, progress=False))
+            for n in (1, 2)
+        )
+        yield Row("one worker", one, "s", "two workers", two, at_least=1.7)
+        yield Row("one worker and a store", one, "s", "the same arms unstored", bare, at_most=1.15)
+
+        per_seed = sum(2 * len(pair.setting.terms.schedule) for pair in make_plan(suite).pairs)
+        fill(read_suite(folder / "suite.toml", -(-ROWS // per_seed)), Store(folder / "large"))
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "clenvs", "report", folder / "large"]
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+        assert status == 0
+        yield Row("report on 50 million rows", time.perf_counter() - start, "s", at_most=60)
+        yield Row("its peak memory", usage.ru_maxrss / 2**10, "MB", at_most=2000)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def without_store(suite: Suite) -> None:
+    for pair in make_plan(suite).pairs:
+        for arm in pair.arms:
+            for seeds in pair.chunks():
+                play_arm(pair.setting, pair.factory, seeds, arm == "stateful")
+
+
+def fill(suite: Suite, store: Store) -> None:
+    """Store made-up rewards: the report's time depends on their number alone."""
+    rng, pairs = np.random.default_rng(0), make_plan(suite).pairs
+    admission.admit(store, pairs, set())
+    for pair in pairs:
+        terms, level = pair.setting.terms, {"oracle": 2, "heuristic": 0}.get(pair.label, 1)
+        for arm in pair.arms:
+            for seeds in pair.chunks():
+                rewards = rng.normal(
+                    level * (arm == "stateful"), 1, (len(seeds), len(terms.schedule))
+                )
+                costs = {
+                    name: rng.random(len(seeds)) for name in ("seconds", "steps", "memory_bytes")
+                }
+                labels = {"env": pair.env.label, "agent": pair.label, "arm": arm}
+                files = tables.encode(labels, terms, seeds, Arm(rewards, costs=costs), [])
+                store.commit(pair.key, job_name(arm, seeds), files)

@@ -1,0 +1,67 @@
+"""The example scripts run, and the docs' code and links work."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import clenvs
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+
+
+def blocks(page):
+    found = re.findall(r"(<!-- not run -->\n+)?```python\n(.*?)```", page.read_text(), re.DOTALL)
+    return [code for skipped, code in found if not skipped]
+
+
+def run_page(page):
+    names = {"__name__": f"docs_{page.stem}"}
+    for code in blocks(page):
+        exec(compile(code, str(page), "exec"), names)
+    return names
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+def test_the_plain_loop_is_scored():
+    result = runpy.run_path(ROOT / "scripts/own_loop.py")["main"](worlds=2)
+    assert result.stateful.shape == (2, 600)
+    assert result.stateful[:, 0].tolist() == result.stateless[:, 0].tolist()
+    assert not np.array_equal(result.stateful, result.stateless)
+
+
+def test_the_vector_loop_equals_evaluate():
+    result = runpy.run_path(ROOT / "scripts/vector_evaluation.py")["main"](worlds=2)
+    assert result.figures == clenvs.evaluate("spectrum", "adaptive", 2).figures
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem
+)
+def test_a_pages_code_runs(page):
+    names = run_page(page)
+    assert len(names) > 2
+    if page.stem == "own-domain":
+        assert names["result"].gain.low > 0
+        assert names["result"].normalized_gain is None
+        assert names["found"].checks["shared_structure"].passed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_pages_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
