@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from clenvs.evaluation.intervals import Estimate
 from clenvs.evaluation.plots import COLOURS, draw_curves, literal
@@ -48,6 +49,9 @@ def _trade_offs(board: Board, agents: list[str]) -> Figure:
             _frontier(axes, np.array(points), cheaper=across in COSTS)
         if across == "seconds":
             axes.set_xscale("log")
+            low, high = axes.get_xlim()
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,)))
+            axes.xaxis.set_major_formatter("{x:g}")
             axes.tick_params(which="minor", labelbottom=False)
         axes.set(xlabel=heading(across), ylabel=heading(up))
         axes.spines[["top", "right"]].set_visible(False)
@@ -58,8 +62,9 @@ def _trade_offs(board: Board, agents: list[str]) -> Figure:
 
 def _point(axes: Axes, x: Estimate, y: Estimate, look: int, hollow: bool) -> Any:
     colour = COLOURS[look % len(COLOURS)]
-    if x.low is not None and y.low is not None:
+    if x.low is not None:
         axes.plot([x.low, x.high], [y.mean] * 2, color=colour, linewidth=1)
+    if y.low is not None:
         axes.plot([x.mean] * 2, [y.low, y.high], color=colour, linewidth=1)
     marker, face = _MARKERS[look % len(_MARKERS)], "white" if hollow else colour
     return axes.plot(x.mean, y.mean, marker, color=colour, markerfacecolor=face, markersize=6)[0]

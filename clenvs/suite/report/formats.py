@@ -26,7 +26,7 @@ def columns(board: Board) -> list[str]:
     """The figures that a board shows, the ranking one first."""
     wanted = [board.ranked_by, "normalized_reward_iqm", "normalized_gain", "forgetting"]
     wanted += [] if board.has("normalized_gain") else ["gain"]
-    wanted += ["seconds", *(["tokens", "dollars"] if board.cost != "seconds" else [])]
+    wanted += ["seconds", *(["steps"] if board.cost == "seconds" else ["tokens", "dollars"])]
     return [figure for figure in dict.fromkeys(wanted) if board.has(figure)]
 
 

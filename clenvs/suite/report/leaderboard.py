@@ -84,6 +84,9 @@ def _entry(result: Result, control: bool) -> Entry:
     costs = {
         name: each for name in COSTS if np.isfinite(each := result.costs.get(name, np.nan)).all()
     }
+    if "seconds" in costs:  # the worlds of a batch share one timing, which is one sample
+        timings = np.unique(costs["seconds"])
+        costs["seconds"] = timings - timings.mean() + np.mean(costs["seconds"])
     samples.update({name: (np.asarray(each), None) for name, each in costs.items()})
     return Entry(
         result.agent,
