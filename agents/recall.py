@@ -126,27 +126,40 @@ class Recalling(BatchAgent):
         self.weights[chosen], self.ages[chosen] = state["weights"][chosen], state["ages"][chosen]
 
     def _weigh(self, evidence: Array, lanes: Array) -> tuple[Array, Array, Array]:
-        """Try the evidence on a copy of every belief.
+        """Try the evidence on copies of the beliefs.
 
-        Returns the copies, and by lane and place each copy's index (or -1) and its new weight.
+        Returns the copies, and by lane and place each copy's index and its new weight; -1 and
+        minus infinity where none was made. Dormant concepts are tried only where the newcomer
+        fits best, so an instance costs much the same however many are remembered.
         """
         weights = self.weights[lanes]
-        rows, places = np.nonzero(np.isfinite(weights))
-        updated = self.beliefs[lanes[rows], places]
-        weights[rows, places] += self.model.absorb(updated, evidence, np.ascontiguousarray(rows))
-        where = np.full(weights.shape, -1)
-        where[rows, places] = np.arange(len(rows))
+        fits, where = np.full(weights.shape, -np.inf), np.full(weights.shape, -1)
+
+        def attempt(chosen: Array, before: int) -> Array:
+            rows, places = np.nonzero(chosen)
+            copies: Array = self.beliefs[lanes[rows], places]
+            fits[chosen] = self.model.absorb(copies, evidence, np.ascontiguousarray(rows))
+            where[chosen] = before + np.arange(len(rows))
+            return copies
+
+        dormant = weights == HAZARD
+        dormant[:, _NEWCOMER] = False
+        updated = attempt(np.isfinite(weights) & ~dormant, 0)
+        woken = dormant & (fits.argmax(axis=1) == _NEWCOMER)[:, None]
+        if woken.any():
+            updated = np.concatenate([updated, attempt(woken, len(updated))])
+        weights += fits
         return updated, where, weights - weights.max(axis=1, keepdims=True)
 
     def _track(self, updated: Array, where: Array, weights: Array, lanes: Array) -> None:
         rows, model = np.arange(len(lanes)), self.model
         leader = weights.argmax(axis=1)
         leading = updated[where[rows, leader]]
-        ages = self.ages[lanes] + 1
+        ages, held = self.ages[lanes] + 1, np.isfinite(self.weights[lanes])
 
         runner_up = weights[:, _FIRST:].max(axis=1)
         founded = runner_up < -CONVICTION  # only the newcomer can be that far ahead
-        vacancy = np.where(np.isfinite(weights), ages, np.inf)[:, _FIRST:].argmax(axis=1)
+        vacancy = np.where(held, ages, np.inf)[:, _FIRST:].argmax(axis=1)
         leader[founded] = _FIRST + vacancy[founded]
         weights[founded, _NEWCOMER] = -np.inf
         weights[rows, leader] = ages[rows, leader] = 0
@@ -157,8 +170,7 @@ class Recalling(BatchAgent):
         spent = weights[:, _NEWCOMER] <= HAZARD
         self.beliefs[lanes[spent], _NEWCOMER] = model.loosen(leading[spent])
         self.beliefs[lanes[~spent], _NEWCOMER] = updated[where[~spent, _NEWCOMER]]
-        held = np.isfinite(weights)
-        held[:, _NEWCOMER] = True
+        held[rows, leader] = held[:, _NEWCOMER] = True
         self.weights[lanes] = np.where(held, np.maximum(weights, HAZARD), -np.inf)
         self.ages[lanes] = ages
 

@@ -19,6 +19,9 @@ class OneStepDomain(BatchDomain):
     """Keeps each lane's ``state`` record and its observation, which kernels fill in by name."""
 
     max_steps = 1
+    # What an instance shows is evidence of its concept. A warm-up would teach again what an agent
+    # had forgotten, and so hide it.
+    probe_warmup = False
     #: The record of what is hidden in a lane, and that of its observation, all float32.
     state: np.dtype[Any]
     layout: np.dtype[Any]

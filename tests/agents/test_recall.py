@@ -67,6 +67,18 @@ def test_the_concept_longest_out_of_use_gives_way():
     assert [learner.behind(value)[1] for value in values] == [6, 0, *[3] * (recall.CONCEPTS - 1)]
 
 
+def test_dormant_concepts_cost_nothing_while_the_leader_predicts_well(monkeypatch):
+    learner, tried = Learner().meet(np.repeat([0, 20, 40, 60, 80], 10)), []
+    absorb = learner.model.absorb
+    monkeypatch.setattr(
+        learner.model, "absorb", lambda *args: tried.append(len(args[0])) or absorb(*args)
+    )
+    learner.meet([80])
+    assert tried == [2]
+    learner.meet([20])
+    assert tried == [2, 2, 4]
+
+
 def test_without_drift_handling_everything_is_pooled():
     assert Learner(handles_drift=False).meet([10] * 20 + [30] * 5).behind(30) == (350, 25)
 

@@ -53,10 +53,11 @@ OBSERVATION = np.dtype(
     ]
 )
 
-#: A study's patients in whole numbers, while it is being drawn.
+#: A study's patients, while it is being drawn.
 _ROSTER = np.dtype(
     [
         ("recorded", np.int64, RECORDED),
+        ("luck", np.float32, (3, MOST)),
         ("levels", np.uint8, (N_VARIABLES, MOST)),  # of recorded variables only
         *((name, np.uint8, MOST) for name in ("profile", "months", "died", "members")),
     ],
@@ -126,33 +127,54 @@ def _design(state: Record, view: Record, roster: Record) -> None:
 @kernel
 def _follow(state: Record, view: Record, roster: Record, count: int) -> None:
     """Draw each patient's profile, and the month of death or of the last contact."""
+    _draw_luck(state, roster, count)
     for patient in range(count):
-        left, profile = draw.uniform(state), 0
-        for index in range(PROFILES - 1):
-            left -= state.enrolled[index]
-            profile += left >= 0
-        survived = months_survived(state, profile, draw.uniform(state))
-        followed = min(EARLIEST_EXIT + draw.integer(state, LATEST_EXIT - EARLIEST_EXIT + 1), MONTHS)
-        roster.profile[patient], roster.died[patient] = profile, survived < followed
-        roster.months[patient] = min(survived + 1, followed)
-    for patient in range(MOST):
-        view.months[patient] = roster.months[patient] / MONTHS if patient < count else 0
-        view.died[patient] = roster.died[patient] if patient < count else 0
+        roster.profile[patient] = 0
+    below = 0.0
+    for profile in range(PROFILES - 1):
+        below += state.enrolled[profile]
+        for patient in range(count):
+            roster.profile[patient] += roster.luck[0, patient] >= np.float32(below)
+    for patient in range(count):
+        survived = months_survived(state, roster.profile[patient], roster.luck[1, patient])
+        roster.months[patient] = survived + 1
+    exits = np.float32(LATEST_EXIT - EARLIEST_EXIT + 1)
+    for patient in range(count):
+        followed = min(EARLIEST_EXIT + np.int32(roster.luck[2, patient] * exits), MONTHS)
+        roster.died[patient] = roster.months[patient] <= followed
+        roster.months[patient] = min(roster.months[patient], followed)
+        view.died[patient] = roster.died[patient]
+        view.months[patient] = np.float32(roster.months[patient]) / np.float32(MONTHS)
+    for patient in range(count, MOST):
+        view.months[patient] = view.died[patient] = 0
 
 
 @kernel
 def _record(state: Record, view: Record, roster: Record, count: int) -> None:
     """Draw the patients' levels, and write them in the study's coding."""
+    _draw_luck(state, roster, count)
     for column in range(RECORDED):
-        variable = roster.recorded[column]
+        variable = np.uint64(roster.recorded[column])
         for patient in range(count):
-            chance, profile = draw.uniform(state), roster.profile[patient]
+            chance, profile = roster.luck[column, patient], roster.profile[patient]
             low, mid = state.levels[profile, variable, 0], state.levels[profile, variable, 1]
-            level = int(chance >= low) + int(chance >= low + mid)
+            level = np.uint8(int(chance >= low) + int(chance >= low + mid))
             roster.levels[variable, patient] = level
             view.codes[column, patient] = view.codebook[variable, level]
         for patient in range(count, MOST):
             view.codes[column, patient] = 0
+
+
+@kernel
+def _draw_luck(state: Record, roster: Record, count: int) -> None:
+    """Give each patient three new uniform numbers, of 21 bits each, from one key."""
+    key = draw.derive(np.int64(draw.bits(state)), 0)
+    for patient in range(count):
+        bits = draw.derive(key, patient)
+        for part in range(3):
+            roster.luck[part, patient] = np.int32(bits >> 21 * part & 2**21 - 1) * np.float32(
+                2.0**-21
+            )
 
 
 @kernel
