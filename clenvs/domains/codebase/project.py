@@ -70,7 +70,7 @@ class Project:
         self._verdicts: dict[bytes, Verdict] = {}
         reply = self._run({}, ALL_COMMANDS, len(self._samples))
         if reply.failure or any(len(result) > 1 for result in reply.results):
-            raise RunStoppedError(f"a healthy project did not run: {_SHORT.repr(reply)}")
+            raise RunStoppedError(f"a healthy project did not run: {reply.failure or 'it raised'}")
         values, count = [result[0] for result in reply.results], len(self._samples)
         #: What each command returns for each sample.
         self.expected = [values[start : start + count] for start in range(0, len(values), count)]
@@ -182,6 +182,11 @@ def project_of(world_key: int, concept: int, mode: str) -> Project:
     return Project(worlds.refactored(world, concept, rng), mode)
 
 
+def shown(value: Any) -> str:
+    """A value as a report gives it, however large it is."""
+    return _SHORT.repr(value)[:200]
+
+
 def _bytecode(path: str, source: str) -> bytes:
     return marshal.dumps(compile(source, path, "exec", dont_inherit=True, optimize=0))
 
@@ -190,4 +195,4 @@ def _failure(command: int, sample: int, result: list[Any]) -> Failure:
     if len(result) > 1:
         error, place = (str(part)[:200] for part in result)
         return Failure(command, sample, f"raised {error}", place)
-    return Failure(command, sample, f"returned {_SHORT.repr(result[0])[:200]}")
+    return Failure(command, sample, f"returned {shown(result[0])}")

@@ -1,7 +1,7 @@
 """The words in which the text id speaks."""
 
 from clenvs.domains.codebase import writing
-from clenvs.domains.codebase.project import Failure, Verdict
+from clenvs.domains.codebase.project import Failure, Verdict, shown
 from clenvs.domains.codebase.rules import BUDGET, Workspace
 from clenvs.domains.codebase.world import VISIBLE_SAMPLES
 
@@ -80,4 +80,4 @@ def _failure(workspace: Workspace, failure: Failure) -> str:
     project = workspace.project
     call = writing.call_of(project.world, project.world.commands[failure.command], failure.sample)
     expected = project.expected[failure.command][failure.sample]
-    return f"{call} should return {expected!r}, but {failure.symptom}"
+    return f"{call} should return {shown(expected)}, but {failure.symptom}"
