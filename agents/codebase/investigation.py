@@ -17,6 +17,8 @@ _FAULT_WEIGHT = 2.0
 _DIFFERS = {True: 1e3, False: 5.0}
 _AGREES = {True: 0.01, False: 0.2}
 _CERTAIN = 1e9
+#: The chance that a file is not what it was in another version of the project.
+_REPLACED = 0.3
 #: The weight of a move that says where the rest of the code is.
 _BEARINGS = 10.0
 #: A patch is submitted untested if it is right with this probability.
@@ -194,7 +196,10 @@ class Investigation:
             weight = unread_odds(self.symptom, depth) * self._fragility(holds or ())
             is_plain = self.is_literate or self.symptom in SLIP_SYMPTOMS
             return Option(Move("read", file), weight, weight if is_plain else weight / (1 + _TRIAL))
-        weight = priority = 0.02  # a slip now and then passes for a swap
+        # A slip now and then passes for a swap, and another version's file may hold other code.
+        is_current = ("holds", file) in self.belief.current or ("holds", file) in self.evidence
+        weight = 0.02 if is_current else _REPLACED * unread_odds(self.symptom, depth)
+        priority = weight if is_current or self.is_literate else weight / (1 + _TRIAL)
         for signature, kind in holds:
             healthy = self._fact(form_key(signature, kind))
             forms = (0, 1) if healthy is None else (1 - healthy,) * 2

@@ -18,7 +18,7 @@ class CodebaseBase(Domain):
     short_length = 20
     window = 8
     max_worlds = project.MAX_WORLDS
-    audit_worlds = 8
+    audit_worlds = 16
     audit_fresh_instances = 20
     exposed = ("containment", "files")
 

@@ -67,7 +67,7 @@ class Codebase(CodebaseBase):
             return mask
         mask[SEARCH], mask[LIST] = self.found is None, self.folder not in self.listed
         if self.free_moves < FREE_MOVES:
-            mask[GO : GO + len(self.workspace.project.world.style.folders)] = 1
+            mask[GO:OPEN] = 1
             mask[GO + self.folder] = 0
         first = self.folder * ENTRIES
         mask[OPEN:FOLLOW] = [self._may_open(slot) for slot in range(first, first + ENTRIES)]

@@ -68,3 +68,9 @@ def test_the_docstrings_and_the_readme_say_how_every_site_must_be():
             for site in flaws.patches(project.files[path]):
                 assert stated[form_key(site.signature, site.kind)] == site.form
     sandbox.shared("auto").close()
+
+
+def test_memory_of_other_worlds_costs_steps_but_does_not_stop_adaptive():
+    setting = Setting(NUMERIC, {"schedule": SCHEDULE[:1], "world": "fresh"})
+    earned = play_arm(setting, AgentFactory("adaptive", NUMERIC), np.arange(2), True).rewards
+    assert (earned > 0).mean() > 0.9

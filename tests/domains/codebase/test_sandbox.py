@@ -3,6 +3,7 @@
 import marshal
 import os
 import socket
+import subprocess
 import sys
 import tempfile
 import textwrap
@@ -211,3 +212,18 @@ def test_daemon_workers_run_tests_while_their_parent_has_a_server(text):
     assert envs.step(["test"])[0][0].splitlines()[:-1] == here.splitlines()[:-1]
     envs.close()
     assert result(sandbox.shared("auto"), "return 1") == 1
+
+
+def test_a_server_knows_when_a_run_has_left_a_process_behind(tmp_path):
+    (tmp_path / "left" / "over").mkdir(parents=True)
+    script = (
+        "import runpy, subprocess, sys\n"
+        "cleared = runpy.run_path(sys.argv[1])['_cleared']\n"
+        "stray = subprocess.Popen(['cat'], stdin=subprocess.PIPE)\n"
+        "print(cleared(sys.argv[2]))\n"
+        "stray.communicate()\n"
+        "print(cleared(sys.argv[2]))"
+    )
+    command = [sys.executable, "-c", script, sandbox._WORKER, tmp_path]
+    assert subprocess.check_output(command, text=True).split() == ["False", "True"]
+    assert not any(tmp_path.iterdir())
