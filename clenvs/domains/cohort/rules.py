@@ -168,7 +168,7 @@ def _record(state: Record, view: Record, roster: Record, count: int) -> None:
 @kernel
 def _draw_luck(state: Record, roster: Record, count: int) -> None:
     """Give each patient three new uniform numbers, of 21 bits each, from one key."""
-    key = draw.derive(np.int64(draw.bits(state)), 0)
+    key = draw.derive(int(np.int64(draw.bits(state))), 0)
     for patient in range(count):
         bits = draw.derive(key, patient)
         for part in range(3):
