@@ -101,7 +101,7 @@ class _Worker:
     def disown(self) -> None:
         """In a forked child: leave the worker to the parent, and don't hold its input open."""
         process, self.process = self.process, None
-        self._lock = threading.RLock()
+        self._lock, self._users = threading.RLock(), {}
         if process is not None and process.stdin and process.stdout:
             process.stdin.close()
             process.stdout.close()

@@ -167,6 +167,14 @@ def test_a_reply_of_one_piece_repeated_is_read(env, piece):
     assert env.step(piece * (16_000 // len(piece) - 4) + "answer")[1] == 0
 
 
+def test_sql_runs_in_the_daemons_of_an_async_vector_env():
+    envs = gym.make_vec(ID, 2, vectorization_mode="async", query_seconds=20)
+    envs.reset(seed=0)
+    texts = envs.step(("SELECT 'é ☃' AS word", "SELECT 6 * 7 AS word"))[0]
+    envs.close()
+    assert [text.splitlines()[2] for text in texts] == ["é ☃", "42"]
+
+
 def test_a_bad_keyword_is_named():
     with pytest.raises(clenvs.ConfigError, match="query_seconds"):
         gym.make(ID, query_seconds=-1)

@@ -203,9 +203,10 @@ def test_a_forked_child_has_a_worker_of_its_own(ask):
     ours = sandbox._worker.process.pid
     if not (child := os.fork()):
         try:
-            right = ask(COUNT).rows == (("3", "120"),) and sandbox._worker.process.pid != ours
-            sandbox._worker.stop()
-            os._exit(not right)
+            box = Sandbox(20)
+            right = ask(COUNT, box).rows == (("3", "120"),) and sandbox._worker.process.pid != ours
+            box.close()
+            os._exit(not right or sandbox._worker.process is not None)
         finally:
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
