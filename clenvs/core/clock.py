@@ -1,5 +1,6 @@
 """Where each lane stands in its lifetime: its world, instance, concept and key."""
 
+import operator
 import secrets
 import warnings
 from collections.abc import Mapping
@@ -126,13 +127,14 @@ class Clock:
         self.started = True
         _probe(self.cursors, lanes, concept, index, self._world, self._train)
 
-    def info(self, lanes: Array) -> Info:
-        """What ``info`` says of the schedule."""
-        info = {"instance": self.cursors["instance"][lanes]}
+    def info(self, lanes: Array | int) -> Info:
+        """What ``info`` says of the schedule: in arrays, or for one lane in Python's own types."""
+        read: Any = np.ndarray.item if isinstance(lanes, int) else operator.getitem
+        info = {"instance": read(self.cursors["instance"], lanes)}
         if self.reveal != "nothing":
-            info["drift"] = self.cursors["offset"][lanes] == 0
+            info["drift"] = read(self.cursors["offset"], lanes) == 0
         if self.reveal == "concept":
-            info["concept"] = self.cursors["concept"][lanes]
+            info["concept"] = read(self.cursors["concept"], lanes)
         return info
 
     def _seeds(self, seed: Any) -> Array:

@@ -43,7 +43,7 @@ class Env(gym.Env[Any, Any]):
             lanes.reset(lanes.all, seed, options)
         super().reset(seed=seed)
         self._playing = True
-        return take(lanes.domain.observe(lanes.all), 0), plain(lanes.info(lanes.all, first=True), 0)
+        return take(lanes.domain.observe(lanes.all), 0), lanes.single_info(first=True)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         lanes = self.lanes
@@ -52,7 +52,7 @@ class Env(gym.Env[Any, Any]):
         rewards, ended, cut = lanes.step(lanes.all, lanes.validate([action], 1))
         terminated, truncated = ended.item(), cut.item()
         self._playing = not (terminated or truncated)
-        info = plain(lanes.info(lanes.all, last=not self._playing), 0)
+        info = lanes.single_info(last=not self._playing)
         return take(lanes.domain.observe(lanes.all), 0), rewards.item(), terminated, truncated, info
 
     def action_masks(self) -> Array:

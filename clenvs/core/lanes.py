@@ -71,13 +71,13 @@ class Lanes:
 
     def info(self, lanes: Array, first: bool = False, last: bool = False) -> Info:
         """The infos, with the keys of an instance's ``first`` or ``last`` step if asked."""
-        info = self.clock.info(lanes)
-        if self._discrete:
-            info["action_mask"] = self.action_mask(lanes)
-        if first and self.domain.instructions is not None:
-            info["instructions"] = objects([self.domain.instructions] * len(lanes))
-        if last and (feedback := self.domain.target(lanes)) is not None:
-            info["target"], info["target_mask"] = feedback
+        return self.clock.info(lanes) | self._domain_info(lanes, first, last)
+
+    def single_info(self, first: bool = False, last: bool = False) -> Info:
+        """The same for a batch of one, without the batch's axis."""
+        info = self.clock.info(0)
+        for key, rows in self._domain_info(self.all, first, last).items():
+            info[key] = rows[0]
         return info
 
     def action_mask(self, lanes: Array) -> Array:
@@ -126,6 +126,14 @@ class Lanes:
         """Raise unless a lifetime has started."""
         if not self.clock.started:
             raise ResetNeeded("call reset() first")
+
+    def _domain_info(self, lanes: Array, first: bool, last: bool) -> Info:
+        info = {"action_mask": self.action_mask(lanes)} if self._discrete else {}
+        if first and self.domain.instructions is not None:
+            info["instructions"] = objects([self.domain.instructions] * len(lanes))
+        if last and (feedback := self.domain.target(lanes)) is not None:
+            info["target"], info["target_mask"] = feedback
+        return info
 
 
 def build_domain(domain: str | type, size: int, keywords: dict[str, Any]) -> BatchDomain:
