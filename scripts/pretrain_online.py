@@ -11,12 +11,15 @@ world it imitates ``oracle``. In a new world, the learner then has only to find 
 import argparse
 import itertools
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from gymnasium.spaces import Discrete
 from torch import Tensor, nn
 
 from clenvs import ConfigError
@@ -43,59 +46,64 @@ class Recipe(NamedTuple):
     wander: float = 0.0
     #: The rates that the file gives a learner.
     lr: float = RATES["lr"]
-    reward_lr: float = 0.002
-    hidden_lr: float = 0.002
+    reward_lr: float = 0.001
+    hidden_lr: float = 0.001
     context_lr: float = RATES["context_lr"]
     noise: float = 0.3
 
 
 #: Those of the weights that come with clenvs.
 RECIPES = {
-    "CL/Poker-v0": Recipe(worlds=2048, instances=150, context=8, steps=12000, wander=0.15),
+    "CL/Poker-v0": Recipe(2048, 150, (128, 128), 8, 12000, wander=0.15, context_lr=0.025),
+    "CL/Spectrum-v0": Recipe(2048, 12, (), 0, 2500, lr=0.6),
+    "CL/Sales-v0": Recipe(2048, 12, (128,), 16, 2500, lr=0.1, hidden_lr=0.005),
+    "CL/Cohort-v0": Recipe(2048, 12, (64, 64), 16, 2500, context_lr=0.025),
+    "CL/Database-v0": Recipe(64, 16, (64, 64), 0, 1500, reward_lr=0.005, hidden_lr=0.005),
+    "CL/Codebase-v0": Recipe(64, 16, (64, 64), 0, 1500, reward_lr=0.005, hidden_lr=0.005),
 }
 BATCH = 512
 #: Noise on contexts, whose size is 1, so that similar worlds get similar ones.
 BLUR = 0.3
+TRAINING = {"split": "train", "schedule": "stationary"}
+
+Steps = dict[str, np.ndarray]
 
 
-def demonstrations(id: str, teacher: str, recipe: Recipe) -> dict[str, np.ndarray]:
+def demonstrate(id: str, recipe: Recipe, teacher: str, seeds: np.ndarray) -> Steps:
     """Each step of a teacher's play: what it saw and chose, its world, and the return to come."""
-    setting = Setting(id, {"split": "train", "schedule": "stationary"})
-    factory, rng = AgentFactory(teacher, setting.id), np.random.default_rng(0)
-    inputs = Inputs(setting.traits.observation_space)
-    head = head_for(setting.traits.action_space)
-    rows = []
-    for seeds in setting.chunks(np.arange(recipe.worlds), factory):
-        with closing(Player(setting, factory, seeds)) as player:
-            steps, act = [], player.agent.act
+    setting, rng = Setting(id, TRAINING), np.random.default_rng(seeds[0])
+    inputs, head = Inputs(setting.traits.observation_space), head_for(setting.traits.action_space)
+    worlds = seeds if teacher == "oracle" else np.full(len(seeds), -1)
+    steps, finished = [], []
 
-            def noted(observations, info, lanes, steps=steps, act=act, seeds=seeds):
-                actions = np.array(act(observations, info, lanes))
-                legal = np.broadcast_to(
-                    head.legal(info.get("action_mask")), (len(lanes), head.width)
-                )
-                taught = "target" in info
-                row = {"inputs": inputs(observations), "goals": head.goals(actions)}
-                steps.append({**row, "legal": legal, "world": seeds[lanes], "taught": taught})
-                if recipe.wander:
-                    astray = rng.random(len(lanes)) < recipe.wander
-                    actions[astray] = (rng.random(legal.shape) * legal).argmax(1)[astray]
-                return actions
+    def noted(observations, info, lanes):
+        actions = np.array(act(observations, info, lanes))
+        legal = np.broadcast_to(head.legal(info.get("action_mask")), (len(lanes), head.width))
+        goals = head.goals(actions).astype(np.float32)
+        steps.append({"inputs": inputs(observations), "goals": goals, "legal": legal})
+        if recipe.wander:
+            astray = rng.random(len(lanes)) < recipe.wander
+            actions[astray] = (rng.random(legal.shape) * legal).argmax(1)[astray]
+        return actions
 
-            def watch(step, lanes, steps=steps):
-                mask = step.info.get("target_mask", np.zeros(len(lanes)))
-                steps[-1].update(lanes=lanes, reward=step.reward, taught=head.covered(mask).any(1))
+    def watch(step, lanes):
+        taught = head.covered(step.info.get("target_mask", np.zeros(len(lanes)))).any(1)
+        steps[-1].update(lanes=lanes, world=worlds[lanes], reward=step.reward, taught=taught)
 
-            player.agent.act = noted
-            for _ in range(recipe.instances):
-                player.play(rng.integers(10**6, size=len(seeds)), watch=watch)
-                to_come = np.zeros(len(seeds))
-                while steps:
-                    step = steps.pop()
-                    lanes = step.pop("lanes")
-                    to_come[lanes] += step.pop("reward")
-                    rows.append({**step, "return": to_come[lanes]})
-    return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+    with closing(Player(setting, AgentFactory(teacher, id), seeds)) as player:
+        act, player.agent.act = player.agent.act, noted
+        for _ in range(recipe.instances):
+            player.play(rng.integers(10**6, size=len(seeds)), watch=watch)
+            to_come = np.zeros(len(seeds), np.float32)
+            while steps:
+                step = steps.pop()
+                to_come[step["lanes"]] += step["reward"]
+                finished.append({**step, "return": to_come[step["lanes"]]})
+    return joined(finished)
+
+
+def joined(parts: list[Steps]) -> Steps:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def fit(data: dict[str, Tensor], head: Head, recipe: Recipe) -> BaseModel:
@@ -143,25 +151,29 @@ def fit(data: dict[str, Tensor], head: Head, recipe: Recipe) -> BaseModel:
     )
 
 
-def pretrain(id: str, recipe: Recipe, device: str = "auto") -> BaseModel:
+def pretrain(id: str, recipe: Recipe, device: str = "auto", workers: int = 1) -> BaseModel:
     """The base model for an id. Without a context, or without an oracle, it has one teacher."""
-    chosen, agents = choose_device(device), registry.agents_for(id)
+    setting = Setting(id, TRAINING)
     for name in ("worlds", "instances", "steps", "context"):
-        checks.whole(name, getattr(recipe, name), name != "context")
-    if "oracle" not in agents:
+        checks.whole(name, getattr(recipe, name), int(name != "context"))
+    for name in (*RATES, "wander"):
+        checks.number(name, getattr(recipe, name), 0, 1)
+    if recipe.wander and not isinstance(setting.traits.action_space, Discrete):
+        raise ConfigError("wander is for Discrete actions")
+    if not setting.baseline("oracle"):
         recipe = recipe._replace(context=0)
-    shown = [demonstrations(id, "heuristic", recipe)]
-    shown[0]["world"][:] = -1
-    if recipe.context:
-        shown.append(demonstrations(id, "oracle", recipe))
-    data = {name: np.concatenate([part[name] for part in shown]) for name in shown[0]}
-    for name in ("goals", "return"):
-        data[name] = data[name].astype(np.float32)
+    chosen = choose_device(device)
+    jobs = [
+        (teacher, seeds)
+        for teacher in (["heuristic", "oracle"] if recipe.context else ["heuristic"])
+        for seeds in setting.chunks(np.arange(recipe.worlds), AgentFactory(teacher, id))
+    ]
+    with ProcessPoolExecutor(checks.whole("workers", workers, 1)) as pool:
+        spread = pool.map if workers > 1 else map
+        data = joined(list(spread(partial(demonstrate, id, recipe), *zip(*jobs, strict=True))))
     torch.manual_seed(0)
-    head = head_for(Setting(id).traits.action_space)
-    return fit(
-        {name: torch.from_numpy(rows).to(chosen) for name, rows in data.items()}, head, recipe
-    )
+    tensors = {name: torch.from_numpy(rows).to(chosen) for name, rows in data.items()}
+    return fit(tensors, head_for(setting.traits.action_space), recipe)
 
 
 def main() -> None:
@@ -169,6 +181,7 @@ def main() -> None:
     parser.add_argument("id", help="an id with a heuristic agent; 'module:Id' imports it first")
     parser.add_argument("--out", type=Path, required=True, help="the .npz file to write")
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--workers", type=int, default=1, help="processes for the teachers")
     for name, default in Recipe._field_defaults.items():
         many = isinstance(default, tuple)
         option = f"--{name.replace('_', '-')}"
@@ -181,7 +194,9 @@ def main() -> None:
             raise ConfigError(f"there is no folder {options.out.parent}")
         id = registry.resolve_id(options.id)
         given = {k: v for k, v in vars(options).items() if k in Recipe._fields and v is not None}
-        model = pretrain(id, RECIPES.get(id, Recipe())._replace(**given), options.device)
+        model = pretrain(
+            id, RECIPES.get(id, Recipe())._replace(**given), options.device, options.workers
+        )
     except ConfigError as error:
         print(error, file=sys.stderr)
         sys.exit(2)

@@ -14,7 +14,7 @@ from clenvs.agents.online import networks
 from clenvs.agents.online.base import RATES, BaseModel, find_base
 from clenvs.agents.online.heads import Reals, head_for
 from clenvs.agents.online.inputs import Inputs, send
-from clenvs.agents.online.networks import Networks, each
+from clenvs.agents.online.networks import Networks, each, is_common
 from clenvs.agents.online.rollout import Rates, Rollout
 from clenvs.core import checks
 from clenvs.core.agent import BatchAgent, Step
@@ -38,6 +38,7 @@ class Online(BatchAgent):
         lr: The share of the error against a target that one step corrects.
         reward_lr: The same for the action taken, at an advantage of typical size.
         hidden_lr, context_lr: How far a hidden unit, and a base model's context, move in a step.
+        value_lr: The share of its error that the value corrects.
         discount, trace: Those of generalised advantage estimation.
         horizon: The most steps of an instance between updates.
         noise: The spread of exploration in a ``Box``, as a share of half its range; or of
@@ -56,6 +57,7 @@ class Online(BatchAgent):
         reward_lr: float | None = None,
         hidden_lr: float | None = None,
         context_lr: float | None = None,
+        value_lr: float = 0.1,
         discount: float = 0.99,
         trace: float = 0.8,
         horizon: int = 64,
@@ -84,7 +86,7 @@ class Online(BatchAgent):
         self.rates = Rates(
             target=rates["lr"] * self.head.reach,
             reward=rates["reward_lr"] * self.head.reach,
-            value=rates["reward_lr"] * 2,
+            value=checks.number("value_lr", value_lr, 0, 1),
             discount=checks.number("discount", discount, 0, 1),
             trace=checks.number("trace", trace, 0, 1),
             horizon=checks.whole("horizon", horizon, 1),
@@ -115,7 +117,10 @@ class Online(BatchAgent):
             self._train(sent)
         playing = {name: self.networks[name] for name in networks.PLAYING}
         if is_few:
-            playing = _gathered(playing, sent["acting"].long())
+            index = sent["acting"].long()
+            playing = each(
+                playing, lambda t: t[: len(index)] if is_common(t) else t.index_select(0, index)
+            )
         now = sent["now"]
         if self._jitter:  # the value comes from a row without it, or it would bias the advantage
             (context,) = playing["context"]

@@ -35,6 +35,11 @@ def each(networks: Networks, change: Callable[[Tensor], Tensor]) -> Networks:
     return {name: [change(tensor) for tensor in tensors] for name, tensors in networks.items()}
 
 
+def is_common(tensor: Tensor) -> bool:
+    """Whether all worlds still have one copy between them, as they have of a base model."""
+    return tensor.stride(0) == 0
+
+
 def weight_bound(inputs: int) -> float:
     """Uniform weights within this keep the size of activations from layer to layer (He)."""
     return (6 / inputs) ** 0.5
@@ -66,16 +71,23 @@ def forward(networks: Networks, inputs: Tensor) -> list[Tensor]:
     for weight, bias in zip(networks["weights"], networks["biases"], strict=True):
         if len(flow) > 1:
             flow[-1].relu_()
-        flow.append(torch.baddbmm(bias, flow[-1], weight))
+        if is_common(weight):
+            flow.append((flow[-1] @ weight[0]).add_(bias))
+        else:
+            flow.append(torch.baddbmm(bias, flow[-1], weight))
     return flow
 
 
 def backward(networks: Networks, flow: list[Tensor], error: Tensor) -> list[Tensor]:
-    """The gradient at each layer's outputs, from that at the last layer's."""
-    errors = [error]
+    """The gradient at each layer's outputs, from that at the last layer's.
+
+    The value's error stops at the last layer. Let through, it would change the policy to make the
+    value come true.
+    """
+    errors = [torch.nn.functional.pad(error[..., :-1], (0, 1))]
     for weight, entering in zip(networks["weights"][:0:-1], flow[-2:0:-1], strict=True):
         errors.append(torch.bmm(errors[-1], weight.mT).mul_(entering.sign()))
-    return errors[::-1]
+    return [*errors[:0:-1], error]
 
 
 def gains(networks: Networks, errors: list[Tensor], hidden_lr: float) -> Gains:

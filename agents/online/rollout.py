@@ -99,7 +99,7 @@ class Rollout:
             advantages, goals[..., -1] = self._judge(lanes, steps, length, count, judged, rates)
             weights[..., :-1] += ~taught * (rates.reward * advantages)[..., None]
             # The steps of an instance are alike, so together they could overshoot.
-            weights[..., -1] = judged * np.minimum(rates.value, 1 / count)[:, None]
+            weights[..., -1] = judged * np.minimum(rates.value / count**0.5, 1 / count)[:, None]
 
         self.exploring[lanes] = (present & ~taught.any(2)).any(1)
         going = lanes[~ended]
