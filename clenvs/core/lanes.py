@@ -23,7 +23,7 @@ RENDER_MODES = ("ansi", "rgb_array")
 class Lanes:
     """A batch of lifetimes. Methods take the indices of the lanes that they concern."""
 
-    def __init__(self, domain: str | type, size: int, **keywords: Any) -> None:
+    def __init__(self, domain: str | type, size: int, /, **keywords: Any) -> None:
         timing = {name: keywords.pop(name) for name in clock.KEYWORDS if name in keywords}
         self.domain = build_domain(domain, size, keywords)
         self.clock = clock.Clock(size, self.domain.presets(), **timing)
