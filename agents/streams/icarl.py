@@ -90,7 +90,7 @@ def herd(features: Tensor, count: int) -> list[int]:
     lacking, chosen = torch.zeros_like(mean), []
     for _ in range(min(count, len(features))):
         lacking += mean
-        chosen.append(row := int((lengths - 2 * features @ lacking).argmin()))
+        chosen.append(row := int((lengths - 2 * (features @ lacking)).argmin()))
         lacking -= features[row]
         lengths[row] = torch.inf
     return chosen

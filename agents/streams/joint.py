@@ -1,26 +1,25 @@
 """Joint training on all the data so far: the upper bound."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from torch import Tensor
 
+from clenvs.agents.remedies.reservoir import Reservoir
 from clenvs.agents.streams.examples import Examples, fingerprints
-from clenvs.agents.streams.replay import Rehearsing
-from clenvs.core import checks
+from clenvs.agents.streams.replay import Recalling
 
 #: Batches between searches for repeated images, each of which has to wait for the device.
 SORT_EVERY = 50
 
 
-class Joint(Rehearsing):
+class Joint(Recalling):
     """Keeps every distinct example, and weighs the new batch as one task among all those seen."""
 
     role = "upper bound"
-    certifying: ClassVar[Mapping[str, Any]] = {}
 
-    def __init__(self, *args: Any, capacity: int = checks.LARGEST, **kwargs: Any) -> None:
-        super().__init__(*args, capacity=capacity, **kwargs)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.buffer = Reservoir(0)
         self.known: dict[int, set[int]] = {}
         #: The current task's examples. It has its own share of each step until it ends.
         self.waiting: list[Examples] = []
@@ -40,6 +39,7 @@ class Joint(Rehearsing):
 
     def end_task(self, task: int, examples: Examples) -> None:
         self._drop_repeats()
+        self.buffer.capacity += sum(len(each.labels) for each in self.waiting)
         while self.waiting:
             self.keep(self.waiting.pop())
 

@@ -137,7 +137,8 @@ class StreamAgent(Agent):
             yield
 
     def act(self, observation: Any, info: Info) -> Array:
-        images = upload(observation["images"], self.device, torch.float32)
+        pixels = np.require(observation["images"], np.float32, "CW")  # copies only if it must
+        images = torch.from_numpy(pixels).to(self.device)
         return self._answer(images, int(observation["task"][0])).cpu().numpy()
 
     def learn(self, step: Step) -> None:

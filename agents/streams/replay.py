@@ -13,16 +13,11 @@ from clenvs.agents.streams.finetune import Finetune
 from clenvs.core import checks
 
 
-class Rehearsing(Finetune):
-    """A method that keeps up to ``capacity`` examples, and so can afford to hold some out too."""
+class Recalling(Finetune):
+    """A method with a buffer of examples."""
 
     rehearses = True
-    certifying: ClassVar[Mapping[str, Any]] = {"holdout": 1000}
-
-    def __init__(self, *args: Any, capacity: int = 2000, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.buffer = Reservoir(checks.whole("capacity", capacity))
-        self.rehearses = self.buffer.capacity > 0
+    buffer: Reservoir
 
     def keep(self, examples: Examples, **more: Tensor) -> None:
         """Offer examples to the buffer."""
@@ -43,6 +38,17 @@ class Rehearsing(Finetune):
     def error(self, outputs: Tensor, labels: Tensor, task: int | Tensor) -> Tensor:
         """The cross-entropy of some outputs."""
         return functional.cross_entropy(self.by_label(outputs, task), labels)
+
+
+class Rehearsing(Recalling):
+    """A method that keeps up to ``capacity`` examples, and so can afford to hold some out too."""
+
+    certifying: ClassVar[Mapping[str, Any]] = {"holdout": 1000}
+
+    def __init__(self, *args: Any, capacity: int = 2000, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.buffer = Reservoir(checks.whole("capacity", capacity))
+        self.rehearses = self.buffer.capacity > 0
 
 
 class Replay(Rehearsing):

@@ -117,7 +117,7 @@ def entrants(
     examiner: Examiner, agents: Sequence[Any] | None, keywords: Mapping[str, Any]
 ) -> list[AgentFactory]:
     """The methods to examine. Each is built once here, so a mistake is found before any work."""
-    id, factories, taken = examiner.setting.id, [], set[str]()
+    id, factories, taken = examiner.setting.id, list[AgentFactory](), set[str]()
     named = [agents] if isinstance(agents, str | type) else agents
     for agent in registry.AGENTS.get(id, {}) if named is None else named:
         cls = AgentFactory(agent, id).cls

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -42,14 +42,10 @@ def _steps(axes: Axes, gaps: "Gaps", limit: str, values: Iterable[float]) -> Non
     ):
         limits: list[dict[str, Any]] = [{limit: edge} for edge in edges[:-1]]
         found = [gaps.gap(exemplar_free=exemplar_free, **each) for each in limits]
-        means, lows, highs = (
-            [math.nan if gap is None or gap[part] is None else gap[part] for gap in found]
-            for part in range(3)
-        )
+        means, lows, highs = np.array([gap or (None,) * 3 for gap in found], float).T
         colour = COLOURS[exemplar_free]
         axes.stairs(means, edges, baseline=None, color=colour, ls=style, lw=1.8, label=label)
-        spans = [edge for pair in pairwise(edges) for edge in pair]
-        band = ([value for value in ends for _ in range(2)] for ends in (lows, highs))
-        axes.fill_between(spans, *band, color=colour, alpha=0.15, lw=0)
+        spans = np.repeat(edges, 2)[1:-1]
+        axes.fill_between(spans, lows.repeat(2), highs.repeat(2), color=colour, alpha=0.15, lw=0)
     axes.set(xscale="log", xlim=(edges[0], edges[-1]))
     axes.spines[["top", "right"]].set_visible(False)

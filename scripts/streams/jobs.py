@@ -3,16 +3,16 @@
 import argparse
 import json
 import multiprocessing
-import os
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import clenvs
+from clenvs.core import checks
 from clenvs.core.agent_factory import AgentFactory
 from clenvs.evaluation.certificates import Claim, Examination, Lifetime
 from clenvs.evaluation.intervals import Estimate
@@ -45,18 +45,17 @@ def parser(about: str | None, seeds: int) -> argparse.ArgumentParser:
 def run(jobs: Iterable[Job], args: argparse.Namespace) -> list[Examination]:
     """Each job's examination. All jobs get one world before any gets a second."""
     jobs = [job._replace(env_kwargs={**job.env_kwargs, "stretch": args.stretch}) for job in jobs]
+    checks.whole("seeds", args.seeds, 1)
     done = read(args.log) if args.log and args.log.exists() else {}
     seeds = range(max((job.seeds for job in jobs), default=0))
     keys = [job.key(seed) for seed in seeds for job in jobs if seed < job.seeds]
     waiting = [(key, args.device) for key in keys if key not in done]
-    os.environ["OMP_NUM_THREADS"] = "1"
-    with multiprocessing.get_context("spawn").Pool(args.workers) as pool:
-        for key, life, seconds in pool.imap_unordered(_lifetime, waiting):
-            done[key] = life
-            print(f"{key}: {life.accuracy:.4f} in {seconds:.0f} s", file=sys.stderr, flush=True)
-            if args.log:
-                with args.log.open("a") as log:
-                    print(json.dumps([key, life]), file=log)
+    for key, life, seconds in _lifetimes(waiting, checks.whole("workers", args.workers, 1)):
+        done[key] = life
+        print(f"{key}: {life.accuracy:.4f} in {seconds:.0f} s", file=sys.stderr, flush=True)
+        if args.log:
+            with args.log.open("a") as log:
+                print(json.dumps([key, life]), file=log)
     return [
         Examination(job.agent, "method", [done[job.key(seed)] for seed in range(job.seeds)])
         for job in jobs
@@ -106,9 +105,18 @@ def _only_probed(method: type) -> type:
     return type(method.__name__, (method,), {"act": act})
 
 
+def _lifetimes(tasks: list[tuple[str, str]], workers: int) -> Iterator[tuple[str, Lifetime, float]]:
+    if workers == 1:
+        yield from map(_lifetime, tasks)
+        return
+    with multiprocessing.get_context("spawn").Pool(workers) as pool:
+        yield from pool.imap_unordered(_lifetime, tasks)
+
+
 def _lifetime(task: tuple[str, str]) -> tuple[str, Lifetime, float]:
     import torch
 
+    torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # Adam's moments of idle weights decay into slow denormals
     key, device = task
     id, agent, seed, env_kwargs, agent_kwargs = json.loads(key)

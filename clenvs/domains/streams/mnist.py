@@ -74,7 +74,8 @@ class _Dealt(Stream):
 
     def _scaled(self, pixels: Array) -> Array:
         scaled = pixels.astype(np.float32)
-        scaled -= np.float32(self.zero)
+        if self.zero:
+            scaled -= np.float32(self.zero)
         scaled /= np.float32(self.unit)
         return scaled
 

@@ -86,6 +86,7 @@ def test_evaluation_probes_by_default_and_ranks_by_final_reward():
         ("finetune", {"lr": 0}, "lr must be"),
         ("ewc", {"strenght": 1}, "did you mean 'strength'"),
         ("replay", {"capacity": -1}, "capacity must be"),
+        ("joint", {"capacity": 9}, "unknown argument"),
         ("gpm", {"threshold": [0.9, 2]}, "threshold must be"),
     ],
 )
