@@ -1,40 +1,23 @@
 """A run into a store that stops, and goes on."""
 
-import copy
-
 import duckdb
 import pytest
 
-from clenvs.suite import job, runner
+from clenvs.suite import runner
 from clenvs.suite.engines.local import LocalEngine
 from tests.agents.llm import tasks
 from tests.agents.llm.server import completion, error
 from tests.agents.llm.tasks import SECRETS, diligent, secrets_in
+from tests.suite.conftest import Inline
 
 KEY = "sk-a-key-that-must-stay-secret"
 #: Two worlds of three instances: 9 replies in each arm, and 6 updates of the notepad.
 CALLS = 24
 
 
-class InThisProcess:
-    """An engine that saves the seconds in which a worker starts."""
-
-    def __init__(self, workers):
-        self.slots = workers
-
-    def submit(self, submitted):
-        self.job = submitted
-
-    def events(self):
-        return ((self.job, event) for event in job.work(copy.deepcopy(self.job)))
-
-    def stop(self):
-        return []
-
-
 @pytest.fixture
 def run(cli, server, tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "LocalEngine", InThisProcess)
+    monkeypatch.setattr(runner, "LocalEngine", Inline)
 
     def run(out, agent="llm-notepad", **keywords):
         pairs = [f"--agent-arg={k}={v}" for k, v in {**server.keywords, **keywords}.items()]

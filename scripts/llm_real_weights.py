@@ -1,0 +1,42 @@
+"""Every language-model agent on real weights, for a few instances of two text ids.
+
+    python scripts/llm_real_weights.py
+    python scripts/llm_real_weights.py --model NAME --base-url http://127.0.0.1:8080/v1
+
+It shows that the parts work together. So few instances say nothing of which agent is better.
+"""
+
+import argparse
+
+import clenvs
+from clenvs.core.agent_factory import AgentFactory
+from clenvs.evaluation.arm import play_arm
+from clenvs.evaluation.setting import Setting, seed_array
+
+AGENTS = ["llm-context", "llm-notepad", "llm-memory", "llm-playbook"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--base-url", help="an OpenAI-compatible server that has the model")
+    parser.add_argument("--ids", nargs="+", default=["CL/PokerText-v0", "CL/DatabaseText-v0"])
+    parser.add_argument("--instances", type=int, default=2)
+    parser.add_argument("--max-tokens", type=int, default=4)
+    args = parser.parse_args()
+
+    where = {"base_url": args.base_url} if args.base_url else {"dtype": "bfloat16"}
+    keywords = {"model": args.model, "max_tokens": args.max_tokens, **where}
+    # With an empty memory the agents send the same prompts, so one stateless arm serves for all.
+    arms = [(agent, True) for agent in (AGENTS if args.base_url else [*AGENTS, "llm-lora"])]
+    for id in args.ids:
+        setting = Setting(id, {"schedule": [clenvs.Phase(0, args.instances)]})
+        for agent, stateful in [*arms, (AGENTS[0], False)]:
+            arm = play_arm(setting, AgentFactory(agent, id, keywords), seed_array(1), stateful)
+            counts = ", ".join(f"{each[0]:,.0f} {name}" for name, each in arm.costs.items())
+            label = agent if stateful else "stateless"
+            print(f"{id} {label}: reward {arm.rewards.mean():.2f}; {counts}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
