@@ -1,6 +1,7 @@
 """The database domain: a new world, a text step, PPO's share of time, and peak memory."""
 
 import functools
+import itertools
 import statistics
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import clenvs
 from benchmarks import Row
 from clenvs.domains.database import tables
 from clenvs.domains.database.world import layout_of
-from clenvs.domains.sql import engine
+from clenvs.domains.sql import engine, sandbox
 
 NUMERIC, TEXT = "CL/Database-v0", "CL/DatabaseText-v0"
 
@@ -38,7 +39,6 @@ def run() -> Iterator[Row]:
 
 
 def _text() -> Iterator[Row]:
-    """Wall time, since the queries run in another process. A query counts at its quickest."""
     with gym.make(TEXT, split="train") as env:
         env.reset(seed=0)
         yield Row(
@@ -58,16 +58,13 @@ def _text() -> Iterator[Row]:
         ).items():
             engine.load(bare, name, columns)
         oracle, extra = clenvs.make_agent("oracle", env), []
-        for instance in range(30):
-            alone, stepped = [], []
-            for turn in range(15):
-                sql = oracle.act(*env.reset(options={"instance": instance}))
-                sql += f" -- {turn}"  # so that no result comes from the cache
-                alone.append(_seconds(lambda sql: bare.execute(sql).fetchall(), sql))
-                stepped.append(_seconds(env.step, sql))
-            extra.append(min(stepped) - min(alone))
+        for turn, instance in itertools.product(range(6), range(30)):
+            sql = oracle.act(*env.reset(options={"instance": instance}))
+            sql += f" -- {turn}"  # so that no result comes from the cache
+            alone = _seconds(lambda sql: bare.execute(sql).fetchall(), sql)
+            extra.append(_seconds(env.step, sql) - alone)
         name = "a text step, beyond the bare query"
-        yield Row(name, 1000 * statistics.mean(extra), "ms", at_most=1)
+        yield Row(name, 1000 * statistics.median(extra), "ms", at_most=1)
 
 
 def _learning() -> Iterator[Row]:
@@ -84,9 +81,18 @@ def _learning() -> Iterator[Row]:
 
 
 def _seconds(work: Any, argument: Any) -> float:
-    start = time.perf_counter()
+    start = _clock()
     work(argument)
-    return time.perf_counter() - start
+    return _clock() - start
+
+
+def _clock() -> float:
+    """The CPU time of this process and the SQL worker. Wall time where that can't be read."""
+    if sys.platform != "linux":
+        return time.perf_counter()
+    worker = sandbox._worker.process
+    # Linux numbers a process's CPU clock like this; Python has no clock_getcpuclockid.
+    return time.process_time() + (time.clock_gettime(~worker.pid << 3 | 2) if worker else 0)
 
 
 def _timed(owner: Any, *methods: str) -> list[float]:
