@@ -98,6 +98,8 @@ def _rl_policies() -> None:
         ("dqn-ewc", "ewc:DQNEWC", "dqn, with elastic weight consolidation"),
     ]:
         register_agent(name, f"clenvs.agents.rl.{entry}", summary=summary)
+    about = "a frozen recurrent policy, meta-trained across worlds"
+    register_agent("rl2", "clenvs.agents.rl.rl2:RL2", "CL/Poker-v0", about, weights="poker")
 
 
 def _online_learners() -> None:

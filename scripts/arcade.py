@@ -1,8 +1,8 @@
 """Three tiny games on one screen, for experiments that can't wait for Atari.
 
-Importing this registers ``Arcade/Catch-v0``, ``Arcade/Gate-v0`` and ``Arcade/Rally-v0``. An episode
-is three steps, and scores 1 for a win and 0 for a loss. The games share every pixel and button, so
-they interfere. Each has its own scenery around the field.
+Importing this registers ``Arcade/Catch-v0``, ``Arcade/Wall-v0`` and ``Arcade/Rise-v0``. An episode
+is three steps, and scores 1 for a win and 0 for a loss. The games interfere: they light the same
+pixels, and a button does something else in each. Each has its own scenery around the field.
 """
 
 from typing import Any
@@ -20,7 +20,9 @@ class Game(gym.Env[Any, Any]):
     """The player slides along one edge of the field, and must end on the goal."""
 
     observation_space = spaces.Box(0.0, 1.0, (FIELD + 2, FIELD + 2))
-    action_space = spaces.Discrete(3)  # back, wait, forward
+    action_space = spaces.Discrete(3)
+    #: How far each button moves the player.
+    buttons: tuple[int, ...]
 
     def __init__(self) -> None:
         own = np.random.default_rng(list(type(self).__name__.encode()))
@@ -37,7 +39,7 @@ class Game(gym.Env[Any, Any]):
         return self.screen(), {}
 
     def step(self, action: int) -> Any:
-        self.player = min(max(self.player + action - 1, 0), LAST)
+        self.player = min(max(self.player + self.buttons[action], 0), LAST)
         self.time += 1
         over = self.time == STEPS
         return self.screen(), float(over and self.player == self.goal), over, False, {}
@@ -51,26 +53,31 @@ class Game(gym.Env[Any, Any]):
 class Catch(Game):
     """A ball falls. Be under it."""
 
+    buttons = (-1, 0, 1)
+
     def draw(self, field: Any) -> None:
         field[LAST, self.player] = field[self.time, self.goal] = 1
 
 
-class Gate(Game):
-    """A wall comes from the right. Be in front of its gap."""
+class Wall(Game):
+    """A wall falls. Be under its gap."""
+
+    buttons = (0, 1, -1)
 
     def draw(self, field: Any) -> None:
-        field[:, LAST - self.time] = field[self.player, 0] = 1
-        field[self.goal, LAST - self.time] = 0
+        field[LAST, self.player] = field[self.time] = 1
+        field[self.time, self.goal] = 0
 
 
-class Rally(Game):
-    """A ball is hit across the court, from one row on the left to its mirror image. Meet it."""
+class Rise(Game):
+    """A bubble rises. Be above it."""
+
+    buttons = (1, -1, 0)
 
     def draw(self, field: Any) -> None:
-        row = round(LAST - self.goal + (2 * self.goal - LAST) * self.time / STEPS)
-        field[self.player, LAST] = field[row, self.time] = 1
+        field[0, self.player] = field[LAST - self.time, self.goal] = 1
 
 
-GAMES = {f"Arcade/{game.__name__}-v0": game for game in (Catch, Gate, Rally)}
+GAMES = {f"Arcade/{game.__name__}-v0": game for game in (Catch, Wall, Rise)}
 for _id in GAMES.keys() - gym.registry.keys():
     gym.register(_id, GAMES[_id], max_episode_steps=STEPS)

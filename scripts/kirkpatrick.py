@@ -23,11 +23,11 @@ from clenvs.evaluation.probes import probe
 from clenvs.evaluation.progress import progress_bar
 from clenvs.evaluation.setting import Setting, seed_array
 
-#: What suits the tiny games, chosen with --split train. Other games get the agents' defaults.
-_SHARED = {"n_steps": 60, "batch_size": 60, "n_epochs": 6, "gamma": 0.9, "ent_coef": 0.03}
+#: What suits the tiny games. Other games get the agents' defaults.
+_SHARED = {"n_steps": 60, "batch_size": 60, "n_epochs": 6, "gamma": 0.9, "ent_coef": 0.1}
 TUNED = {
-    "ppo": {**_SHARED, "learning_rate": 3e-3},
-    "ppo-ewc": {**_SHARED, "learning_rate": 3e-3, "strength": 1.0},
+    "ppo": {**_SHARED, "hidden": (32, 32), "learning_rate": 1e-3},
+    "ppo-ewc": {**_SHARED, "hidden": (32, 32), "learning_rate": 4e-3, "strength": 5.0},
 }
 
 
@@ -125,9 +125,9 @@ def main(argv: list[str] | None = None) -> dict[str, np.ndarray]:
     parser.add_argument("--envs", nargs="+", default=list(GAMES), help="Gymnasium ids")
     parser.add_argument("--atari", nargs="+", metavar="GAME", help="Atari games, in their place")
     parser.add_argument("--agents", nargs="+", default=["ppo", "ppo-ewc"])
-    parser.add_argument("--instances", type=int, default=900, help="episodes of each game")
-    parser.add_argument("--seeds", type=int, default=8)
-    parser.add_argument("--points", type=int, default=5, help="rounds of probes during each game")
+    parser.add_argument("--instances", type=int, default=1000, help="episodes of each game")
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--points", type=int, default=4, help="rounds of probes during each game")
     parser.add_argument("--probes", type=int, default=20, help="episodes of each game in a round")
     parser.add_argument("--split", default="test")
     parser.add_argument("--env-kwargs", type=json.loads, default={}, help="as JSON")

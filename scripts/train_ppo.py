@@ -23,8 +23,8 @@ def main(argv: list[str] | None = None) -> clenvs.Result:
     parser.add_argument("--id", default="CL/Poker-v0")
     parser.add_argument("--world", type=int, default=0)
     parser.add_argument("--split", default="test")
-    parser.add_argument("--steps", type=int, default=2_000_000)
-    parser.add_argument("--lifetimes", type=int, default=512, help="played after training")
+    parser.add_argument("--steps", type=int, default=1_000_000)
+    parser.add_argument("--lifetimes", type=int, default=128, help="played after training")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(argv)
 

@@ -1,13 +1,13 @@
 """Meta-trains the weights of ``rl2`` for one id, on the training split.
 
-python scripts/train_rl2.py poker poker.npz --seconds 600
+python scripts/train_rl2.py poker poker.npz
 clenvs run poker --agent rl2 --agent-arg weights=poker.npz
 """
 
 import argparse
-import dataclasses
 import json
 import time
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ import torch
 
 from clenvs.agents.devices import choose_device
 from clenvs.agents.rl.meta_training import MetaTrainer, Recipe
+from clenvs.core import checks
 from clenvs.core.errors import ConfigError
 from clenvs.core.registry import resolve_id
 
@@ -30,13 +31,14 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--env-kwargs", type=json.loads, default={}, help="as JSON")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--seed", type=int, default=0)
-    for field in dataclasses.fields(Recipe):
+    for field in fields(Recipe):
         parser.add_argument(
             f"--{field.name.replace('_', '-')}", type=field.type, default=field.default
         )
     args = parser.parse_args(argv)
-    recipe = Recipe(**{field.name: vars(args)[field.name] for field in dataclasses.fields(Recipe)})
     try:
+        recipe = Recipe(**{field.name: vars(args)[field.name] for field in fields(Recipe)})
+        checks.whole("--updates", args.updates, 1)
         id, device = resolve_id(args.id), choose_device(args.device)
         trainer = MetaTrainer(id, args.env_kwargs, recipe, args.seed, device)
         args.out.parent.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ sb3-contrib's ``RecurrentPPO`` knows no action masks, so the loop is written her
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -15,6 +15,7 @@ from torch import Tensor
 
 from clenvs.agents.rl.fitting import unscaled
 from clenvs.agents.rl.rl2 import Network
+from clenvs.core import checks
 from clenvs.core.schedule import Schedule
 from clenvs.wrappers.vector.autoreset import merged
 
@@ -42,6 +43,14 @@ class Recipe:
     wiped: int = 8
     width: int = 96
     memory: int = 48
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.type is int:
+                checks.whole(field.name, value, 1)
+            else:
+                checks.number(field.name, value, 0, 1)
 
 
 class Rollout(NamedTuple):

@@ -106,7 +106,7 @@ class SB3Agent(Agent):
         chosen, self._chosen = self._chosen, None
         if step.done:
             self._instance = None
-        if self._recap:
+        if self._recap and self._is_bare(step.next_observation):
             ends = np.array([step.reward]), np.array([step.done])
             self._previous = self._recap.of(batch_of(step.next_observation), [step.action], *ends)
         if not self.learns or chosen is None:
@@ -249,10 +249,17 @@ class SB3Agent(Agent):
 
     def _prepared(self, observation: Any) -> Any:
         """An observation as the model saw them in training, in arrays of its own."""
-        if self._recap:
-            observation = take(self._recap.join(batch_of(observation), self._previous), 0)
+        if self._recap and self._is_bare(observation):
+            bare = batch_of(fitted(observation, self.observation_space))
+            observation = take(self._recap.join(bare, self._previous), 0)
         seen = fitted(observation, self.model.observation_space)
         return self._normalizer.normalize_obs(seen) if self._normalizer else seen
+
+    def _is_bare(self, observation: Any) -> bool:
+        """Whether no ``LifetimeEpisode`` has extended an observation already."""
+        if isinstance(observation, dict):
+            return "previous" not in observation
+        return bool(np.shape(observation) != self.model.observation_space.shape)
 
     def _check_learning(self, model: Any) -> None:
         if self.deterministic:

@@ -39,9 +39,8 @@ def test_meta_training_writes_weights_that_rl2_plays(script, tmp_path):
 
 
 def test_the_games_experiment_plots_every_game_for_both_learners(script, tmp_path, capsys):
-    found = script(
-        "kirkpatrick", f"--instances 40 --seeds 2 --points 2 --probes 2 --plot {tmp_path}/a.png"
-    )
+    small = '--instances 40 --seeds 2 --points 2 --probes 2 --agent-kwargs {"learning_rate":0.01}'
+    found = script("kirkpatrick", f"{small} --plot {tmp_path}/a.png")
     plain, ewc = found.values()
     assert plain.shape == (2, 7, 3)
     assert np.array_equal(plain[:, :3], ewc[:, :3]), "they are one learner until the first switch"
@@ -61,9 +60,13 @@ def test_each_tiny_game_can_be_won_from_every_start_and_not_by_waiting(script):
     for id in importlib.import_module("arcade").GAMES:
         env, waited = gym.make(id), []
         game = env.unwrapped
+
+        def press(move, env=env):
+            return env.step(env.unwrapped.buttons.index(move))[1]
+
         for seed in range(20):
             env.reset(seed=seed)
-            assert sum(env.step(1 + np.sign(game.goal - game.player))[1] for _ in range(3)) == 1
+            assert sum(press(np.sign(game.goal - game.player)) for _ in range(3)) == 1
             env.reset(seed=seed)
-            waited.append(sum(env.step(1)[1] for _ in range(3)))
+            waited.append(sum(press(0) for _ in range(3)))
         assert np.mean(waited) < 0.5

@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 import torch
 
 import clenvs
+from clenvs.agents.rl import rl2
 from clenvs.agents.rl.meta_training import MetaTrainer, Recipe
 from tests.toys import DOORS
 
@@ -47,6 +49,12 @@ def test_it_plays_other_action_spaces_and_refuses_weights_for_other_ids(id, tmp_
     assert not np.array_equal(result.stateful, result.stateless)
     with pytest.raises(clenvs.ConfigError, match="trained on other spaces"):
         clenvs.evaluate(DOORS, "rl2", agent_kwargs=keywords)
+
+
+def test_the_shipped_weights_are_small_and_gain_on_poker():
+    assert Path(rl2.__file__).with_name("rl2_poker.npz").stat().st_size < 300_000
+    two = [{"concept": 0, "instances": 60}, {"concept": 1, "instances": 60}]
+    assert clenvs.evaluate("poker", "rl2", 64, env_kwargs={"schedule": two}).gain.low > 0
 
 
 def test_missing_or_broken_weights_get_one_line(tmp_path):

@@ -103,6 +103,8 @@ def test_a_recurrent_model_sees_what_lifetime_episode_showed_it_across_instances
     assert not np.array_equal(result.stateful, result.stateless)
     own_loop(gym.make(DOORS), agent, 5)
     assert agent._state.pi[0].numpy() == pytest.approx(state[0], abs=1e-5)
+    inside = SB3Agent(model, deterministic=True)
+    assert inside.act(*env.reset(seed=5)) == actions[0][0], "under the wrapper, too"
 
 
 def test_observations_are_normalized_as_in_training():
