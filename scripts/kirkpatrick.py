@@ -26,7 +26,7 @@ from clenvs.evaluation.setting import Setting, seed_array
 #: What suits the tiny games. Other games get the agents' defaults.
 _SHARED = {"n_steps": 60, "batch_size": 60, "n_epochs": 6, "gamma": 0.9, "ent_coef": 0.1}
 TUNED = {
-    "ppo": {**_SHARED, "hidden": (32, 32), "learning_rate": 1e-3},
+    "ppo": {**_SHARED, "hidden": (32, 32), "learning_rate": 2e-3},
     "ppo-ewc": {**_SHARED, "hidden": (32, 32), "learning_rate": 4e-3, "strength": 5.0},
 }
 
