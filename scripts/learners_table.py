@@ -50,9 +50,9 @@ ROWS = [
     Arm("cohort", 1, 32, pretrained=True),
     Arm("cohort", 10, 32, pretrained=True),
     *from_scratch("cohort", 10, 16),
-    Arm("database", 10, 16, pretrained=True),
+    Arm("database", 3, 8, pretrained=True),
     *from_scratch("database", 1, 8),
-    Arm("codebase", 10, 16, pretrained=True),
+    Arm("codebase", 3, 8, pretrained=True),
     *from_scratch("codebase", 1, 8),
 ]
 DOMAINS = list(dict.fromkeys(row.domain for row in ROWS))

@@ -58,8 +58,8 @@ RECIPES = {
     "CL/Spectrum-v0": Recipe(2048, 12, (), 0, 2500, lr=0.6),
     "CL/Sales-v0": Recipe(2048, 12, (128,), 16, 2500, lr=0.1, hidden_lr=0.005),
     "CL/Cohort-v0": Recipe(2048, 12, (64, 64), 16, 2500, context_lr=0.025),
-    "CL/Database-v0": Recipe(64, 16, (64, 64), 0, 1500, reward_lr=0.005, hidden_lr=0.005),
-    "CL/Codebase-v0": Recipe(64, 16, (64, 64), 0, 1500, reward_lr=0.005, hidden_lr=0.005),
+    "CL/Database-v0": Recipe(64, 16, (64, 64), 0, 1500, reward_lr=0.025, hidden_lr=0.0005),
+    "CL/Codebase-v0": Recipe(64, 16, (64, 64), 0, 1500, reward_lr=0.003, hidden_lr=0.003),
 }
 BATCH = 512
 #: Noise on contexts, whose size is 1, so that similar worlds get similar ones.
