@@ -138,7 +138,7 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         lanes = self.lanes
         is_first = first is not None and lanes.domain.instructions is not None and first.any()
         is_last = last is not None and np.count_nonzero(last) > 0  # several times faster than any()
-        info = lanes.info(lanes.all, bool(is_first), is_last)
+        info = lanes.info(lanes.all, bool(is_first), bool(is_last))
         for key, rows in list(info.items()):
             where = first if key == "instructions" else last if key in FEEDBACK_KEYS else present
             assert where is not None

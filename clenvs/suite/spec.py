@@ -135,8 +135,8 @@ def _agents(entry: Any, folder: Path) -> Iterator[AgentChoice]:
         points = list(itertools.islice(itertools.product(*grid.values()), MAX_AGENTS + 1))
         if len(points) > MAX_AGENTS:
             raise ConfigError(f"it has more than {MAX_AGENTS:,} points")
-    for values in points:
-        point = dict(zip(grid, values, strict=True))
+    for chosen in points:
+        point = dict(zip(grid, chosen, strict=True))
         yield AgentChoice(_labelled(label, point), _beside(folder, name), {**table, **point})
 
 

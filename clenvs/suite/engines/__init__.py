@@ -16,8 +16,9 @@ THREAD_SETTINGS = (
 
 
 class Engine(Protocol):
-    #: How many jobs to run at once.
-    slots: int
+    @property
+    def slots(self) -> int:
+        """How many jobs to run at once."""
 
     def submit(self, job: Job) -> None:
         """Start a job."""

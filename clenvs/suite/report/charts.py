@@ -62,9 +62,9 @@ def _trade_offs(board: Board, agents: list[str]) -> Figure:
 
 def _point(axes: Axes, x: Estimate, y: Estimate, look: int, hollow: bool) -> Any:
     colour = COLOURS[look % len(COLOURS)]
-    if x.low is not None:
+    if x.low is not None and x.high is not None:
         axes.plot([x.low, x.high], [y.mean] * 2, color=colour, linewidth=1)
-    if y.low is not None:
+    if y.low is not None and y.high is not None:
         axes.plot([x.mean] * 2, [y.low, y.high], color=colour, linewidth=1)
     marker, face = _MARKERS[look % len(_MARKERS)], "white" if hollow else colour
     return axes.plot(x.mean, y.mean, marker, color=colour, markerfacecolor=face, markersize=6)[0]

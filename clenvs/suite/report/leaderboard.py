@@ -82,18 +82,18 @@ def make_boards(results: Results) -> list[Board]:
 def _entry(result: Result, control: bool) -> Entry:
     samples = {name: each for name in metrics.FORMULAS if (each := result.samples(name))}
     costs = {
-        name: each for name in COSTS if np.isfinite(each := result.costs.get(name, np.nan)).all()
+        name: own for name, own in result.costs.items() if name in COSTS and np.isfinite(own).all()
     }
     if "seconds" in costs:  # the worlds of a batch share one timing, which is one sample
         timings = np.unique(costs["seconds"])
         costs["seconds"] = timings - timings.mean() + np.mean(costs["seconds"])
-    samples.update({name: (np.asarray(each), None) for name, each in costs.items()})
+    samples.update({name: (each, None) for name, each in costs.items()})
     return Entry(
         result.agent,
         len(result.seeds),
         {
             **result.figures,
-            **{name: mean_estimate(np.asarray(each)) for name, each in costs.items()},
+            **{name: mean_estimate(each) for name, each in costs.items()},
         },
         note="privileged" if result.privileged else "control" if control else "",
         seeds=result.seeds,
