@@ -22,7 +22,7 @@ def main():
     parser.add_argument("--base-url", help="an OpenAI-compatible server that has the model")
     parser.add_argument("--ids", nargs="+", default=["CL/PokerText-v0", "CL/DatabaseText-v0"])
     parser.add_argument("--instances", type=int, default=2)
-    parser.add_argument("--max-tokens", type=int, default=4)
+    parser.add_argument("--max-tokens", type=int, default=16)
     args = parser.parse_args()
 
     where = {"base_url": args.base_url} if args.base_url else {"dtype": "bfloat16"}

@@ -85,7 +85,7 @@ def _is_quick(call: _Call, uses: Counter[nn.Parameter], samples: int) -> bool:
     return layer.groups == 1 and layer.padding_mode == "zeros" and type(layer.padding) is tuple
 
 
-def _add_layers(totals: dict[nn.Parameter, Tensor], calls: list[_Call], terms: Tensor) -> None:
+def _add_layers(totals: dict[Any, Tensor], calls: list[_Call], terms: Tensor) -> None:
     if not calls:
         return
     outputs = [call.output for call in calls]
@@ -108,7 +108,7 @@ def _add_layers(totals: dict[nn.Parameter, Tensor], calls: list[_Call], terms: T
 
 
 def _add_one_by_one(
-    totals: dict[nn.Parameter, Tensor], weights: list[nn.Parameter], terms: Tensor
+    totals: dict[Any, Tensor], weights: list[nn.Parameter], terms: Tensor
 ) -> None:
     for term in terms if weights else ():
         gradients = torch.autograd.grad(term, weights, retain_graph=True, allow_unused=True)
