@@ -13,6 +13,7 @@ from clenvs.wrappers.chain import clocks_of, require_single
 class RecordLifetime(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Records the reward of each instance. Every seeded reset starts a new row.
 
+    That is the domain's own reward, whatever other wrappers make of it, as for the baselines.
     An instance that was skipped or abandoned stays NaN. Those past the schedule's end belong to
     no lifetime, and are not recorded.
     """
@@ -25,7 +26,6 @@ class RecordLifetime(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         #: The seed of each row.
         self.seeds: list[int] = []
         self._rows: list[Array] = []
-        self._instance, self._total = 0, 0.0
 
     @property
     def rewards(self) -> Array:
@@ -45,12 +45,11 @@ class RecordLifetime(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
                 del self._rows[-1], self.seeds[-1]
             self._rows.append(np.full(len(self._clock.schedule), np.nan))
             self.seeds.append(int(cursor["seed"]))
-        self._instance, self._total = int(cursor["instance"]), 0.0
         return result
 
     def step(self, action: Any) -> Any:
-        result = _, reward, terminated, truncated, _ = self.env.step(action)
-        self._total += float(reward)
-        if (terminated or truncated) and self._rows and self._instance < len(self._rows[-1]):
-            self._rows[-1][self._instance] = self._total
+        instance = self._clock.cursors["instance"][0]
+        result = _, _, terminated, truncated, _ = self.env.step(action)
+        if (terminated or truncated) and self._rows and instance < len(self._rows[-1]):
+            self._rows[-1][instance] = self._clock.cursors["earned"][0]
         return result

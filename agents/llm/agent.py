@@ -30,7 +30,7 @@ ENDPOINT_CONCURRENCY = 8
 class LanguageAgent(BatchAgent):
     """Plays each instance as a chat. ``docs/language-models.md`` explains the keywords."""
 
-    not_memory: tuple[str, ...] = ("meter", "workers")
+    not_memory: tuple[str, ...] = ("meter", "workers", "model", "embedder")
     incidental = (
         *("concurrency", "timeout", "retries", "backoff", "api_key_env"),
         *("max_dollars", "max_tokens_total"),

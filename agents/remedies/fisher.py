@@ -107,9 +107,7 @@ def _add_layers(totals: dict[Any, Tensor], calls: list[_Call], terms: Tensor) ->
             totals[layer.bias] += error.square().sum(0)
 
 
-def _add_one_by_one(
-    totals: dict[Any, Tensor], weights: list[nn.Parameter], terms: Tensor
-) -> None:
+def _add_one_by_one(totals: dict[Any, Tensor], weights: list[nn.Parameter], terms: Tensor) -> None:
     for term in terms if weights else ():
         gradients = torch.autograd.grad(term, weights, retain_graph=True, allow_unused=True)
         if all(gradient is None for gradient in gradients):

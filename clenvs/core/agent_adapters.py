@@ -11,11 +11,11 @@ from clenvs.core.batches import (
     Array,
     Batch,
     Info,
-    lane_info,
     plain,
     stack,
     stack_infos,
     take,
+    without_empty_feedback,
 )
 
 
@@ -34,7 +34,9 @@ class LiftedAgent(BatchAgent):
     def act(self, observations: Batch, info: Info, lanes: Array) -> list[Any]:
         actions = []
         for row, lane in enumerate(lanes.tolist()):
-            action = self._member(lane).act(take(observations, row), lane_info(info, row, False))
+            action = self._member(lane).act(
+                take(observations, row), without_empty_feedback(plain(info, row))
+            )
             # Agents may share a buffer, which the next one would overwrite.
             actions.append(action.copy() if isinstance(action, np.ndarray) else action)
         return actions
@@ -48,7 +50,7 @@ class LiftedAgent(BatchAgent):
         for row, (reward, terminated, truncated) in enumerate(ends):
             before, after = take(step.observation, row), take(step.next_observation, row)
             action = step.action.item(row) if step.action.ndim == 1 else step.action[row]
-            info = lane_info(step.info, row, terminated or truncated)
+            info = without_empty_feedback(plain(step.info, row))
             self._member(lanes.item(row)).learn(
                 Step(before, action, reward, after, terminated, truncated, info)
             )

@@ -3,10 +3,12 @@
 import copy
 import inspect
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from gymnasium import Space
 from gymnasium.vector import VectorEnv
+from numpy.random import PCG64
 
 from clenvs.core import checks, registry
 from clenvs.core.account import Account
@@ -17,6 +19,7 @@ from clenvs.core.errors import ConfigError
 from clenvs.core.lane_random import agent_seed
 from clenvs.core.lanes import Lanes
 from clenvs.core.loading import load
+from clenvs.core.memory import rebound
 
 
 class AgentFactory:
@@ -77,16 +80,24 @@ class AgentFactory:
                 f"{self.name} can't be built from (observation_space, action_space, seed): {error}"
             ) from None
         if issubclass(self.cls, BatchAgent):
-            batch: BatchAgent = self.cls(observation_space, action_space, own, **keywords)
+            batch: BatchAgent = self.cls(
+                observation_space, action_space, own, **self._own(keywords)
+            )
             return _initialised(batch)
-        return LiftedAgent(
-            [
-                _initialised(
-                    self.cls(observation_space, _seeded(action_space, seed), seed, **keywords)
-                )
-                for seed in own
-            ]
+        members = (
+            self.cls(observation_space, _seeded(action_space, seed), seed, **self._own(keywords))
+            for seed in own
         )
+        return LiftedAgent([_initialised(member) for member in members])
+
+    def _own(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        """Keywords for one agent. A table or network that it trains must not be the next one's."""
+        copies = dict(keywords)
+        for name, value in self.keywords.items():
+            if name not in self.cls.not_memory and not inspect.isroutine(value):
+                with suppress(TypeError):  # a connection or a lock, which holds no learning
+                    copies[name] = copy.deepcopy(value)
+        return copies
 
     @staticmethod
     def _copy(prototype: Agent, seed: int) -> Agent:
@@ -99,6 +110,7 @@ class AgentFactory:
                 f"{type(prototype).__name__} can't be copied for each world ({error}): "
                 "give its class instead, or name that attribute in not_memory"
             ) from error
+        vars(agent).update({k: rebound(v, prototype, agent) for k, v in vars(agent).items()})
         agent.reseed(seed)
         agent.action_space.seed(seed)
         return agent
@@ -114,15 +126,18 @@ def make_agent(name: Any, env: Any, seed: int = 0, **kwargs: Any) -> Any:
         raise ConfigError(f"env must be an environment, as gym.make returns it, not {env!r}")
     seed, is_vector = checks.whole("seed", seed), isinstance(env, VectorEnv)
     lanes: Lanes | None = getattr(env.unwrapped, "lanes", None)
-    specs = [env.unwrapped.spec]
+    specs, settings = [env.unwrapped.spec], lanes.domain.settings() if lanes else {}
     if is_vector:
         spaces = env.single_observation_space, env.single_action_space
-        specs += env.unwrapped.get_attr("spec") if hasattr(env.unwrapped, "get_attr") else []
+        if lanes is None and hasattr(env.unwrapped, "get_attr"):  # Gymnasium's own vectors
+            specs += env.unwrapped.get_attr("spec")
+            if specs[-1] and specs[-1].id in registry.ENVS:
+                settings = env.unwrapped.get_attr("public_settings")[0]
     else:
         spaces = env.observation_space, env.action_space
     factory = AgentFactory(name, next((spec.id for spec in specs if spec), None), kwargs)
     seeds = range(seed, seed + (env.num_envs if is_vector else 1))
-    batch = factory.build(*spaces, seeds, lanes.domain.settings() if lanes else {})
+    batch = factory.build(*spaces, seeds, settings)
     if batch.privileged:
         if lanes is None:
             raise ConfigError("an oracle needs a single or native vector environment of clenvs")
@@ -154,6 +169,13 @@ def _initialised(agent: Any) -> Any:
         raise ConfigError(
             f"{type(agent).__name__}.__init__ must call "
             "super().__init__(observation_space, action_space, seed)"
+        )
+    if isinstance(agent, Agent) and not isinstance(
+        getattr(agent.rng, "bit_generator", None), PCG64
+    ):
+        raise ConfigError(
+            f"{type(agent).__name__} replaces self.rng, which evaluation rekeys: use the one that "
+            "the base class gives, or another name"
         )
     return agent
 

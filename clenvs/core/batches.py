@@ -57,11 +57,14 @@ def plain(table: Mapping[str, Batch], row: int) -> dict[str, Any]:
     }
 
 
-def lane_info(info: Info, row: int, done: bool) -> Info:
-    """One lane's ``info``, as a single environment gives it."""
-    if not done and "target" in info:
-        info = {key: rows for key, rows in info.items() if key not in FEEDBACK_KEYS}
-    return plain(info, row)
+def without_empty_feedback(info: Info) -> Info:
+    """One lane's ``info``, as a single environment gives it: no target if none was revealed.
+
+    In a batch, such a lane has zeros wherever another lane has a target.
+    """
+    if "target_mask" in info and not np.count_nonzero(info["target_mask"]):
+        return {key: value for key, value in info.items() if key not in FEEDBACK_KEYS}
+    return info
 
 
 def stack_infos(infos: Sequence[Info]) -> Info:

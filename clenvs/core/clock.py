@@ -28,7 +28,9 @@ CURSOR = np.dtype(
         ("offset", np.int64),  # instances since the phase began
         ("length", np.int64),  # instances in the phase
         ("steps", np.int64),  # taken in this instance so far
+        ("earned", np.float64),  # in the instance of the latest step; a reset leaves it
         ("done", np.bool_),
+        ("drift", np.bool_),  # a phase's first instance, or a probe's first warm-up
         ("probe", np.bool_),  # held out: no lifetime meets this instance
         ("changed", np.bool_),  # the world or the concept is not that of the lane's last instance
     ],
@@ -39,6 +41,8 @@ KEYWORDS = ("schedule", "stretch", "world", "split", "reveal")
 SPLITS = ("test", "train")
 REVEALS = ("nothing", "drift", "concept")
 RESEEDS_BEFORE_WARNING = 20
+#: Held-out instances from this number on warm a probe up, and those before it are scored.
+WARMUP = 1 << 30
 
 _BY_SEED, _FRESH = -1, -2  # what `world` may be, besides a world's number
 _WORLD, _INSTANCE, _PROBE, _BLEND = range(1, 5)  # labels of derived keys
@@ -132,7 +136,7 @@ class Clock:
         read: Any = np.ndarray.item if isinstance(lanes, int) else operator.getitem
         info = {"instance": read(self.cursors["instance"], lanes)}
         if self.reveal != "nothing":
-            info["drift"] = read(self.cursors["offset"], lanes) == 0
+            info["drift"] = read(self.cursors["drift"], lanes)
         if self.reveal == "concept":
             info["concept"] = read(self.cursors["concept"], lanes)
         return info
@@ -196,7 +200,7 @@ def _advance(cursors: Array, lanes: Array, phases: Array, world: int, train: int
             cursor.mix = (cursor.offset + 1) / (phases[phase, _BLENDED] + 1)
             if draw.derive(cursor.key, -_BLEND) * 2.0**-63 >= cursor.mix:
                 concept = cursor.old
-        cursor.probe = False
+        cursor.probe, cursor.drift = False, cursor.offset == 0
         _enter(cursor, concept, world, train)
 
 
@@ -210,7 +214,7 @@ def _probe(cursors: Array, lanes: Array, concept: int, index: int, world: int, t
         cursor.length = 0
         cursor.old = cursor.new = concept
         cursor.mix = 1.0
-        cursor.probe = True
+        cursor.probe, cursor.drift = True, index == WARMUP
         _enter(cursor, concept, world, train)
 
 

@@ -178,7 +178,8 @@ class Domain(Traits, ABC):
         if cursor["world"] != self._world_key:
             self._world = self.make_world(np.random.default_rng(cursor["world"]))
             self._world_key, self._concepts = int(cursor["world"]), {}
-        return self.begin(self.parameters(), np.random.default_rng(cursor["key"]))
+        parameters = type(self).parameters(self)  # `begin` may keep them as self.parameters
+        return self.begin(parameters, np.random.default_rng(cursor["key"]))
 
     def parameters(self) -> dict[str, Any]:
         """The current concept's hidden parameters."""

@@ -31,6 +31,11 @@ class Env(gym.Env[Any, Any]):
         """The schedule, stretched. Its length is a lifetime's instances."""
         return self.clock.schedule
 
+    @property
+    def public_settings(self) -> dict[str, Any]:
+        """What the domain's own agents are told of the task."""
+        return self.lanes.domain.settings()
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, Info]:

@@ -1,6 +1,7 @@
 """A domain and its clock: the episode bookkeeping behind every adapter and the evaluation."""
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,7 +11,7 @@ from gymnasium.error import ResetNeeded
 
 from clenvs.core import actions as action_rules
 from clenvs.core import checks, clock
-from clenvs.core.batches import Array, Batch, Info, objects
+from clenvs.core.batches import Array, Batch, Info, objects, without_empty_feedback
 from clenvs.core.domain import BatchDomain, Domain
 from clenvs.core.errors import ConfigError
 from clenvs.core.jit import kernel
@@ -26,6 +27,8 @@ class Lanes:
     def __init__(self, domain: str | type, size: int, /, **keywords: Any) -> None:
         timing = {name: keywords.pop(name) for name in clock.KEYWORDS if name in keywords}
         self.domain = build_domain(domain, size, keywords)
+        #: What tells this domain from another, whatever the schedule.
+        self.recipe = domain, keywords
         self.clock = clock.Clock(size, self.domain.presets(), **timing)
         self.all = self.clock.lanes
         self.validate = action_rules.validator(self.domain.action_space)
@@ -63,7 +66,7 @@ class Lanes:
                 action_rules.make_legal(actions, masks, self._discrete[0])
         rewards, terminated = domain.step(lanes, actions)
         truncated = np.empty(len(lanes), np.bool_)
-        _count_step(self.clock.cursors, lanes, domain.max_steps, terminated, truncated)
+        _count_step(self.clock.cursors, lanes, domain.max_steps, rewards, terminated, truncated)
         cut_short = domain.truncated(lanes)
         if cut_short is not None:
             terminated, truncated = terminated & ~cut_short, truncated | cut_short
@@ -78,7 +81,7 @@ class Lanes:
         info = self.clock.info(0)
         for key, rows in self._domain_info(self.all, first, last).items():
             info[key] = rows[0]
-        return info
+        return without_empty_feedback(info) if last else info
 
     def action_mask(self, lanes: Array) -> Array:
         """1 for each legal choice. With several choices an action, theirs stand side by side."""
@@ -141,6 +144,10 @@ def build_domain(domain: str | type, size: int, keywords: dict[str, Any]) -> Bat
     cls = load(domain) if isinstance(domain, str) else domain
     if not (isinstance(cls, type) and issubclass(cls, Domain | BatchDomain)):
         raise ConfigError(f"{domain!r} is not a subclass of clenvs.Domain or clenvs.BatchDomain")
+    if inspect.isabstract(cls):
+        raise ConfigError(
+            f"{cls.__name__} must define {', '.join(sorted(cls.__abstractmethods__))}"
+        )
     if "autoreset_mode" in keywords:
         raise ConfigError("autoreset_mode is a keyword of the native vector environment only")
     batched = issubclass(cls, BatchDomain)
@@ -151,9 +158,12 @@ def build_domain(domain: str | type, size: int, keywords: dict[str, Any]) -> Bat
 
 
 @kernel
-def _count_step(cursors: Array, lanes: Array, limit: int, over: Array, truncated: Array) -> None:
+def _count_step(
+    cursors: Array, lanes: Array, limit: int, rewards: Array, over: Array, truncated: Array
+) -> None:
     for row in range(len(lanes)):
         cursor = cursors[lanes[row]]
+        cursor.earned = rewards[row] + (cursor.earned if cursor.steps else 0.0)
         cursor.steps += 1
         truncated[row] = not over[row] and cursor.steps >= limit
         cursor.done = over[row] or truncated[row]

@@ -53,7 +53,8 @@ class LiftedDomain(BatchDomain):
         return _batch(self.observation_space, [self.outcomes[lane].observation for lane in lanes])
 
     def parameters(self, lanes: Array) -> dict[str, Batch]:
-        return dict(stack([self.members[lane].parameters() for lane in lanes]))
+        told = type(self.members[0]).parameters  # a member may have an attribute of that name
+        return dict(stack([told(self.members[lane]) for lane in lanes]))
 
     def luck(self, lanes: Array) -> dict[str, Batch]:
         return dict(stack([self.members[lane].luck() for lane in lanes]))

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from types import CellType, FunctionType, MethodType
 from typing import Any
 
 import cloudpickle
@@ -17,22 +18,37 @@ _IMMUTABLE = (int, float, bool, str, bytes, type(None))
 
 
 class _Kept:
-    """Stands in a snapshot for an attribute that is not memory, where memory refers to it.
-
-    Restoring puts the agent's own back, also when the snapshot comes from another process.
+    """Stands in a snapshot for the agent, or an attribute that is not memory, where memory refers
+    to it. Restoring puts the agent's own back, also when the snapshot is another agent's.
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str | None = None) -> None:
         self.name = name
 
     def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
-        return getattr(memo["agent"], self.name) if "agent" in memo else self
+        if "agent" not in memo:
+            return self
+        return getattr(memo["agent"], self.name) if self.name else memo["agent"]
+
+
+def rebound(value: Any, old: Any, new: Any) -> Any:
+    """A function that closes over ``new`` where it did over ``old``. Other values pass as they are.
+
+    ``deepcopy`` leaves functions alone, so a copy's lambda would go on using the original agent.
+    """
+    cells = value.__closure__ if isinstance(value, FunctionType) else None
+    if not cells or not any(_holds(cell, old) for cell in cells):
+        return value
+    cells = tuple(CellType(new) if _holds(cell, old) else cell for cell in cells)
+    function = FunctionType(value.__code__, value.__globals__, None, value.__defaults__, cells)
+    function.__kwdefaults__ = value.__kwdefaults__
+    return function
 
 
 def snapshot(agent: Any) -> dict[str, Any]:
     """Copy an agent's memory. References from it to ``rng`` and the like stay references."""
     skipped = _skipped(agent)
-    memo: dict[Any, Any] = {id(agent): agent}
+    memo: dict[Any, Any] = {id(agent): _Kept()}
     for name, value in vars(agent).items():
         if name in skipped and name != "told" and not isinstance(value, (*_IMMUTABLE, tuple)):
             memo[id(value)] = _Kept(name)
@@ -40,7 +56,7 @@ def snapshot(agent: Any) -> dict[str, Any]:
     for name, value in vars(agent).items():
         try:
             if name not in skipped:
-                state[name] = copy.deepcopy(value, memo)
+                state[name] = rebound(copy.deepcopy(value, memo), agent, _Kept)
         except (TypeError, RuntimeError) as error:
             raise ConfigError(
                 f"{type(agent).__name__}.{name} can't be copied ({str(error).splitlines()[0]}): "
@@ -57,7 +73,11 @@ def restore(agent: Any, state: dict[str, Any]) -> None:
     if state:
         memo = _memo(agent)
         for name, value in state.items():
-            attributes[name] = value if type(value) in _IMMUTABLE else copy.deepcopy(value, memo)
+            attributes[name] = (
+                value
+                if type(value) in _IMMUTABLE
+                else rebound(copy.deepcopy(value, memo), _Kept, agent)
+            )
 
 
 def restore_lanes(agent: Any, state: dict[str, Any], lanes: Array, size: int) -> None:
@@ -70,7 +90,7 @@ def restore_lanes(agent: Any, state: dict[str, Any], lanes: Array, size: int) ->
     memo, seen = _memo(agent), set()
 
     def copy_rows(now: Any, then: Any, path: str) -> None:
-        if now is then or id(now) in seen or isinstance(then, _Kept):
+        if now is then or id(now) in seen or isinstance(then, _Kept | FunctionType | MethodType):
             return
         if getattr(now, "ndim", 0) and len(now) == size and now.shape == np.shape(then):
             rows = now.detach() if hasattr(now, "detach") else now
@@ -110,6 +130,13 @@ def size_in_bytes(state: Any) -> float:
     except (pickle.PicklingError, TypeError, RuntimeError):
         return np.nan
     return counter.total
+
+
+def _holds(cell: CellType, value: Any) -> bool:
+    try:
+        return cell.cell_contents is value
+    except ValueError:  # it is empty
+        return False
 
 
 def _skipped(agent: Any) -> frozenset[str]:

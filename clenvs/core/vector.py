@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 
 from clenvs.core import checks
 from clenvs.core.batches import FEEDBACK_KEYS, Array, Batch, Info, take
@@ -38,6 +38,7 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self.single_action_space = self.lanes.domain.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._in_arrays = _is_arrays(self.single_observation_space)
         self._done = np.zeros(self.num_envs, bool)
         self._everywhere = np.ones(self.num_envs, bool)
 
@@ -130,8 +131,11 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
 
     def _observe(self) -> Any:
         observations = self.lanes.domain.observe(self.lanes.all)
-        is_tuple = isinstance(self.observation_space, gym.spaces.Tuple)
-        return tuple(observations) if is_tuple else observations
+        if self._in_arrays:
+            return observations
+        space, rows = self.single_observation_space, range(self.num_envs)
+        items = [take(observations, row) for row in rows]
+        return concatenate(space, items, create_empty_array(space, self.num_envs))
 
     def _info(self, present: Array, first: Array | None = None, last: Array | None = None) -> Info:
         """The infos of the ``present`` lanes, laid out as in Gymnasium's own vector envs."""
@@ -139,6 +143,10 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         is_first = first is not None and lanes.domain.instructions is not None and first.any()
         is_last = last is not None and np.count_nonzero(last) > 0  # several times faster than any()
         info = lanes.info(lanes.all, bool(is_first), bool(is_last))
+        if last is not None and "target" in info:
+            last = last & info["target_mask"].reshape(self.num_envs, -1).any(axis=1)
+            if not last.any():
+                del info["target"], info["target_mask"]
         for key, rows in list(info.items()):
             where = first if key == "instructions" else last if key in FEEDBACK_KEYS else present
             assert where is not None
@@ -146,6 +154,13 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
                 rows[~where] = None if rows.dtype == object else 0
             info[f"_{key}"] = where.copy()
         return info
+
+
+def _is_arrays(space: gym.Space[Any]) -> bool:
+    """Whether our batch of a space is laid out as Gymnasium's is. One of text or tuples is not."""
+    if isinstance(space, gym.spaces.Dict):
+        return all(map(_is_arrays, space.values()))
+    return space.shape is not None
 
 
 def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:

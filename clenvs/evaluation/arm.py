@@ -74,9 +74,9 @@ class ArmRun:
         #: Instances played, and rounds of probes.
         self.played = self._probed = 0
 
-        self._charged: cost.Ledger = {}
         self._since = working_time()
         self.player = Player(setting, factory, np.tile(seeds, self._abreast))
+        self._charged: cost.Ledger = self.player.agent.spent() if self.player.borrowed else {}
         self._steps = np.zeros(len(self.player.seeds), np.int64)
         self._blank = None if stateful else blank or self.player.snapshot()
 

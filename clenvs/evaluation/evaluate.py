@@ -140,6 +140,12 @@ def _rewards(arm: str, record: Any, setting: Setting) -> Array:
             raise ConfigError(
                 f"{arm} was played with another {differing[0]}: give it in env_kwargs"
             )
+        base = vars(record.unwrapped).get("envs", [record])[0].unwrapped
+        if base.lanes.recipe != (setting.domain, terms.keywords):
+            raise ConfigError(
+                f"{arm} was not played on {terms.env} with the keywords {terms.keywords}: give its "
+                "own id and env_kwargs"
+            )
         record = record.rewards
     try:
         rewards = np.array(record, float, ndmin=2)

@@ -25,6 +25,8 @@ class Player:
 
     def __init__(self, setting: Setting, factory: AgentFactory, seeds: Array) -> None:
         self.name, self.seeds = factory.name, seeds
+        #: Copies of a user's object share its clients and start with its charges.
+        self.borrowed = factory.prototype is not None
         self.arena = (WrappedArena if setting.wrappers else NativeArena)(setting, seeds)
         self._instance: int | Array | None = None
         self._concept: int | None = None
@@ -108,7 +110,8 @@ class Player:
 
     def close(self) -> None:
         self.arena.close()
-        self.agent.close()
+        if not self.borrowed:
+            self.agent.close()
 
     def _learn(self, step: Step, lanes: Array) -> None:
         with self._blame(lanes):

@@ -3,10 +3,8 @@
 import numpy as np
 
 from clenvs.core.batches import Array
+from clenvs.core.clock import WARMUP
 from clenvs.evaluation.player import Player
-
-#: Warm-up instances are held out too, and numbered from here, apart from the scored ones.
-_WARMUP = 1 << 30
 
 
 def probe(player: Player, concepts: list[int], count: int, warmup: int) -> tuple[Array, Array]:
@@ -21,7 +19,7 @@ def probe(player: Player, concepts: list[int], count: int, warmup: int) -> tuple
     with player.arena.aside():
         for column, concept in enumerate(concepts):
             for index in range(warmup):
-                steps += player.play(_WARMUP + index, concept)[1]
+                steps += player.play(WARMUP + index, concept)[1]
             ready = player.snapshot() if warmup else before
             for index in range(count):
                 earned, taken = player.play(index, concept, remember=False)

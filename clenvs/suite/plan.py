@@ -2,13 +2,14 @@
 
 import json
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import clenvs
-from clenvs.core import checks
+from clenvs.core import checks, registry
 from clenvs.core.agent_factory import AgentFactory
 from clenvs.core.batches import Array
+from clenvs.core.clock import KEYWORDS
 from clenvs.core.errors import ConfigError, IncompatibleError
 from clenvs.core.loading import load
 from clenvs.evaluation.evaluate import BASELINES, probe_count
@@ -48,9 +49,9 @@ class Pair:
         """Whether the agent's constructor names a keyword."""
         return keyword in checks.keywords_of(self.factory.cls, 3)[0]
 
-    def chunks(self) -> list[Array]:
+    def chunks(self, seeds: Array | None = None) -> list[Array]:
         """The seeds of each job. They depend on neither the engine nor the number of workers."""
-        traits, seeds = self.setting.traits, self.env.seeds
+        traits, seeds = self.setting.traits, self.env.seeds if seeds is None else seeds
         usual = CHUNK if traits.instructions is None else TEXT_CHUNK
         caps = (self.env.batch_size or usual, traits.max_worlds, self.factory.max_worlds)
         size = checks.whole("batch_size", min(cap for cap in caps if cap), 1)
@@ -60,7 +61,7 @@ class Pair:
         """All that decides the environment's rows."""
         domain, terms = self.setting.domain, self.setting.terms
         cls = load(domain) if isinstance(domain, str) else domain
-        return _plain({**terms.to_dict(), "files": sources.digests(cls, terms.keywords)})
+        return _plain({**terms.to_dict(), **_code(cls, terms.keywords)})
 
     def agent_settings(self) -> dict[str, Any]:
         """All that decides the agent's rows."""
@@ -69,8 +70,9 @@ class Pair:
         name = (
             cls.__qualname__ if ":" in self.name else default_label(self.name)
         )  # a file may be moved
-        files = sources.digests(cls, keywords)
-        return _plain({"name": name, "keywords": keywords, "probes": self.probes, "files": files})
+        return _plain(
+            {"name": name, "keywords": keywords, "probes": self.probes, **_code(cls, keywords)}
+        )
 
     def entry(self) -> dict[str, Any]:
         """What the manifest says of the pair."""
@@ -99,7 +101,9 @@ def make_plan(suite: Suite, elsewhere: bool = False) -> Plan:
     with within(suite.source):
         for env in suite.envs:
             with within(f"envs: {env.label}" if suite.source else ""):
-                setting = Setting(env.id, env.keywords)
+                setting = Setting(
+                    env.id, _respelled(env.keywords, registry.ENVS[env.id].domain, *KEYWORDS)
+                )
                 probe_count(setting, env.probes)
             labels = [agent.label for agent in suite.agents]
             needed = [name for name in BASELINES if name not in labels and setting.baseline(name)]
@@ -119,6 +123,8 @@ def _add(
     if agent.label in BASELINES and (agent.name.lower() != agent.label or agent.keywords):
         raise ConfigError(f"the label {agent.label!r} is the unchanged baseline's: give another")
     try:
+        named = registry.resolve_agent(agent.name, env.id).agent
+        agent = replace(agent, keywords=_respelled(agent.keywords, named))
         pair = Pair(
             env,
             setting,
@@ -143,6 +149,20 @@ def _add(
         plan.pairs.append(pair)
     except IncompatibleError as error:
         plan.skipped[env.label, agent.label] = str(error)
+
+
+def _respelled(keywords: dict[str, Any], cls: str | type, *also: str) -> dict[str, Any]:
+    """The keywords in the letter case in which a class takes them."""
+    cls = load(cls) if isinstance(cls, str) else cls
+    names = [*also, *(checks.keywords_of(cls)[0] if isinstance(cls, type) else [])]
+    spellings = {name.lower(): name for name in names} | {name: name for name in names}
+    return {spellings.get(k, spellings.get(k.lower(), k)): value for k, value in keywords.items()}
+
+
+def _code(cls: type, keywords: dict[str, Any]) -> dict[str, Any]:
+    """The user's code behind a name, which may since have been registered to another class."""
+    named = {} if cls.__module__.startswith("clenvs.") else {"class": cls.__qualname__}
+    return {**named, "files": sources.digests(cls, keywords)}
 
 
 def _plain(data: dict[str, Any]) -> dict[str, Any]:

@@ -78,7 +78,9 @@ class Results(Mapping[Key, Result]):
     def terms(self, env: str) -> Terms:
         """The terms of an environment's results."""
         settings = self.store.envs[env]["settings"]
-        return Terms.from_dict({key: value for key, value in settings.items() if key != "files"})
+        return Terms.from_dict(
+            {key: value for key, value in settings.items() if key not in ("class", "files")}
+        )
 
     def transcript(
         self, env: str, agent: str, seed: int, arm: str = "stateful"

@@ -16,6 +16,7 @@ from clenvs.core.account import Account
 from clenvs.core.batches import Array
 from clenvs.core.errors import AgentError, ConfigError, IncompatibleError, RunStoppedError, require
 from clenvs.core.loading import load
+from clenvs.evaluation.evaluate import BASELINES
 from clenvs.evaluation.progress import Report, progress_bar
 from clenvs.evaluation.result import Result
 from clenvs.suite import admission, sources
@@ -195,17 +196,28 @@ def _jobs(store: Store, plan: Plan, suite: Suite, stale: set[Key]) -> list[Job]:
             # A baseline that is listed in the store must go on being probed as it was.
             entry = None if pair.key in stale else store.entry(pair.key)
             probes = entry["settings"]["probes"] if entry else pair.probes
-            for seeds in _missing(pair, arm, have, store.checkpoints(pair.key)):
+            chunks = pair.chunks()
+            if pair.label in BASELINES and arm == "stateful":
+                chunks += pair.chunks(_other_worlds(store, pair, stale))
+            for seeds in _missing(chunks, arm, have, store.checkpoints(pair.key)):
                 jobs.append(
                     Job(pair.key, arm, seeds, probes, setting.id, parts, suite.imports, device)
                 )
     return jobs
 
 
-def _missing(pair: Pair, arm: str, have: set[int], checkpoints: list[str]) -> list[Array]:
+def _other_worlds(store: Store, pair: Pair, stale: set[Key]) -> Array:
+    """The further worlds of other agents, which a baseline that is redone must cover again."""
+    env = pair.env.label
+    keys = {(env, agent) for agent in store.envs.get(env, {}).get("agents", {})} - stale
+    held = [seed for key in keys for seed in store.seeds(key, "stateless")]
+    return np.setdiff1d(np.array(held, np.int64), pair.env.seeds)
+
+
+def _missing(wanted: list[Array], arm: str, have: set[int], checkpoints: list[str]) -> list[Array]:
     """The chunks of seeds still to play. One that has a checkpoint is kept as it was."""
     chunks = []
-    for chunk in pair.chunks():
+    for chunk in wanted:
         seeds = np.array([seed for seed in chunk.tolist() if seed not in have], np.int64)
         if checkpoints:  # the chunk may have grown since, if more seeds are asked for now
             begun = (n for n in range(1, len(seeds)) if job_name(arm, seeds[:n]) in checkpoints)

@@ -2,11 +2,11 @@
 
 import ast
 import hashlib
-import inspect
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,26 +17,23 @@ _INSTALLED = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "p
 def own_files(things: Iterable[type | ModuleType]) -> dict[str, Path]:
     """The files that define these classes and modules, by their path from an import root.
 
-    The user's other modules are followed as far as the files' top-level names refer to them.
-    clenvs itself is left out, and so are the installed libraries that the files merely use.
+    Their imports are followed, without being run. clenvs itself is left out, and so are the
+    installed libraries that the files merely use.
     """
-    waiting = [
-        thing if isinstance(thing, ModuleType) else inspect.getmodule(thing) for thing in things
-    ]
-    named, files = set(waiting), {}
+    named = {
+        thing.__name__ if isinstance(thing, ModuleType) else thing.__module__ for thing in things
+    }
+    waiting, files = list(named), {}
     while waiting:
         module = waiting.pop()
-        file = getattr(module, "__file__", None) or ""
-        if module is None or not file.endswith(".py") or module.__name__.split(".")[0] == "clenvs":
+        path = None if module.split(".")[0] in ("clenvs", "") else _source_of(module)
+        if path is None or (module not in named and _is_installed(path)):
             continue
-        path = Path(file).resolve()
-        depth = module.__name__.count(".") + 1 + (path.name == "__init__.py")
-        name = "/".join(path.parts[-depth:])
-        if name in files or not path.is_file() or (module not in named and _is_installed(path)):
-            continue
-        files[name] = path
-        waiting.append(sys.modules.get(module.__name__.rpartition(".")[0]))
-        waiting += [*map(_home, vars(module).values()), *_imported(path)]
+        is_package, parent = path.name == "__init__.py", module.rpartition(".")[0]
+        name = "/".join(path.parts[-(module.count(".") + 1 + is_package) :])
+        if name not in files:
+            files[name] = path
+            waiting += [parent, *_imports(path, module if is_package else parent)]
     return files
 
 
@@ -64,17 +61,24 @@ def _is_installed(path: Path) -> bool:
     return "site-packages" in path.parts or any(map(path.is_relative_to, _INSTALLED))
 
 
-def _home(value: Any) -> ModuleType | None:
-    if isinstance(value, ModuleType):
-        return value
-    return inspect.getmodule(value) if inspect.isclass(value) or inspect.isfunction(value) else None
+def _source_of(module: str) -> Path | None:
+    file, folders = getattr(sys.modules.get(module), "__file__", None), sys.path
+    for part in module.split(".") if module not in sys.modules else ():
+        spec = PathFinder.find_spec(part, folders)
+        file, folders = spec and spec.origin, list((spec and spec.submodule_search_locations) or [])
+    return Path(file).resolve() if file and file.endswith(".py") and os.path.isfile(file) else None
 
 
-def _imported(path: Path) -> list[ModuleType | None]:
-    """The modules of ``from module import CONSTANT``, which leaves no other trace."""
-    nodes = ast.parse(path.read_bytes()).body
-    return [
-        sys.modules.get(n.module or "")
-        for n in nodes
-        if isinstance(n, ast.ImportFrom) and not n.level
-    ]
+def _imports(path: Path, package: str) -> Iterator[str]:
+    """Every name that a file's imports might take for a module, those in functions too."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except SyntaxError:  # it has not been imported, and will say so itself when it is
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = package.rsplit(".", node.level - 1)[0] if node.level else ""
+            base = f"{start}.{node.module or ''}".strip(".")
+            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))

@@ -100,7 +100,11 @@ def _env(
     entry: Any, sizes: dict[str, Any], seeds: Any, folder: Path, earlier: list[EnvChoice]
 ) -> EnvChoice:
     with within("envs"):
-        table = {"id": entry} if isinstance(entry, str) else _table(entry)
+        table = (
+            {"id": entry}
+            if isinstance(entry, str)
+            else _keywords(entry, "id", "name", "label", "schedule", *_SIZES)
+        )
         names = [table.pop(key) for key in ("id", "name") if key in table]
         if len(names) != 1:
             raise ConfigError("each table needs one key 'id'")
@@ -122,13 +126,13 @@ def _env(
 
 
 def _agents(entry: Any, folder: Path) -> Iterator[AgentChoice]:
-    table = {"name": entry} if isinstance(entry, str) else _table(entry)
+    table = {"name": entry} if isinstance(entry, str) else _keywords(entry, "name", "label", "grid")
     if "name" not in table:
         raise ConfigError("each table needs the key 'name'")
     name = _word(table.pop("name"), "name")
     label = _word(table.pop("label", default_label(name)), "label")
     with within("grid"):
-        grid = {key: _listed(values) for key, values in _table(table.pop("grid", {})).items()}
+        grid = {key: _listed(values) for key, values in _keywords(table.pop("grid", {})).items()}
         for key, values in grid.items():
             if not values or key in table:
                 raise ConfigError(f"{key} needs at least one value, and no other outside the grid")
@@ -150,7 +154,11 @@ def default_label(name: str) -> str:
 
 
 def _labelled(label: str, keywords: dict[str, Any]) -> str:
-    return f"{label}[{', '.join(f'{k}={v}' for k, v in keywords.items())}]" if keywords else label
+    return (
+        f"{label}[{', '.join(f'{k.lower()}={v}' for k, v in keywords.items())}]"
+        if keywords
+        else label
+    )
 
 
 def _beside(folder: Path, name: str) -> str:
@@ -177,6 +185,12 @@ def _table(value: Any, known: list[str] | None = None) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise ConfigError(f"expected a table, not {value!r}")
     return fold_keys(value, known)
+
+
+def _keywords(value: Any, *reserved: str) -> dict[str, Any]:
+    """A table in which only our own keys are put in lower case: a class's may be in any."""
+    folded = zip(_table(value), value.items(), strict=True)
+    return {lower if lower in reserved else key: each for lower, (key, each) in folded}
 
 
 def _word(value: Any, key: str = "a name") -> str:

@@ -13,7 +13,7 @@ from clenvs import ConfigError
 from clenvs.core.errors import RunStoppedError
 from clenvs.suite import job
 from tests.suite import rows
-from tests.toys import DOORS, Doors
+from tests.toys import DOORS, Doors, First, Latest
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -186,3 +186,35 @@ def test_a_store_of_format_1_opens_whole():
         assert [result.cost.steps, result.total_cost.dollars] == pytest.approx(each["costs"])
     assert len(results.transcript("Toy/Password-v0", "parrot", 1, "stateless")) == 20
     assert list(results.failures) == [(DOORS, "mine:Fragile")]
+
+
+def test_a_name_that_now_means_another_class_is_refused(play):
+    clenvs.register_agent("changeling", Latest, DOORS)
+    play('"changeling"')
+    clenvs.register_agent("changeling", First, DOORS)
+    with pytest.raises(ConfigError, match="class was 'Latest' and is now 'First'"):
+        play('"changeling"')
+
+
+def test_a_baseline_that_is_replaced_covers_every_stored_world(play, tmp_path):
+    play(more="seeds = 8")
+    before = clenvs.load(tmp_path / "out")[DOORS, "adaptive"].figures
+    play('"heuristic"', more="seeds = 2\nprobes = 1")
+    assert clenvs.load(tmp_path / "out")[DOORS, "adaptive"].figures == before
+
+
+def test_a_module_imported_late_is_watched_and_a_keyword_keeps_its_case(play, tmp_path):
+    (tmp_path / "late_helper.py").write_text("DOOR = 1")
+    (tmp_path / "late.py").write_text(
+        "from tests.toys import Latest\n"
+        "class Late(Latest):\n"
+        "    def __init__(self, *args, K):\n"
+        "        super().__init__(*args)\n"
+        "    def act(self, observation, info):\n"
+        "        from late_helper import DOOR\n"
+        "        return DOOR\n"
+    )
+    assert not play('{ name = "late:Late", K = 3 }').failed
+    (tmp_path / "late_helper.py").write_text("DOOR = 2")
+    with pytest.raises(ConfigError, match=r"late_helper\.py has been edited"):
+        play('{ name = "late:Late", k = 3 }')

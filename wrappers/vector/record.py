@@ -21,8 +21,6 @@ class RecordLifetime(VectorWrapper[Any, Any, Any]):
         self._seeds = np.empty(0, np.int64)
         self._rewards = np.empty((0, len(self._clocks[0].schedule)))
         self._rows = np.full(env.num_envs, -1)  # each lane's current row
-        self._instances = np.zeros(env.num_envs, np.int64)
-        self._totals = np.zeros(env.num_envs)
 
     @property
     def rewards(self) -> Array:
@@ -46,24 +44,21 @@ class RecordLifetime(VectorWrapper[Any, Any, Any]):
         seeded = np.not_equal(np.array(seed, object), np.array(None))
         starting = np.flatnonzero(chosen & (seeded | (self._rows < 0)))
         if len(starting):
-            seeds = np.concatenate([clock.cursors["seed"] for clock in self._clocks])
             blank = np.full((len(starting), self._rewards.shape[1]), np.nan)
             self._rows[starting] = len(self._rewards) + np.arange(len(starting))
             self._rewards = np.concatenate([self._rewards, blank])
-            self._seeds = np.concatenate([self._seeds, seeds[starting]])
-        self._totals[chosen] = 0.0
-        self._instances[chosen] = info["instance"][chosen]
+            self._seeds = np.concatenate([self._seeds, self._cursors("seed")[starting]])
         return observations, info
 
     def step(self, actions: Any) -> Any:
-        result = _, rewards, terminated, truncated, info = self.env.step(actions)
-        self._totals += rewards
-        done = terminated | truncated
-        counted = done & (self._instances < self._rewards.shape[1]) & (self._rows >= 0)
-        self._rewards[self._rows[counted], self._instances[counted]] = self._totals[counted]
-        self._totals[done] = 0.0
-        self._instances = info["instance"].copy()
+        instances = self._cursors("instance")
+        result = _, _, terminated, truncated, _ = self.env.step(actions)
+        ended = (terminated | truncated) & (instances < self._rewards.shape[1]) & (self._rows >= 0)
+        self._rewards[self._rows[ended], instances[ended]] = self._cursors("earned")[ended]
         return result
+
+    def _cursors(self, field: str) -> Array:
+        return np.concatenate([clock.cursors[field] for clock in self._clocks])
 
     def _kept(self) -> Array:
         """All rows but those that were seeded again before any play."""
