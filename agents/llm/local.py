@@ -1,6 +1,7 @@
 """Hugging Face models that run in this process."""
 
 import functools
+import inspect
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -95,10 +96,12 @@ class LocalModel(Model):
         ends = [self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
         known, cache = self._recall(prompt)
         unread, tokens, ended = prompt[known:], list[int](), False
+        takes = inspect.signature(self.network.forward).parameters
+        name = "cache" if "cache" in takes else "past_key_values"  # in older transformers
         while len(tokens) < room and not ended:
             given = torch.tensor([unread], device=self.device)
-            output = self.network(given, cache=cache, use_cache=True, logits_to_keep=1)
-            logits, cache = output.logits[0, -1].float().cpu(), output.cache
+            output = self.network(given, **{name: cache}, use_cache=True, logits_to_keep=1)
+            logits, cache = output.logits[0, -1].float().cpu(), output[name]
             if self.temperature:
                 chances = (logits / self.temperature).softmax(0)
                 unread = [int(torch.multinomial(chances, 1, generator=generator))]
