@@ -1,7 +1,6 @@
 """Hugging Face models that run in this process."""
 
 import functools
-import inspect
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -91,13 +90,14 @@ class LocalModel(Model):
     @torch.no_grad()
     def _generate(self, prompt: list[int], room: int, seed: int) -> tuple[list[int], bool]:
         """The reply's tokens, and whether it came to its own end."""
+        from transformers.modeling_outputs import CausalLMOutputWithPast
+
         generator = torch.Generator().manual_seed(seed)
         ends = self.network.generation_config.eos_token_id
         ends = [self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
         known, cache = self._recall(prompt)
         unread, tokens, ended = prompt[known:], list[int](), False
-        takes = inspect.signature(self.network.forward).parameters
-        name = "cache" if "cache" in takes else "past_key_values"  # in older transformers
+        name = "cache" if hasattr(CausalLMOutputWithPast, "cache") else "past_key_values"  # older
         while len(tokens) < room and not ended:
             given = torch.tensor([unread], device=self.device)
             output = self.network(given, **{name: cache}, use_cache=True, logits_to_keep=1)
