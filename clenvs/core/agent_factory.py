@@ -58,6 +58,12 @@ class AgentFactory:
         self.privileged: bool = (self.prototype or agent).privileged
         self.max_worlds: int | None = (self.prototype or agent).max_worlds
 
+    @property
+    def shares_clients(self) -> bool:
+        """Whether closing a copy of the user's object would close something of the original's."""
+        names = self.prototype.not_memory if self.prototype else ()
+        return any(hasattr(getattr(self.prototype, name, None), "close") for name in names)
+
     def build(
         self,
         observation_space: Space[Any],

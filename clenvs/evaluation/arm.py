@@ -76,7 +76,8 @@ class ArmRun:
 
         self._since = working_time()
         self.player = Player(setting, factory, np.tile(seeds, self._abreast))
-        self._charged: cost.Ledger = self.player.agent.spent() if self.player.borrowed else {}
+        # Copies of a user's object start with its charges.
+        self._charged: cost.Ledger = self.player.agent.spent() if factory.prototype else {}
         self._steps = np.zeros(len(self.player.seeds), np.int64)
         self._blank = None if stateful else blank or self.player.snapshot()
 

@@ -25,8 +25,7 @@ class Player:
 
     def __init__(self, setting: Setting, factory: AgentFactory, seeds: Array) -> None:
         self.name, self.seeds = factory.name, seeds
-        #: Copies of a user's object share its clients and start with its charges.
-        self.borrowed = factory.prototype is not None
+        self._shares_clients = factory.shares_clients
         self.arena = (WrappedArena if setting.wrappers else NativeArena)(setting, seeds)
         self._instance: int | Array | None = None
         self._concept: int | None = None
@@ -110,7 +109,7 @@ class Player:
 
     def close(self) -> None:
         self.arena.close()
-        if not self.borrowed:
+        if not self._shares_clients:  # those are the user's to close
             self.agent.close()
 
     def _learn(self, step: Step, lanes: Array) -> None:

@@ -1,5 +1,6 @@
 """Ways in which one world, arm or run could reach another, and make a figure wrong."""
 
+import io
 import pickle
 
 import cloudpickle
@@ -53,11 +54,11 @@ def test_a_snapshot_from_another_process_refers_to_the_agent_that_restores_it():
 
 
 def test_a_users_object_is_neither_closed_nor_billed_again():
-    closed = []
-    agent = type("Client", (Latest,), {"close": lambda self: closed.append(self)})(*SPACES)
+    agent = type("Client", (Latest,), {"close": lambda self: self.log.close()})(*SPACES)
+    agent.log, agent.not_memory = io.StringIO(), ("log",)
     agent.charge(100, 5.0)
     assert evaluate(DOORS, agent, 2).total_cost.dollars == 0
-    assert not closed
+    assert not agent.log.closed
 
 
 class Coy(Doors):
