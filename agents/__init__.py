@@ -1,4 +1,4 @@
-"""Reference agents. Each is registered by name in ``clenvs.catalog``."""
+"""The agents that come with clenvs. Each is registered by name in ``clenvs.catalog``."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,9 +6,10 @@ from clenvs.core.loading import load
 
 if TYPE_CHECKING:
     from clenvs.agents.rl.sb3_agent import SB3Agent as SB3Agent
+    from clenvs.agents.scripted.random import Random as Random
 
-#: Imported on first use, since they need an extra.
-_HOMES = {"SB3Agent": "rl.sb3_agent"}
+#: Imported on first use, since some need an extra.
+_HOMES = {"Random": "scripted.random", "SB3Agent": "rl.sb3_agent"}
 
 
 def __getattr__(name: str) -> Any:

@@ -45,7 +45,7 @@ LANGUAGE_AGENTS = {
 
 def register_all() -> None:
     """Register every id and agent."""
-    register_agent("random", "clenvs.agents.random:Random", summary=REFERENCE_AGENTS["random"])
+    register_agent("random", "clenvs.agents:Random", summary=REFERENCE_AGENTS["random"])
     for name, (entry, about) in LANGUAGE_AGENTS.items():
         register_agent(name, f"clenvs.agents.llm.{entry}", summary=f"{about} (text ids)")
     _online_learners()
@@ -121,9 +121,9 @@ def _task_domain(name: str, summary: str, text_agents: tuple[str, ...] = ()) -> 
     numeric, text = f"CL/{name}-v0", f"CL/{name}Text-v0"
     register(numeric, f"clenvs.domains.{folder}.domain:{name}", summary)
     register(text, f"clenvs.domains.{folder}.text:{name}Text", f"{numeric}, in text")
+    home = f"clenvs.agents.scripted.{folder}"
     for agent, about in REFERENCE_AGENTS.items():
         if agent != "random":
-            entry = f"clenvs.agents.{folder}.reference:{agent.title()}"
-            register_agent(agent, entry, numeric, about)
+            register_agent(agent, f"{home}.reference:{agent.title()}", numeric, about)
         if agent in ("random", "heuristic", "oracle", *text_agents):
-            register_agent(agent, f"clenvs.agents.{folder}.text:{agent.title()}", text, about)
+            register_agent(agent, f"{home}.text:{agent.title()}", text, about)

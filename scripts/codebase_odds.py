@@ -1,4 +1,4 @@
-"""Measures the table in ``agents/codebase/odds.py`` on training worlds, and prints it."""
+"""Measures the table in ``agents/scripted/codebase/odds.py`` on training worlds, and prints it."""
 
 from collections import Counter
 

@@ -63,7 +63,7 @@ def strength_tables(kinds, shares):
 
 def odds_tables(kinds, shares):
     """How the planner's levels fare against the opponent's grades, and how both change."""
-    from clenvs.agents.poker.levels import LEVEL_EDGES, LEVELS
+    from clenvs.agents.scripted.poker.levels import LEVEL_EDGES, LEVELS
     from clenvs.domains.poker.strength import EQUITY, GRADE, GRADES, PERCENTILE
 
     def tally(rows, columns, shape, weights=None):
@@ -98,4 +98,4 @@ if __name__ == "__main__":
     deals = sample(np.zeros(1, draw.SOURCE)[0], DEALS)
     save(root / "clenvs/domains/poker/strength.npz", strength_tables(*deals))
     odds = {name: table.astype(np.float32) for name, table in odds_tables(*deals).items()}
-    save(root / "agents/poker/odds.npz", odds)
+    save(root / "agents/scripted/poker/odds.npz", odds)

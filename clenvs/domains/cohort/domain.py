@@ -6,7 +6,7 @@ from gymnasium import spaces
 from clenvs.core.batches import Array, Batch
 from clenvs.domains.cohort import rules, wording
 from clenvs.domains.cohort.world import HORIZONS, N_COHORTS
-from clenvs.domains.one_step import OneStepDomain
+from clenvs.domains.one_step.base import OneStepDomain
 
 
 class Cohort(OneStepDomain):

@@ -4,7 +4,7 @@ import numpy as np
 from gymnasium import spaces
 
 from clenvs.core.batches import Array, Batch
-from clenvs.domains.one_step import OneStepDomain
+from clenvs.domains.one_step.base import OneStepDomain
 from clenvs.domains.sales import counts, rules, wording
 from clenvs.domains.sales.world import COEFFICIENTS, PRODUCTS
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import clenvs
-from clenvs.agents.database.analysts import informed
+from clenvs.agents.scripted.database.analysts import informed
 from clenvs.domains.database import drafts, observation, questions, rules, surveys, warehouse
 from clenvs.domains.database.answers import is_right
 from clenvs.domains.database.world import layout_of

@@ -7,7 +7,7 @@ import pokerkit
 import pytest
 from scipy import stats
 
-from clenvs.agents.poker import odds
+from clenvs.agents.scripted.poker import odds
 from clenvs.core import draw
 from clenvs.domains.poker import cards, holdings, strength
 

@@ -1,0 +1,1 @@
+"""What the agents of Spectrum, Sales and Cohort are built on. Each adds only its model."""

@@ -1,0 +1,42 @@
+"""The reference agents of ``CL/SpectrumText-v0``. They read nothing but the text."""
+
+import re
+
+from clenvs.agents.scripted import random
+from clenvs.agents.scripted.one_step.reader import OneStepReader
+from clenvs.agents.scripted.spectrum import reference
+from clenvs.core.batches import Array
+from clenvs.core.jit import Record
+from clenvs.domains.spectrum.domain import Spectrum
+from clenvs.domains.spectrum.rules import FULL_SCALE
+from clenvs.domains.spectrum.wording import runs
+
+
+class _Reader(OneStepReader):
+    domain = Spectrum
+
+    def fill(self, view: Record, text: str) -> None:
+        for index, power in re.findall(r"(\d+):(-?\d+\.\d)", text):
+            view["power"][int(index)] = float(power) * 10 / FULL_SCALE
+
+    def write(self, action: Array, text: str) -> str:
+        return "MARK " + (", ".join(f"{first}-{last}" for first, last in runs(action)) or "none")
+
+
+class Random(_Reader):
+    """Marks each bin by the toss of a coin."""
+
+    numeric = random.Random
+
+
+class Heuristic(_Reader):
+    """Marks the signals that it detects in this scan."""
+
+    numeric = reference.Heuristic
+
+
+class Oracle(_Reader):
+    """Marks the resident bins, which it is told."""
+
+    numeric = reference.Oracle
+    privileged = True

@@ -1,0 +1,1 @@
+"""What Spectrum, Sales and Cohort are built on: one look, one answer and one reward."""
