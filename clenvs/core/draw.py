@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from clenvs.core.jit import Record, inlined, kernel
 
-SOURCE = np.dtype([("stream", np.int64)])
+#: A source and nothing else. Without the second field, Numba would take every record that starts
+#: with a stream for a subtype of this one, and warn.
+SOURCE = np.dtype([("stream", np.int64), ("bare", np.int64)])
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 from scipy import stats
@@ -44,3 +45,11 @@ def test_a_lane_outside_the_batch_never_reaches_a_kernel():
 
 def test_an_agents_seed_is_not_its_worlds():
     assert all(seed != agent_seed(seed) < 2**31 for seed in range(100))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_record_that_starts_with_a_stream_is_not_taken_for_a_bare_source():
+    bare = np.zeros(1, draw.SOURCE)[0]
+    state = np.zeros(1, [("stream", np.int64), ("level", np.float64)])[0]
+    assert numba.typeof(state).can_convert_to(None, numba.typeof(bare)) is None
+    assert draw.uniform(bare) == draw.uniform(state)
