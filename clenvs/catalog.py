@@ -33,6 +33,13 @@ STREAM_METHODS: dict[str, tuple[str, str, dict[str, float]]] = {
     "icarl": ("ICaRL", "herded exemplars, distillation and nearest means", {}),
 }
 
+#: The methods that give each task a part of the network: each one's family, class and line.
+ARCHITECTURE_METHODS = {
+    "packnet": ("allocation", "PackNet", "trains, prunes by magnitude and retrains"),
+    "supsup": ("allocation", "SupSup", "masks on random weights; infers the task by entropy"),
+    "wsn": ("allocation", "WSN", "a winning subnetwork a task, reusing frozen weights"),
+}
+
 LANGUAGE_AGENTS = {
     "llm-context": ("context:ContextAgent", "a language model that sees its whole history"),
     "llm-notepad": ("notepad:NotepadAgent", "a language model that rewrites one notepad"),
@@ -75,6 +82,9 @@ def _streams() -> None:
         entry = f"clenvs.agents.streams.{name.replace('-', '_')}:{cls}"
         register_agent(name, entry, stripes, about, **tuned)
         register_agent(name, entry, (split, permuted), about)
+    for name, (family, cls, about) in ARCHITECTURE_METHODS.items():
+        entry = f"clenvs.agents.streams.{family}.{name.replace('-', '_')}:{cls}"
+        register_agent(name, entry, STREAMS, about)
     about = "class means of Fourier magnitudes: a control, outside the ranking"
     register_agent("fourier", "clenvs.agents.streams.fourier:Fourier", stripes, about)
 

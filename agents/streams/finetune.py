@@ -94,6 +94,10 @@ class Finetune(StreamAgent):
         """The network's parameters."""
         return list(self.network.parameters())
 
+    def trainable(self) -> list[Any]:
+        """What a new optimiser is given: parameters, or groups of them."""
+        return self.weights
+
     def make_optimizer(self, weights: Iterable[Any]) -> torch.optim.Optimizer:
         """A new optimiser of the kind that the user chose, for parameters or groups of them."""
         shared: dict[str, Any] = {"lr": self.lr, "weight_decay": self.weight_decay, "fused": True}
@@ -112,13 +116,13 @@ class Finetune(StreamAgent):
 
     def train(self, batch: Examples) -> None:
         if self.optimizer is None:
-            self.optimizer = self.make_optimizer(self.weights)
+            self.optimizer = self.make_optimizer(self.trainable())
         self.set_mode(training=len(batch.labels) > 1 or not self.backbone.batch_norm)
         self.loss(batch).backward()
         self.before_step(batch)
         self.optimizer.step()
         self.after_step(batch)
-        self.network.zero_grad()
+        self.optimizer.zero_grad()
 
     def retrain(self, examples: Examples, steps: int) -> None:
         """Take further steps, on random batches of these examples."""

@@ -36,6 +36,8 @@ class StreamAgent(Agent):
     needs_task: bool = False
     #: Whether an ended task's logits never change. That task's later batches are then skipped.
     exact: bool = False
+    #: Whether it skips those batches although it is not exact.
+    learns_once: bool = False
     #: How many of a task's latest examples ``end_task`` is given. They are dropped after it.
     task_examples: int = 0
     #: Whether the method keeps examples of a task after it has ended.
@@ -106,7 +108,7 @@ class StreamAgent(Agent):
 
     def certify(self) -> dict[int, float]:
         """For ended tasks, a bound on the chance that an image right at their end is now wrong."""
-        if self.exact and self.needs_task:
+        if self.exact and self.layout.scenario == "task":
             return dict.fromkeys(self.ended, 0.0)
         claims = {}
         for task, was_right in self._was_right.items():
@@ -137,7 +139,7 @@ class StreamAgent(Agent):
             yield
 
     def act(self, observation: Any, info: Info) -> Array:
-        pixels = np.require(observation["images"], np.float32, "CW")  # copies only if it must
+        pixels = np.require(observation["images"], np.float32, ["C", "W"])  # copies if it must
         images = torch.from_numpy(pixels).to(self.device)
         return self._answer(images, int(observation["task"][0])).cpu().numpy()
 
@@ -145,7 +147,7 @@ class StreamAgent(Agent):
         observation = step.observation
         task, self.progress = int(observation["task"][0]), float(observation["progress"][0])
         self._unchanged = None
-        if not (self.exact and task in self.ended):
+        if not ((self.exact or self.learns_once) and task in self.ended):
             if task != self.task and not observation["fading"]:
                 self._end()  # a loop that skips instances may have missed the last batch
                 self._begin(task)

@@ -1,6 +1,7 @@
 """The backbones, and the classifier that the shared-weight methods train."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
@@ -19,6 +20,36 @@ class Backbone(NamedTuple):
     hidden: tuple[int, ...]
     bias: bool = True
     batch_norm: bool = False
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """The units of each layer. A convolution's units are its channels."""
+        return self.channels + self.hidden
+
+    def resized(self, widths: Iterable[int]) -> "Backbone":
+        """The same design with other widths."""
+        listed, count = tuple(widths), len(self.channels)
+        return self._replace(channels=listed[:count], hidden=listed[count:])
+
+    def shapes(self, shape: tuple[int, int, int], outputs: int) -> list[tuple[int, ...]]:
+        """The weight of each ``Layer``, and last that of an output layer."""
+        inputs, height, width = shape
+        shapes: list[tuple[int, ...]] = []
+        for channels in self.channels:
+            shapes.append((channels, inputs, 3, 3))
+            inputs, height, width = channels, math.ceil(height / 2), math.ceil(width / 2)
+        read = (inputs, height * width) if self.channels else (inputs * height * width,)
+        for units in (*self.hidden, outputs):
+            shapes.append((units, *read))
+            read = (units,)
+        return shapes
+
+    def norms(self) -> nn.ModuleList:
+        """New normalisation for each layer, or none."""
+        if not self.batch_norm:
+            return nn.ModuleList()
+        dense = [nn.BatchNorm1d(units) for units in self.hidden]
+        return nn.ModuleList([*(nn.BatchNorm2d(units) for units in self.channels), *dense])
 
     def build(self, shape: tuple[int, int, int]) -> tuple[nn.Sequential, int]:
         """New layers for images of this shape, and the width of their output."""
