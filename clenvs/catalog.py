@@ -15,6 +15,7 @@ REFERENCE_AGENTS = {
 
 STREAMS = ("CL/Stripes-v0", "CL/SplitMNIST-v0", "CL/PermutedMNIST-v0")
 
+_EWC: dict[str, float] = {"strength": 100, "exact_fisher": True}
 #: Each method's class in ``clenvs.agents.streams``, a line about it, and what tuning on Stripes'
 #: training split chose. The classes' own defaults are the Split MNIST protocol.
 STREAM_METHODS: dict[str, tuple[str, str, dict[str, float]]] = {
@@ -22,8 +23,8 @@ STREAM_METHODS: dict[str, tuple[str, str, dict[str, float]]] = {
     "joint": ("Joint", "trains on all the data so far: the upper bound", {}),
     "frozen-ncm": ("FrozenNCM", "the nearest class mean of frozen features", {}),
     "frozen-ridge": ("FrozenRidge", "ridge regression on frozen features", {}),
-    "ewc": ("EWC", "elastic weight consolidation", {"strength": 100}),
-    "ewc-online": ("OnlineEWC", "EWC with one anchor and fading importance", {"strength": 100}),
+    "ewc": ("EWC", "elastic weight consolidation", _EWC),
+    "ewc-online": ("OnlineEWC", "EWC with one anchor and fading importance", _EWC),
     "si": ("SI", "synaptic intelligence", {"strength": 0.1}),
     "lwf": ("LwF", "learning without forgetting", {}),
     "agem": ("AGEM", "averaged gradient episodic memory", {}),

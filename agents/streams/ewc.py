@@ -16,7 +16,7 @@ from clenvs.core import checks
 class Anchored(Finetune):
     """A method that pulls each weight back, by its importance, to where earlier tasks left it."""
 
-    #: The default ``strength`` in each scenario: van de Ven's, for Split MNIST.
+    #: The default ``strength`` in each scenario: that of van de Ven and Tolias's Split MNIST.
     strengths: ClassVar[Mapping[str, float]]
 
     def __init__(self, *args: Any, strength: float | None = None, **kwargs: Any) -> None:
@@ -29,21 +29,30 @@ class Anchored(Finetune):
 
 
 class EWC(Anchored):
-    """Importance is the Fisher information on ``samples`` images, and each task has its anchor."""
+    """Importance is the Fisher information on ``samples`` images, and each task has its anchor.
 
-    strengths: ClassVar[Mapping[str, float]] = {"task": 1e5, "domain": 1e10, "class": 1e9}
+    As in van de Ven and Tolias (2019), it is that of each image's likeliest label. With
+    ``exact_fisher`` it is the expectation over labels, which is larger and needs less ``strength``.
+    """
 
-    def __init__(self, *args: Any, samples: int = 4096, **kwargs: Any) -> None:
+    strengths: ClassVar[Mapping[str, float]] = {"task": 1e7, "domain": 1e6, "class": 1e8}
+
+    def __init__(
+        self, *args: Any, samples: int = 12_000, exact_fisher: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
         self.task_examples = checks.whole("samples", samples, 1)
+        self.exact_fisher = checks.flag("exact_fisher", exact_fisher)
 
     def end_task(self, task: int, examples: Examples) -> None:
         self.penalty.consolidate(self.weights, self.fisher(examples), keep_anchors=True)
 
     def fisher(self, examples: Examples) -> list[Tensor]:
-        """The diagonal of the Fisher information, with the exact expectation over labels."""
+        """The diagonal of the Fisher information."""
         # The scales of batch normalisation cost a backward pass over the batch for each image.
         batches = examples.split(8 if self.backbone.batch_norm else CHUNK)
-        return diagonal_fisher(
-            self.network, lambda b: categorical_scores(self.logits(b.images, b.task)), batches
-        )
+        return diagonal_fisher(self.network, self._scores, batches)
+
+    def _scores(self, batch: Examples) -> Tensor:
+        logits = self.logits(batch.images, batch.task)
+        return categorical_scores(logits) if self.exact_fisher else logits.log_softmax(1).amax(1)

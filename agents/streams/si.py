@@ -12,9 +12,12 @@ from clenvs.core import checks
 
 
 class SI(Anchored):
-    """A weight's importance is its part in the fall of a task's loss, over its squared travel."""
+    """A weight's importance is its part in the fall of a task's loss, over its squared travel.
 
-    strengths: ClassVar[Mapping[str, float]] = {"task": 10, "domain": 5e4, "class": 5e3}
+    As in van de Ven and Tolias (2019), that loss includes the penalty.
+    """
+
+    strengths: ClassVar[Mapping[str, float]] = {"task": 50, "domain": 500, "class": 0.5}
 
     def __init__(self, *args: Any, damping: float = 0.1, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -23,13 +26,12 @@ class SI(Anchored):
         self.credit = [torch.zeros_like(weight) for weight in self.start]
 
     def before_step(self, batch: Examples) -> None:
-        # The task's own gradient, before the penalty joins it.
-        self._step = self._copy(), [w.grad.clone() for w in self.network.parameters()]
+        self._before = self._copy()
         super().before_step(batch)
 
     @torch.no_grad()
     def after_step(self, batch: Examples) -> None:
-        descent, gradients = vars(self).pop("_step")
+        descent, gradients = vars(self).pop("_before"), [w.grad for w in self.network.parameters()]
         torch._foreach_sub_(descent, self.weights)
         torch._foreach_addcmul_(self.credit, gradients, descent)
 
@@ -37,7 +39,7 @@ class SI(Anchored):
         end = self._copy()
         # Twice the paper's, whose penalty has no factor of a half.
         importance = [
-            2 * credit.clamp(min=0) / ((now - then).square() + self.damping)
+            2 * credit / ((now - then).square() + self.damping)
             for credit, now, then in zip(self.credit, end, self.start, strict=True)
         ]
         self.penalty.consolidate(end, importance)

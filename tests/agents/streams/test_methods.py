@@ -75,8 +75,9 @@ def test_lwf_keeps_what_an_old_head_says_of_the_new_images():
     assert drift(3) < drift(0) / 2
 
 
-def test_ewcs_fisher_is_from_each_samples_gradient_and_spares_the_statistics():
-    life = Lifetime("ewc", batch_norm=True, hidden=[6]).play()
+@pytest.mark.parametrize("exact", [False, True])
+def test_ewcs_fisher_is_from_each_samples_gradient_and_spares_the_statistics(exact):
+    life = Lifetime("ewc", batch_norm=True, hidden=[6], exact_fisher=exact).play()
     agent, batch = life.agent, batch_of(life, 0)
     state = copy.deepcopy(agent.network.state_dict())
     agent.set_mode(training=True)
@@ -86,10 +87,12 @@ def test_ewcs_fisher_is_from_each_samples_gradient_and_spares_the_statistics():
     agent.set_mode(training=False)
     expected = [torch.zeros_like(weight) for weight in agent.weights]
     for image in batch.images:
-        for log_chance in agent.logits(image[None], 0).log_softmax(1)[0, :2]:
+        logs = agent.logits(image[None], 0).log_softmax(1)[0, :2]
+        shares = logs.exp().detach() if exact else logs == logs.max()
+        for log_chance, share in zip(logs, shares, strict=True):
             gradients = torch.autograd.grad(log_chance, agent.weights, retain_graph=True)
             for total, gradient in zip(expected, gradients, strict=True):
-                total += log_chance.exp().detach() * gradient**2 / len(batch.images)
+                total += share * gradient**2 / len(batch.images)
     torch.testing.assert_close(fisher, expected)
 
 
@@ -112,15 +115,19 @@ def test_ewc_has_an_anchor_for_each_task_and_online_ewc_fades_one():
     torch.testing.assert_close((anchor, total), (second, importance / 2))
 
 
-def test_sis_credits_add_up_to_the_fall_of_the_loss():
-    life = Lifetime("si", optimizer="sgd", lr=0.01)
+@pytest.mark.parametrize("task", [0, 1])
+def test_sis_credits_add_up_to_the_fall_of_the_loss_with_its_penalty(task):
+    def loss():
+        return (agent.loss(batch) + agent.penalty.value(agent.weights)).item()
+
+    life = Lifetime("si", optimizer="sgd", lr=0.01, strength=200).play(task)
     life.step()
-    agent, batch = life.agent, batch_of(life, 0)
-    before, credited = agent.loss(batch).item(), sum(credit.sum() for credit in agent.credit)
+    agent, batch = life.agent, batch_of(life, task)
+    before, credited = loss(), sum(credit.sum() for credit in agent.credit)
     for _ in range(10):
         agent.train(batch)
     credit = sum(credit.sum() for credit in agent.credit) - credited
-    assert credit.item() == pytest.approx(before - agent.loss(batch).item(), rel=0.05)
+    assert credit.item() == pytest.approx(before - loss(), rel=0.05)
 
 
 def test_derpp_pulls_towards_the_outputs_that_it_stored():
