@@ -14,8 +14,8 @@ from clenvs.core.batches import (
     plain,
     stack,
     stack_infos,
-    take,
-    without_empty_feedback,
+    unstack,
+    unstack_infos,
 )
 
 
@@ -33,10 +33,10 @@ class LiftedAgent(BatchAgent):
 
     def act(self, observations: Batch, info: Info, lanes: Array) -> list[Any]:
         actions = []
-        for row, lane in enumerate(lanes.tolist()):
-            action = self._member(lane).act(
-                take(observations, row), without_empty_feedback(plain(info, row))
-            )
+        for lane, seen, own in zip(
+            lanes.tolist(), unstack(observations), unstack_infos(info), strict=True
+        ):
+            action = self._member(lane).act(seen, own)
             # Agents may share a buffer, which the next one would overwrite.
             actions.append(action.copy() if isinstance(action, np.ndarray) else action)
         return actions
@@ -44,16 +44,18 @@ class LiftedAgent(BatchAgent):
     def learn(self, step: Step, lanes: Array) -> None:
         if not self._learns:
             return
-        ends = zip(
-            step.reward.tolist(), step.terminated.tolist(), step.truncated.tolist(), strict=True
+        steps = map(
+            Step,
+            unstack(step.observation),
+            step.action.tolist() if step.action.ndim == 1 else step.action,
+            step.reward.tolist(),
+            unstack(step.next_observation),
+            step.terminated.tolist(),
+            step.truncated.tolist(),
+            unstack_infos(step.info),
         )
-        for row, (reward, terminated, truncated) in enumerate(ends):
-            before, after = take(step.observation, row), take(step.next_observation, row)
-            action = step.action.item(row) if step.action.ndim == 1 else step.action[row]
-            info = without_empty_feedback(plain(step.info, row))
-            self._member(lanes.item(row)).learn(
-                Step(before, action, reward, after, terminated, truncated, info)
-            )
+        for lane, own in zip(lanes.tolist(), steps, strict=True):
+            self._member(lane).learn(own)
 
     def tell(self, parameters: dict[str, Batch]) -> None:
         for lane in range(self.size):
@@ -74,7 +76,8 @@ class LiftedAgent(BatchAgent):
         return {name: np.array([m.charges.get(name, 0.0) for m in self.members]) for name in names}
 
     def rekey(self, label: int | Array) -> None:
-        for member, own in zip(self.members, np.full(self.size, label).tolist(), strict=True):
+        labels = label.tolist() if isinstance(label, np.ndarray) else [label] * len(self.members)
+        for member, own in zip(self.members, labels, strict=True):
             member.rekey(own)
 
     def close(self) -> None:

@@ -9,9 +9,14 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Batch: TypeAlias = Any
 Info: TypeAlias = dict[str, Any]
+#: Observations, rewards, terminated, truncated and info.
+Transition: TypeAlias = tuple[Batch, Array, Array, Array, Info]
 
 #: Keys of ``info`` that only an instance's last step has.
 FEEDBACK_KEYS = ("target", "target_mask")
+
+#: Keys of ``info`` that tell of the schedule, as far as ``reveal`` allows.
+CLOCK_KEYS = ("instance", "drift", "concept")
 
 #: The lanes of a batch of one.
 ONE_LANE = np.zeros(1, np.int64)
@@ -25,6 +30,13 @@ def take(batch: Batch, rows: Any) -> Batch:
     if isinstance(batch, dict):
         return {key: take(value, rows) for key, value in batch.items()}
     return batch[rows]
+
+
+def gather(batch: Batch, rows: Array) -> Batch:
+    """``take`` for an array of indices, and several times as fast."""
+    if isinstance(batch, dict):
+        return {key: gather(value, rows) for key, value in batch.items()}
+    return batch.take(rows, 0)
 
 
 def stack(values: Sequence[Any]) -> Batch:
@@ -55,6 +67,30 @@ def plain(table: Mapping[str, Batch], row: int) -> dict[str, Any]:
         else rows[row]
         for key, rows in table.items()
     }
+
+
+def unstack(batch: Batch) -> list[Any]:
+    """Each lane's value, as ``take`` gives it."""
+    if not isinstance(batch, dict):
+        return list(batch)
+    return [dict(zip(batch, row)) for row in zip(*map(unstack, batch.values()))]  # noqa: B905
+
+
+def unstack_infos(info: Info) -> list[Info]:
+    """Each lane's ``info``, as a single environment gives it."""
+    columns = (
+        rows.tolist() if rows.ndim == 1 and rows.dtype in _PYTHONS_OWN else rows
+        for rows in info.values()
+    )
+    infos = [dict(zip(info, row)) for row in zip(*columns)]  # noqa: B905
+    return list(map(without_empty_feedback, infos)) if "target_mask" in info else infos
+
+
+def only_info(info: Info) -> Info:
+    """The same for a batch of one lane, sooner."""
+    return without_empty_feedback(
+        {key: rows.item() if key in CLOCK_KEYS else rows[0] for key, rows in info.items()}
+    )
 
 
 def without_empty_feedback(info: Info) -> Info:

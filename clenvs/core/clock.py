@@ -1,6 +1,5 @@
 """Where each lane stands in its lifetime: its world, instance, concept and key."""
 
-import operator
 import secrets
 import warnings
 from collections.abc import Mapping
@@ -9,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from clenvs.core import checks, draw
-from clenvs.core.batches import Array, Info
+from clenvs.core.batches import CLOCK_KEYS, Array, Info
 from clenvs.core.errors import ConfigError
-from clenvs.core.jit import Record, inlined, kernel
+from clenvs.core.jit import Record, inlined, kernel, rule
 from clenvs.core.schedule import Schedule, resolve_schedule
 
 #: What a domain is told when an instance begins.
@@ -44,6 +43,7 @@ RESEEDS_BEFORE_WARNING = 20
 #: Held-out instances from this number on warm a probe up, and those before it are scored.
 WARMUP = 1 << 30
 
+_SHOWN = {each: CLOCK_KEYS[: 1 + rank] for rank, each in enumerate(REVEALS)}
 _BY_SEED, _FRESH = -1, -2  # what `world` may be, besides a world's number
 _WORLD, _INSTANCE, _PROBE, _BLEND = range(1, 5)  # labels of derived keys
 _CONCEPT, _INSTANCES, _BLENDED, _START = range(4)  # columns of the table of phases
@@ -90,6 +90,11 @@ class Clock:
         else:
             self._world = _BY_SEED if world is None else checks.whole("world", world)
 
+    @property
+    def timetable(self) -> tuple[Array, int, int]:
+        """What a kernel needs to move a cursor on."""
+        return self._phases, self._world, self._train
+
     def reset(self, lanes: Array, seed: Any, options: Mapping[str, Any] | None) -> None:
         """Do what ``reset(seed=, options=)`` means for these lanes.
 
@@ -117,7 +122,7 @@ class Clock:
 
     def advance(self, lanes: Array) -> None:
         """Move on one instance, in those of the lanes that have taken a step."""
-        _advance(self.cursors, lanes, self._phases, self._world, self._train)
+        _advance(self.cursors, lanes, *self.timetable)
 
     def jump(self, lanes: Array, instance: int | Array) -> None:
         """Go to an instance, which may differ by lane."""
@@ -131,15 +136,9 @@ class Clock:
         self.started = True
         _probe(self.cursors, lanes, concept, index, self._world, self._train)
 
-    def info(self, lanes: Array | int) -> Info:
-        """What ``info`` says of the schedule: in arrays, or for one lane in Python's own types."""
-        read: Any = np.ndarray.item if isinstance(lanes, int) else operator.getitem
-        info = {"instance": read(self.cursors["instance"], lanes)}
-        if self.reveal != "nothing":
-            info["drift"] = read(self.cursors["drift"], lanes)
-        if self.reveal == "concept":
-            info["concept"] = read(self.cursors["concept"], lanes)
-        return info
+    def info(self, lanes: Array) -> Info:
+        """What ``info`` says of the schedule."""
+        return {name: self.cursors[name][lanes] for name in _SHOWN[self.reveal]}
 
     def _seeds(self, seed: Any) -> Array:
         """A seed for each lane, with -1 for none."""
@@ -176,32 +175,44 @@ def concepts_played(schedule: Schedule, seeds: Array, split: str = "test") -> Ar
     return concepts
 
 
+@inlined
+def count_step(cursor: Record, limit: int, reward: float, over: bool) -> bool:
+    """Book a step. Returns whether it is the last one allowed of an instance that isn't over."""
+    cursor.earned = reward + (cursor.earned if cursor.steps else 0.0)
+    cursor.steps += 1
+    cursor.done = over | (cursor.steps >= limit)
+    return bool(cursor.done & (not over))
+
+
+@rule
+def move_on(cursor: Record, phases: Array, world: int, train: int) -> None:
+    """``Clock.advance`` for one lane. The other arguments are the clock's ``timetable``."""
+    total = phases[-1, _START] + phases[-1, _INSTANCES]
+    cursor.instance += cursor.steps > 0
+    position = cursor.instance if cursor.instance < total else cursor.instance % total
+    phase, after = 0, len(phases)
+    while after - phase > 1:
+        middle = (phase + after) // 2
+        phase, after = (middle, after) if phases[middle, _START] <= position else (phase, middle)
+
+    cursor.key = draw.derive(draw.derive(cursor.seed, 2 * _INSTANCE + train), cursor.instance)
+    cursor.offset = position - phases[phase, _START]
+    cursor.length = phases[phase, _INSTANCES]
+    cursor.old = cursor.new = concept = phases[phase, _CONCEPT]
+    cursor.mix = 1.0
+    if cursor.offset < phases[phase, _BLENDED] and cursor.instance > cursor.offset:
+        cursor.old = phases[phase - 1, _CONCEPT]
+        cursor.mix = (cursor.offset + 1) / (phases[phase, _BLENDED] + 1)
+        if draw.derive(cursor.key, -_BLEND) * 2.0**-63 >= cursor.mix:
+            concept = cursor.old
+    cursor.probe, cursor.drift = False, cursor.offset == 0
+    _enter(cursor, concept, world, train)
+
+
 @kernel
 def _advance(cursors: Array, lanes: Array, phases: Array, world: int, train: int) -> None:
-    total = phases[-1, _START] + phases[-1, _INSTANCES]
     for lane in lanes:
-        cursor = cursors[lane]
-        cursor.instance += cursor.steps > 0
-        position = cursor.instance if cursor.instance < total else cursor.instance % total
-        phase, after = 0, len(phases)
-        while after - phase > 1:
-            middle = (phase + after) // 2
-            phase, after = (
-                (middle, after) if phases[middle, _START] <= position else (phase, middle)
-            )
-
-        cursor.key = draw.derive(draw.derive(cursor.seed, 2 * _INSTANCE + train), cursor.instance)
-        cursor.offset = position - phases[phase, _START]
-        cursor.length = phases[phase, _INSTANCES]
-        cursor.old = cursor.new = concept = phases[phase, _CONCEPT]
-        cursor.mix = 1.0
-        if cursor.offset < phases[phase, _BLENDED] and cursor.instance > cursor.offset:
-            cursor.old = phases[phase - 1, _CONCEPT]
-            cursor.mix = (cursor.offset + 1) / (phases[phase, _BLENDED] + 1)
-            if draw.derive(cursor.key, -_BLEND) * 2.0**-63 >= cursor.mix:
-                concept = cursor.old
-        cursor.probe, cursor.drift = False, cursor.offset == 0
-        _enter(cursor, concept, world, train)
+        move_on(cursors[lane], phases, world, train)
 
 
 @kernel

@@ -10,6 +10,7 @@ from clenvs.core import draw
 from clenvs.core.batches import Array, Batch
 from clenvs.core.jit import Record
 from clenvs.core.schedule import Schedule, standard_presets
+from clenvs.core.threads import ONE_THREAD
 
 
 class Traits:
@@ -63,6 +64,9 @@ class BatchDomain(Traits, ABC):
     arrays, and the arrays it returns, have one row for each of them. Returned arrays are handed to
     users as they are, so they must be fresh.
     """
+
+    #: The environment's ``threads`` keyword. A method may spread its kernels over them.
+    threads = ONE_THREAD
 
     def __init__(self, size: int) -> None:
         self.size = size

@@ -7,7 +7,7 @@ import gymnasium as gym
 from gymnasium.error import ResetNeeded
 
 from clenvs.core import checks
-from clenvs.core.batches import Array, Info, plain, take
+from clenvs.core.batches import Array, Info, only_info, plain, take
 from clenvs.core.lanes import RENDER_MODES, Lanes
 from clenvs.core.schedule import Schedule
 
@@ -48,17 +48,18 @@ class Env(gym.Env[Any, Any]):
             lanes.reset(lanes.all, seed, options)
         super().reset(seed=seed)
         self._playing = True
-        return take(lanes.domain.observe(lanes.all), 0), lanes.single_info(first=True)
+        return take(lanes.domain.observe(lanes.all), 0), only_info(
+            lanes.info(lanes.all, first=True)
+        )
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         lanes = self.lanes
         if not self._playing:
             raise ResetNeeded("no instance is being played: call reset()")
-        rewards, ended, cut = lanes.step(lanes.all, lanes.validate([action], 1))
+        seen, rewards, ended, cut, infos = lanes.play(lanes.all, lanes.validate([action], 1))
         terminated, truncated = ended.item(), cut.item()
         self._playing = not (terminated or truncated)
-        info = lanes.single_info(last=not self._playing)
-        return take(lanes.domain.observe(lanes.all), 0), rewards.item(), terminated, truncated, info
+        return take(seen, 0), rewards.item(), terminated, truncated, only_info(infos)
 
     def action_masks(self) -> Array:
         """The legal actions, for MaskablePPO."""

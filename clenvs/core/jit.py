@@ -15,6 +15,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 #: One element of a structured array. A kernel reads and writes its fields as attributes.
 Record: TypeAlias = Any
@@ -34,8 +35,29 @@ def inlined(function: Function) -> Function:
     return _compile(function, inline=True)
 
 
-def _compile(function: Function, inline: bool) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=inline)(function)
+def rule(function: Function) -> Function:
+    """Like ``inlined``, for a function that a kernel closes over.
+
+    It stays a plain function. The cache tells those apart by name, and compiled ones by chance.
+    """
+    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
+
+
+def kernel_around(inner: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Like ``kernel``, for closures over the rules of the module that defines ``inner``.
+
+    They can't allocate. In return they count no references, which takes atomic instructions.
+    """
+
+    def compile_there(function: Function) -> Function:
+        function.__module__ = inner.__module__
+        return _compile(function, inline=False, _nrt=False)
+
+    return compile_there
+
+
+def _compile(function: Function, inline: bool, **options: bool) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=inline, **options)(function)
     if not hasattr(compiled, "enable_caching"):  # NUMBA_DISABLE_JIT is set
         return function
     # Numba names a cache file after the function, and watches the function's own file only. With

@@ -11,27 +11,37 @@ from gymnasium.error import ResetNeeded
 
 from clenvs.core import actions as action_rules
 from clenvs.core import checks, clock
-from clenvs.core.batches import Array, Batch, Info, objects, without_empty_feedback
+from clenvs.core.batches import Array, Batch, Info, Transition, objects
+from clenvs.core.compiled_domain import CompiledDomain
 from clenvs.core.domain import BatchDomain, Domain
 from clenvs.core.errors import ConfigError
 from clenvs.core.jit import kernel
 from clenvs.core.lifted_domain import LiftedDomain
 from clenvs.core.loading import load
+from clenvs.core.threads import Threads
 
 RENDER_MODES = ("ansi", "rgb_array")
+#: The keywords that every id takes. The others are its domain's.
+KEYWORDS = (*clock.KEYWORDS, "threads")
 
 
 class Lanes:
     """A batch of lifetimes. Methods take the indices of the lanes that they concern."""
 
-    def __init__(self, domain: str | type, size: int, /, **keywords: Any) -> None:
+    def __init__(self, domain: str | type, size: int, /, threads: int = 1, **keywords: Any) -> None:
         timing = {name: keywords.pop(name) for name in clock.KEYWORDS if name in keywords}
+        spread_over = Threads(threads)
         self.domain = build_domain(domain, size, keywords)
+        self.domain.threads = spread_over
         #: What tells this domain from another, whatever the schedule.
         self.recipe = domain, keywords
         self.clock = clock.Clock(size, self.domain.presets(), **timing)
         self.all = self.clock.lanes
-        self.validate = action_rules.validator(self.domain.action_space)
+        self.validate = action_rules.validator(self.domain.action_space, spread_over)
+        #: Whether the domain has a ``turn``, and that gives all that ``info`` has.
+        self.takes_turns = self.clock.reveal == "nothing" and (
+            isinstance(self.domain, CompiledDomain) and self.domain.takes_turns
+        )
         space = self.domain.action_space
         self._discrete = (
             (int(space.start), int(space.n)) if isinstance(space, spaces.Discrete) else None
@@ -72,16 +82,24 @@ class Lanes:
             terminated, truncated = terminated & ~cut_short, truncated | cut_short
         return rewards, terminated, truncated
 
+    def play(self, lanes: Array, actions: Array) -> Transition:
+        """``step``, with what follows it. Where ``takes_turns``, a lane that is done moves on."""
+        if self.takes_turns:
+            return self.domain.turn(self.clock, lanes, actions)  # type: ignore[attr-defined, no-any-return]
+        rewards, terminated, truncated = self.step(lanes, actions)
+        info = self.info(lanes, last=np.count_nonzero(terminated | truncated) > 0)
+        return self.domain.observe(lanes), rewards, terminated, truncated, info
+
     def info(self, lanes: Array, first: bool = False, last: bool = False) -> Info:
         """The infos, with the keys of an instance's ``first`` or ``last`` step if asked."""
-        return self.clock.info(lanes) | self._domain_info(lanes, first, last)
-
-    def single_info(self, first: bool = False, last: bool = False) -> Info:
-        """The same for a batch of one, without the batch's axis."""
-        info = self.clock.info(0)
-        for key, rows in self._domain_info(self.all, first, last).items():
-            info[key] = rows[0]
-        return without_empty_feedback(info) if last else info
+        info = self.clock.info(lanes)
+        if self._discrete:
+            info["action_mask"] = self.action_mask(lanes)
+        if first and self.domain.instructions is not None:
+            info["instructions"] = objects([self.domain.instructions] * len(lanes))
+        if last and (feedback := self.domain.target(lanes)) is not None:
+            info["target"], info["target_mask"] = feedback
+        return info
 
     def action_mask(self, lanes: Array) -> Array:
         """1 for each legal choice. With several choices an action, theirs stand side by side."""
@@ -130,14 +148,6 @@ class Lanes:
         if not self.clock.started:
             raise ResetNeeded("call reset() first")
 
-    def _domain_info(self, lanes: Array, first: bool, last: bool) -> Info:
-        info = {"action_mask": self.action_mask(lanes)} if self._discrete else {}
-        if first and self.domain.instructions is not None:
-            info["instructions"] = objects([self.domain.instructions] * len(lanes))
-        if last and (feedback := self.domain.target(lanes)) is not None:
-            info["target"], info["target_mask"] = feedback
-        return info
-
 
 def build_domain(domain: str | type, size: int, keywords: dict[str, Any]) -> BatchDomain:
     """A batch of a domain, from its class or its ``"module:Class"`` string."""
@@ -151,7 +161,7 @@ def build_domain(domain: str | type, size: int, keywords: dict[str, Any]) -> Bat
     if "autoreset_mode" in keywords:
         raise ConfigError("autoreset_mode is a keyword of the native vector environment only")
     batched = issubclass(cls, BatchDomain)
-    checks.keywords("environment keyword", keywords, cls, int(batched), *clock.KEYWORDS)
+    checks.keywords("environment keyword", keywords, cls, int(batched), *KEYWORDS)
     if issubclass(cls, BatchDomain):
         return cls(size, **keywords)
     return LiftedDomain(size, functools.partial(cls, **keywords))
@@ -162,8 +172,4 @@ def _count_step(
     cursors: Array, lanes: Array, limit: int, rewards: Array, over: Array, truncated: Array
 ) -> None:
     for row in range(len(lanes)):
-        cursor = cursors[lanes[row]]
-        cursor.earned = rewards[row] + (cursor.earned if cursor.steps else 0.0)
-        cursor.steps += 1
-        truncated[row] = not over[row] and cursor.steps >= limit
-        cursor.done = over[row] or truncated[row]
+        truncated[row] = clock.count_step(cursors[lanes[row]], limit, rewards[row], over[row])

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 from clenvs.core import checks
 from clenvs.core.batches import FEEDBACK_KEYS, Array, Batch, Info, take
 from clenvs.core.errors import ConfigError
+from clenvs.core.jit import kernel
 from clenvs.core.lanes import RENDER_MODES, Lanes
 from clenvs.core.schedule import Schedule
 
@@ -39,6 +40,7 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._in_arrays = _is_arrays(self.single_observation_space)
+        self._by_turns = self.lanes.takes_turns and self.autoreset_mode == AutoresetMode.NEXT_STEP
         self._done = np.zeros(self.num_envs, bool)
         self._everywhere = np.ones(self.num_envs, bool)
 
@@ -64,6 +66,10 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         lanes, waiting = self.lanes, self._done
         lanes.require_reset()
         actions = lanes.validate(actions, self.num_envs)
+        if self._by_turns:
+            transition, everywhere = lanes.play(lanes.all, actions), self._everywhere
+            transition[-1].update(_instance=everywhere.copy(), _action_mask=everywhere.copy())
+            return transition
         restarted = waiting.nonzero()[0]
         if not len(restarted):
             rewards, terminated, truncated = lanes.step(lanes.all, actions)
@@ -135,7 +141,8 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
             return observations
         space, rows = self.single_observation_space, range(self.num_envs)
         items = [take(observations, row) for row in rows]
-        return concatenate(space, items, create_empty_array(space, self.num_envs))
+        out: Any = create_empty_array(space, self.num_envs)
+        return concatenate(space, items, out)
 
     def _info(self, present: Array, first: Array | None = None, last: Array | None = None) -> Info:
         """The infos of the ``present`` lanes, laid out as in Gymnasium's own vector envs."""
@@ -144,16 +151,28 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         is_last = last is not None and np.count_nonzero(last) > 0  # several times faster than any()
         info = lanes.info(lanes.all, bool(is_first), bool(is_last))
         if last is not None and "target" in info:
-            last = last & info["target_mask"].reshape(self.num_envs, -1).any(axis=1)
+            last = last & _any_in_row(info["target_mask"].reshape(self.num_envs, -1))
             if not last.any():
                 del info["target"], info["target_mask"]
         for key, rows in list(info.items()):
             where = first if key == "instructions" else last if key in FEEDBACK_KEYS else present
             assert where is not None
-            if where is not self._everywhere:
+            if where is not self._everywhere and not where.all():
                 rows[~where] = None if rows.dtype == object else 0
             info[f"_{key}"] = where.copy()
         return info
+
+
+@kernel
+def _any_in_row(rows: Array) -> Array:
+    """Unlike NumPy's ``any``, it stops at a row's first."""
+    found = np.zeros(len(rows), np.bool_)
+    for row in range(len(rows)):
+        for value in rows[row]:
+            if value:
+                found[row] = True
+                break
+    return found
 
 
 def _is_arrays(space: gym.Space[Any]) -> bool:

@@ -38,9 +38,8 @@ class NativeArena:
 
     def step(self, playing: Array, actions: Any) -> Transition:
         lanes = self._lanes
-        rewards, terminated, truncated = lanes.step(playing, lanes.validate(actions, len(playing)))
-        info = lanes.info(playing, last=bool(terminated.any() or truncated.any()))
-        return lanes.domain.observe(playing), rewards, terminated, truncated, info, rewards
+        transition = lanes.play(playing, lanes.validate(actions, len(playing)))
+        return *transition, transition[1]
 
     def parameters(self) -> dict[str, Batch]:
         return self._lanes.domain.parameters(self._lanes.all)

@@ -1,7 +1,6 @@
 """The one loop of evaluation: an agent plays one instance in every world of a chunk."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,9 @@ import numpy as np
 from clenvs.core.agent import BatchAgent, Step
 from clenvs.core.agent_adapters import LiftedAgent
 from clenvs.core.agent_factory import AgentFactory
-from clenvs.core.batches import FEEDBACK_KEYS, Array, stack, take
+from clenvs.core.batches import FEEDBACK_KEYS, Array, gather, stack
 from clenvs.core.errors import ActionError, AgentError, ConfigError, RunStoppedError
+from clenvs.core.jit import kernel
 from clenvs.evaluation.arena import NativeArena, WrappedArena
 from clenvs.evaluation.setting import Setting
 
@@ -30,9 +30,8 @@ class Player:
         self._instance: int | Array | None = None
         self._concept: int | None = None
         try:
-            with self._blame():
-                spaces = self.arena.observation_space, self.arena.action_space
-                self.agent = factory.build(*spaces, seeds, setting.traits.settings())
+            spaces = self.arena.observation_space, self.arena.action_space
+            self.agent = self._ask(None, factory.build, *spaces, seeds, setting.traits.settings())
         except BaseException:
             self.arena.close()
             raise
@@ -55,18 +54,15 @@ class Player:
         observations, info = arena.begin(instance, concept)
         agent.rekey(instance if concept is None else -2 - (concept << 32) - instance)
         if agent.privileged:
-            parameters = arena.parameters()
-            with self._blame():
-                agent.tell(parameters)
+            self._ask(None, agent.tell, arena.parameters())
         if lanes is None:
             lanes = np.arange(len(self.seeds))
         else:
-            observations, info = take(observations, lanes), take(info, lanes)
+            observations, info = gather(observations, lanes), gather(info, lanes)
 
         totals, steps = np.zeros(len(self.seeds)), np.zeros(len(self.seeds), np.int64)
-        while len(lanes):
-            with self._blame(lanes):
-                actions = agent.act(observations, info, lanes)
+        while True:
+            actions = self._ask(lanes, agent.act, observations, info, lanes)
             try:
                 after, rewards, terminated, truncated, info, scored = arena.step(lanes, actions)
             except ActionError as error:
@@ -74,37 +70,35 @@ class Player:
                 raise AgentError(
                     f"{self.name} chose an invalid action in {where}: {error}"
                 ) from None
-            totals[lanes] += scored
-            steps[lanes] += 1
+            going = np.empty(len(lanes), np.int64)
+            left = _book(totals, steps, lanes, scored, terminated, truncated, going)
+            if left < 0:
+                where = self._place(np.flatnonzero(~np.isfinite(totals))[:1])
+                raise ConfigError(
+                    f"the domain gave a reward that is not a finite number in {where}"
+                )
             step = Step(observations, _rows(actions), rewards, after, terminated, truncated, info)
-            going = ~(terminated | truncated)
             if watch:
                 watch(step, lanes)
-            if remember or going.all():
-                self._learn(step, lanes)
-            elif going.any():
-                self._learn(Step._make(take(field, going) for field in step), lanes[going])
-            if going.all():
-                observations = after
-            else:
-                lanes, observations = lanes[going], take(after, going)
-                info = {
-                    key: take(rows, going) for key, rows in info.items() if key not in FEEDBACK_KEYS
-                }
-        if not np.isfinite(totals).all():
-            where = self._place(np.flatnonzero(~np.isfinite(totals))[:1])
-            raise ConfigError(f"the domain gave a reward that is not a finite number in {where}")
-        return totals, steps
+            if remember or left == len(lanes):
+                self._ask(lanes, agent.learn, step, lanes)
+            if not left:
+                return totals, steps
+            observations = after
+            if left < len(lanes):
+                going = going[:left]
+                lanes, observations = lanes[going], gather(after, going)
+                if not remember:
+                    self._ask(lanes, agent.learn, Step(*(gather(f, going) for f in step)), lanes)
+                info = gather({k: v for k, v in info.items() if k not in FEEDBACK_KEYS}, going)
 
     def snapshot(self) -> tuple[Any, Any]:
         """The memory of the agent, and of any wrappers."""
-        with self._blame():
-            return self.agent.snapshot(), self.arena.snapshot()
+        return self._ask(None, self.agent.snapshot), self._ask(None, self.arena.snapshot)
 
     def restore(self, state: tuple[Any, Any]) -> None:
         """Go back to a snapshot."""
-        with self._blame():
-            self.agent.restore(state[0])
+        self._ask(None, self.agent.restore, state[0])
         self.arena.restore(state[1])
 
     def close(self) -> None:
@@ -112,15 +106,10 @@ class Player:
         if not self._shares_clients:  # those are the user's to close
             self.agent.close()
 
-    def _learn(self, step: Step, lanes: Array) -> None:
-        with self._blame(lanes):
-            self.agent.learn(step, lanes)
-
-    @contextmanager
-    def _blame(self, lanes: Array | None = None) -> Iterator[None]:
-        """Report an exception as the agent's, with its world and instance."""
+    def _ask(self, lanes: Array | None, method: Callable[..., Any], *arguments: Any) -> Any:
+        """Call the agent. An exception is reported as its own, with the world and the instance."""
         try:
-            yield
+            return method(*arguments)
         except (ConfigError, RunStoppedError):
             raise
         except Exception as error:
@@ -146,3 +135,25 @@ class Player:
 def _rows(actions: Any) -> Array:
     """The actions as the agent chose them, which is what a user's own loop would pass on."""
     return np.array(actions) if hasattr(actions, "shape") else np.asarray(stack(actions))
+
+
+@kernel
+def _book(
+    totals: Array,
+    steps: Array,
+    lanes: Array,
+    rewards: Array,
+    ended: Array,
+    cut: Array,
+    going: Array,
+) -> int:
+    """Add up a step, and list the rows that go on. Returns their number; -1 for a bad reward."""
+    left = 0
+    for row, lane in enumerate(lanes):
+        totals[lane] += rewards[row]
+        steps[lane] += 1
+        if not np.isfinite(totals[lane]):
+            return -1
+        going[left] = row
+        left += not (ended[row] | cut[row])
+    return left

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core import checks, clock, registry
+from clenvs.core import checks, registry
 from clenvs.core.agent_factory import AgentFactory
 from clenvs.core.batches import Array
 from clenvs.core.errors import ConfigError
-from clenvs.core.lanes import Lanes
+from clenvs.core.lanes import KEYWORDS, Lanes
 from clenvs.core.schedule import Schedule
 
 DEFAULT_CHUNK = 1024
@@ -97,7 +97,7 @@ class Setting:
                 timing.world,
                 timing.split,
                 timing.reveal,
-                {k: v for k, v in self.keywords.items() if k not in clock.KEYWORDS},
+                {k: v for k, v in self.keywords.items() if k not in KEYWORDS},
                 self.traits.window,
                 self.traits.ranked_by,
             )

@@ -9,8 +9,8 @@ import clenvs
 from clenvs.core import checks, registry
 from clenvs.core.agent_factory import AgentFactory
 from clenvs.core.batches import Array
-from clenvs.core.clock import KEYWORDS
 from clenvs.core.errors import ConfigError, IncompatibleError
+from clenvs.core.lanes import KEYWORDS
 from clenvs.core.loading import load
 from clenvs.evaluation.evaluate import BASELINES, probe_count
 from clenvs.evaluation.setting import Setting

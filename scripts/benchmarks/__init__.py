@@ -1,9 +1,15 @@
 """The parts of ``scripts/benchmark.py``. Each module here has a ``run`` that yields ``Row``s."""
 
 import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import psutil
 
 
 class Row(NamedTuple):
@@ -49,3 +55,35 @@ def rates(
                 units += work()
             own.append(units / elapsed)
     return [statistics.median(own) for own in measured]
+
+
+@contextmanager
+def timed(owner: Any, *methods: str) -> Iterator[list[float]]:
+    """A list that gets the CPU time of each call to these methods of a class or an object."""
+    spent: list[float] = []
+
+    def timing(method: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            start = time.process_time()
+            result = method(*args, **kwargs)
+            spent.append(time.process_time() - start)
+            return result
+
+        return call
+
+    with patch.multiple(owner, **{name: timing(getattr(owner, name)) for name in methods}):
+        yield spent
+
+
+def peak_memory(*arguments: Any) -> float:
+    """The megabytes that a new Python with these arguments holds at its peak, children included."""
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL) as process:
+        family, peak = psutil.Process(process.pid), 0
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                members = [family, *family.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in members))
+            time.sleep(0.05)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return peak / 1e6

@@ -4,7 +4,6 @@ Times are by the wall clock, since most of the work is in another process.
 """
 
 import itertools
-import resource
 import statistics
 import subprocess
 import sys
@@ -15,10 +14,9 @@ from pathlib import Path
 
 import gymnasium as gym
 
-import clenvs
-from benchmarks import Row
+from benchmarks import Row, peak_memory
 
-TEXT = "CL/CodebaseText-v0"
+TEXT = "clenvs:CL/CodebaseText-v0"
 
 
 def seconds(work: Callable[[], object], times: int = 50) -> float:
@@ -82,8 +80,8 @@ def timings() -> Iterator[Row]:
 def run() -> Iterator[Row]:
     yield from timings()
     # Every phase of the default schedule, shortened: memory does not depend on their length.
-    result = clenvs.evaluate("CL/Codebase-v0", "adaptive", seeds=256, env_kwargs={"stretch": 0.03})
-    assert result.stateful.shape == (256, 5)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak / 2 ** (30 if sys.platform == "darwin" else 20)
+    code = (
+        "import clenvs; clenvs.evaluate('codebase', 'adaptive', 256, env_kwargs={'stretch': 0.03})"
+    )
+    gigabytes = peak_memory("-c", code) / 1000
     yield Row("peak memory while evaluating 256 worlds", gigabytes, "GB", at_most=2.0)

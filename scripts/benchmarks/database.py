@@ -1,9 +1,7 @@
 """The database domain: a new world, a text step, PPO's share of time, and peak memory."""
 
-import functools
 import itertools
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -12,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 
 import clenvs
-from benchmarks import Row
+from benchmarks import Row, peak_memory, timed
 from clenvs.domains.database import tables
 from clenvs.domains.database.world import layout_of
 from clenvs.domains.sql import engine, sandbox
@@ -21,11 +19,9 @@ NUMERIC, TEXT = "CL/Database-v0", "CL/DatabaseText-v0"
 
 # Four instances a world fill every cache of tables and connections, which is what takes memory.
 _PEAK = """
-import resource, sys, clenvs
+import sys, clenvs
 schedule = [{"concept": concept, "instances": 2} for concept in (0, 1)]
 clenvs.evaluate(sys.argv[1], "adaptive", 256, env_kwargs={"schedule": schedule}, progress=False)
-whose = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
-print(sum(resource.getrusage(who).ru_maxrss for who in whose))
 """
 
 
@@ -33,8 +29,7 @@ def run() -> Iterator[Row]:
     yield from _text()
     yield from _learning()
     for id in (NUMERIC, TEXT):
-        done = subprocess.run([sys.executable, "-c", _PEAK, id], capture_output=True, check=True)
-        gigabytes = int(done.stdout) / 2 ** (30 if sys.platform == "darwin" else 20)
+        gigabytes = peak_memory("-c", _PEAK, id) / 1000
         yield Row(f"{id}: peak memory for 256 worlds, worker included", gigabytes, "GB", at_most=2)
 
 
@@ -74,8 +69,8 @@ def _learning() -> Iterator[Row]:
     for algorithm in (PPO, MaskablePPO):
         env = gym.make(NUMERIC, split="train")
         model = algorithm("MlpPolicy", env, seed=0, device="cpu")
-        playing, updating = _timed(env, "step", "reset"), _timed(model, "train")
-        model.learn(4 * model.n_steps)
+        with timed(env, "step", "reset") as playing, timed(model, "train") as updating:
+            model.learn(4 * model.n_steps)
         name = f"{algorithm.__name__}: time in {NUMERIC}"
         yield Row(name, sum(playing), "s", "its updates", sum(updating), at_most=1)
 
@@ -93,18 +88,3 @@ def _clock() -> float:
     worker = sandbox._worker.process
     # Linux numbers a process's CPU clock like this; Python has no clock_getcpuclockid.
     return time.process_time() + (time.clock_gettime(~worker.pid << 3 | 2) if worker else 0)
-
-
-def _timed(owner: Any, *methods: str) -> list[float]:
-    """A list that gets the CPU time of each later call to these methods."""
-    spent: list[float] = []
-
-    def timed(method: Any, *args: Any, **kwargs: Any) -> Any:
-        start = time.process_time()
-        result = method(*args, **kwargs)
-        spent.append(time.process_time() - start)
-        return result
-
-    for name in methods:
-        setattr(owner, name, functools.partial(timed, getattr(owner, name)))
-    return spent

@@ -3,9 +3,6 @@
 These are wall times, so they need two idle cores.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import Row
+from benchmarks import Row, peak_memory
 from clenvs.evaluation.arm import Arm, play_arm
 from clenvs.suite import admission, tables
 from clenvs.suite.plan import make_plan
@@ -46,11 +43,9 @@ def run() -> Iterator[Row]:
         per_seed = sum(2 * len(pair.setting.terms.schedule) for pair in make_plan(suite).pairs)
         fill(read_suite(folder / "suite.toml", -(-ROWS // per_seed)), Store(folder / "large"))
         start = time.perf_counter()
-        command = [sys.executable, "-m", "clenvs", "report", folder / "large"]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-        assert status == 0
+        peak = peak_memory("-m", "clenvs", "report", folder / "large")
         yield Row("report on 50 million rows", time.perf_counter() - start, "s", at_most=60)
-        yield Row("its peak memory", usage.ru_maxrss / 2**10, "MB", at_most=2000)
+        yield Row("its peak memory", peak, "MB", at_most=2000)
 
 
 def seconds(work: Callable[[], object]) -> float:

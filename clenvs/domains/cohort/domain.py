@@ -21,7 +21,7 @@ class Cohort(OneStepDomain):
         super().__init__(size)
         self.action_space = spaces.Box(-1.0, 1.0, (N_COHORTS * len(HORIZONS),), np.float32)
 
-    def begin(self, lanes: Array, cursors: Array) -> None:
+    def pose(self, lanes: Array, cursors: Array) -> None:
         rules.study(self.states, self.views, lanes, cursors)
 
     def score(self, lanes: Array, actions: Array) -> Array:

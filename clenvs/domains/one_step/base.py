@@ -1,6 +1,7 @@
 """What domains share whose instance is one look, one answer and one reward."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from gymnasium import spaces
 
 from clenvs.core.batches import Array
 from clenvs.core.domain import BatchDomain
+from clenvs.core.threads import LIGHT
 
 
 def named(observations: Array, layout: np.dtype[Any]) -> Array:
@@ -39,14 +41,41 @@ class OneStepDomain(BatchDomain):
         return named(self._observations, self.layout)
 
     @abstractmethod
+    def pose(self, lanes: Array, cursors: Array) -> None:
+        """Draw the instances into ``states`` and ``views``. Threads call it for separate lanes."""
+
+    @abstractmethod
     def score(self, lanes: Array, actions: Array) -> Array:
-        """The rewards of these answers. It also writes the feedback into ``views``."""
+        """The rewards of these answers. It writes the feedback into ``views``, on threads too."""
+
+    def begin(self, lanes: Array, cursors: Array) -> None:
+        self.threads.spread(lambda rows: self.pose(lanes[rows], cursors), len(lanes))
 
     def step(self, lanes: Array, actions: Array) -> tuple[Array, Array]:
-        return self.score(lanes, actions), np.ones(len(lanes), np.bool_)
+        rewards = np.empty(len(lanes))
+        self.threads.spread(
+            lambda rows: np.copyto(rewards[rows], self.score(lanes[rows], actions[rows])),
+            len(lanes),
+        )
+        return rewards, np.ones(len(lanes), np.bool_)
 
     def observe(self, lanes: Array) -> Array:
-        return self._observations.take(lanes, axis=0)
+        stored = self._observations
+        out = np.empty((len(lanes), stored.shape[1]), np.float32)
+        # In its default mode, `take` would fill a buffer of its own first.
+        self.threads.spread(
+            lambda rows: stored.take(lanes[rows], 0, out[rows], "clip"), len(lanes), LIGHT
+        )
+        return out
+
+    def feedback(self, write: Callable[..., None], lanes: Array) -> tuple[Array, Array]:
+        """A target and its mask, which the kernel ``write(views, lanes, target, mask)`` fills."""
+        shape, views = (len(lanes), *(self.action_space.shape or ())), self.views
+        target, mask = np.empty(shape, self.action_space.dtype), np.empty(shape, np.int8)
+        self.threads.spread(
+            lambda rows: write(views, lanes[rows], target[rows], mask[rows]), len(lanes), LIGHT
+        )
+        return target, mask
 
     def fields(self, lanes: Array, *names: str) -> dict[str, Array]:
         """Copies of some fields of the lanes' states."""

@@ -21,18 +21,14 @@ class Sales(OneStepDomain):
         super().__init__(size)
         self.action_space = spaces.Box(-1.0, 1.0, (rules.HORIZON * PRODUCTS,), np.float32)
 
-    def begin(self, lanes: Array, cursors: Array) -> None:
+    def pose(self, lanes: Array, cursors: Array) -> None:
         rules.visit(self.states, self.views, lanes, cursors, counts.TABLE)
 
     def score(self, lanes: Array, actions: Array) -> Array:
         return rules.score(self.states, self.views, lanes, actions)
 
     def target(self, lanes: Array) -> tuple[Array, Array]:
-        shape, views = (len(lanes), rules.HORIZON * PRODUCTS), self.views
-        target, mask = np.zeros(shape, np.float32), np.zeros(shape, np.int8)
-        target[:, :PRODUCTS] = views["actual"][lanes]
-        mask[:, :PRODUCTS] = views["scored"][lanes, None].astype(np.int8)
-        return target, mask
+        return self.feedback(rules.reveal, lanes)
 
     def parameters(self, lanes: Array) -> dict[str, Batch]:
         return self.fields(lanes, *COEFFICIENTS, "store_cluster", "product_cluster")

@@ -99,6 +99,17 @@ def score(states: Array, views: Array, lanes: Array, actions: Array) -> Array:
     return rewards
 
 
+@kernel
+def reveal(views: Array, lanes: Array, target: Array, mask: Array) -> None:
+    """Write the first week's actual sales as a target and its mask."""
+    for row in range(len(lanes)):
+        view = views[lanes[row]]
+        for index in range(HORIZON * PRODUCTS):
+            target[row, index] = mask[row, index] = 0
+        for product in range(PRODUCTS):
+            target[row, product], mask[row, product] = view.actual[product], view.scored
+
+
 @inlined
 def to_units(action: Array, forecast: Array) -> None:
     """Write out the sales that an action forecasts, weeks by products.

@@ -21,14 +21,14 @@ class Spectrum(OneStepDomain):
         super().__init__(size)
         self.action_space = spaces.MultiBinary(BINS)
 
-    def begin(self, lanes: Array, cursors: Array) -> None:
+    def pose(self, lanes: Array, cursors: Array) -> None:
         rules.scan(self.states, self.views, lanes, cursors)
 
     def score(self, lanes: Array, actions: Array) -> Array:
         return rules.score(self.states, self.views, lanes, actions)
 
     def target(self, lanes: Array) -> tuple[Array, Array]:
-        return rules.revealed(self.views, lanes)
+        return self.feedback(rules.reveal, lanes)
 
     def parameters(self, lanes: Array) -> dict[str, Batch]:
         senders = self.states["transmitters"]

@@ -113,15 +113,13 @@ def score(states: Array, views: Array, lanes: Array, marks: Array) -> Array:
 
 
 @kernel
-def revealed(views: Array, lanes: Array) -> tuple[Array, Array]:
-    """The spot checks, as a target and its mask."""
-    target, mask = np.empty((len(lanes), BINS), np.int8), np.empty((len(lanes), BINS), np.int8)
+def reveal(views: Array, lanes: Array, target: Array, mask: Array) -> None:
+    """Write the spot checks as a target and its mask."""
     for row in range(len(lanes)):
         view = views[lanes[row]]
         for index in range(BINS):
             target[row, index] = view.checks[index] > 0
             mask[row, index] = view.checks[index] != 0
-    return target, mask
 
 
 @inlined
