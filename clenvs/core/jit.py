@@ -40,7 +40,7 @@ def rule(function: Function) -> Function:
 
     It stays a plain function. The cache tells those apart by name, and compiled ones by chance.
     """
-    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
+    return register_jitable(error_model="numpy", forceinline=True)(function)
 
 
 def kernel_around(inner: Callable[..., Any]) -> Callable[[Function], Function]:
@@ -56,7 +56,7 @@ def kernel_around(inner: Callable[..., Any]) -> Callable[[Function], Function]:
     return compile_there
 
 
-def _compile(function: Function, inline: bool, **options: bool) -> Function:
+def _compile(function: Function, inline: bool, **options: Any) -> Function:
     compiled = numba.njit(nogil=True, error_model="numpy", forceinline=inline, **options)(function)
     if not hasattr(compiled, "enable_caching"):  # NUMBA_DISABLE_JIT is set
         return function

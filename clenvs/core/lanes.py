@@ -87,7 +87,7 @@ class Lanes:
         if self.takes_turns:
             return self.domain.turn(self.clock, lanes, actions)  # type: ignore[attr-defined, no-any-return]
         rewards, terminated, truncated = self.step(lanes, actions)
-        info = self.info(lanes, last=np.count_nonzero(terminated | truncated) > 0)
+        info = self.info(lanes, last=bool(np.count_nonzero(terminated | truncated)))
         return self.domain.observe(lanes), rewards, terminated, truncated, info
 
     def info(self, lanes: Array, first: bool = False, last: bool = False) -> Info:
