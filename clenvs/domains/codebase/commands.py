@@ -8,6 +8,8 @@ from clenvs.domains.codebase.wording import USAGE
 
 _TOOLS = ("list", "read", "search", "edit", "write", "undo", "test", "submit")
 _ALIASES = {"ls": "list", "cat": "read", "open": "read", "grep": "search", "pytest": "test"}
+#: How many words may follow these tools.
+_ARGUMENTS = {"read": (1,), "write": (1,), "list": (0, 1), "test": (0, 1)}
 _COMMAND = re.compile(r"[ \t>$*`]*([A-Za-z]+)[*`:.!]*(?:[ \t]+(.*))?")
 _PLACE = re.compile(r"(\S+?)[ \t:]+([0-9]{1,9})(?: ?- ?([0-9]{1,9})(?=:?$))?:?(?:[ \t]+(.*))?")
 
@@ -27,15 +29,24 @@ class Command(NamedTuple):
 
 def parse(reply: str) -> Command:
     """The first line that is a command. Prose before it, and code fences, are passed over."""
-    lines = reply.replace("\r\n", "\n").split("\n")
+    lines, doubtful = reply.replace("\r\n", "\n").split("\n"), []
     for number, line in enumerate(lines):
         match = _COMMAND.fullmatch(line.rstrip())
         tool = _ALIASES.get(match[1].lower(), match[1].lower()) if match else ""
         if match and tool in _TOOLS:
             command = _command(tool, match[2] or "", lines[number + 1 :])
-            if command is not None:
+            if command and not _may_be_prose(match[1], command):
                 return command
-    raise NotUnderstoodError(f"Reply with one command:\n{USAGE}")
+            doubtful += [command] if command else []
+    if not doubtful:
+        raise NotUnderstoodError(f"Reply with one command:\n{USAGE}")
+    return doubtful[0]
+
+
+def _may_be_prose(verb: str, command: Command) -> bool:
+    """Lines like "Search for its handler" and "Test passed." count only as a last resort."""
+    is_sentence = command.tool == "search" or command.argument.endswith((".", ":", "!"))
+    return verb.istitle() and is_sentence
 
 
 def _command(tool: str, rest: str, following: list[str]) -> Command | None:
@@ -51,10 +62,7 @@ def _command(tool: str, rest: str, following: list[str]) -> Command | None:
     if tool == "search":
         return Command(tool, argument) if argument else None
     words = len(argument.split())
-    fewest, most = {"read": (1, 1), "write": (1, 1), "list": (0, 1), "test": (0, 1)}.get(
-        tool, (0, 0)
-    )
-    if not fewest <= words <= most:
+    if words not in _ARGUMENTS.get(tool, (0,)):
         return None
     return Command(tool, argument, _code(following) if tool == "write" else ())
 

@@ -12,6 +12,7 @@ _TOLERANCE = 0.0099
 
 _LEAD = r"[ \t*_#>`]*+(?:(?:so|the|my|final),?\s+){0,3}"
 _ANSWER = re.compile(rf"^{_LEAD}answer(?![^\W_])|(?<![\w'\"])(?-i:ANSWER)(?=[:* ])", re.I | re.M)
+_DECLARED = re.compile(rf"^{_LEAD}answer(?=[*_` ]*[:=])|(?<![\w'\"])(?-i:ANSWER)\b", re.I | re.M)
 _NUMBER = re.compile(
     r"(?<![\w.])([-\u2212]?)\$?((?:\d{1,3}(?:[,_ \u00a0\u202f]\d{3})+(?!\d)|\d+)"
     r"(?:\.\d+)?|\.\d+)(e[-+]?\d+)?",
@@ -19,9 +20,13 @@ _NUMBER = re.compile(
 )
 
 
-def find_answer(reply: str) -> str | None:
-    """What follows the reply's last ``ANSWER``, to the end of that line or else on the next."""
-    marks = list(_ANSWER.finditer(reply)) if "answer" in reply.lower() else []
+def find_answer(reply: str, declared: bool = False) -> str | None:
+    """What follows the reply's last ``ANSWER``, to the end of that line or else on the next.
+
+    If it must be ``declared``, the word is in capitals or has a colon, and is not part of prose.
+    """
+    pattern = _DECLARED if declared else _ANSWER
+    marks = list(pattern.finditer(reply)) if "answer" in reply.lower() else []
     if not marks:
         return None
     rest = re.sub(r"^(?:[\s*_`:=]|is\b)*+", "", reply[marks[-1].end() :], flags=re.I)

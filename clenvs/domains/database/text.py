@@ -51,7 +51,7 @@ class DatabaseText(Inquiry, TextDomain):
 
     def respond(self, reply: str) -> Outcome:
         sql = replies.find_sql(reply)
-        answer = answers.find_answer(_beside_sql(reply, sql))
+        answer = self._answer_in(reply, sql)
         if sql is not None and not answer:
             return self._query(sql)
         if not answer:
@@ -65,6 +65,19 @@ class DatabaseText(Inquiry, TextDomain):
     def close(self) -> None:
         self.sandbox.close()
 
+    def _answer_in(self, reply: str, sql: str | None) -> str | None:
+        """In SQL, ``answer`` is a name; but prose can open as SQL does."""
+        if sql is None or "```" not in reply:
+            return None if sql and _QUERY.match(sql) else answers.find_answer(reply)
+        # "The answer looks too large:" leads up to a query, and must not end the instance.
+        before, *inside, after = reply.split("```")
+        after = after if inside else ""
+        if declared := answers.find_answer(f"{before}\n{after}", declared=True):
+            return declared
+        mentioned = answers.find_answer(after) or ""
+        is_value = answers.read_answer(mentioned, self.question, self.subject) is not None
+        return mentioned if is_value else None
+
     def _query(self, sql: str) -> Outcome:
         layout = self.layout
         result = self.sandbox.query(sql, layout.key, functools.partial(tables.all_tables, layout))
@@ -76,12 +89,3 @@ class DatabaseText(Inquiry, TextDomain):
         reward = self.judge(given)
         text = f"{opening}{self.standing}\n{self.verdict} Reward: {reward:.3f}"
         return Outcome(text, reward, True, target=f"ANSWER {self.written_answer}")
-
-
-def _beside_sql(reply: str, sql: str | None) -> str:
-    """Where an answer may be. In SQL, ``answer`` is a name; but prose can open as SQL does."""
-    if sql is None:
-        return reply
-    if "```" in reply:
-        return reply.partition("```")[0] + reply.rpartition("```")[2] * (reply.count("```") > 1)
-    return "" if _QUERY.match(sql) else reply

@@ -149,6 +149,9 @@ def test_edits_survive_copying_and_not_the_instance(task):
     [
         ("Submit.", Command("submit")),
         ("Read the file first.\n```\nread `a.py`\n```", Command("read", "a.py")),
+        ("Search for its handler first.\nsearch daily-quote", Command("search", "daily-quote")),
+        ("Search daily-quote", Command("search", "daily-quote")),
+        ("Test passed.\nsubmit", Command("submit")),
         ('SEARCH "def run"', Command("search", "def run")),
         ("edit a.py:3 return -1", Command("edit", "a.py", ("return -1",), 3, 3, True)),
         (

@@ -101,6 +101,19 @@ def test_sql_and_answers_are_told_apart(env):
         assert env.step(f"{prose}\nANSWER {truth}")[1] == 1
 
 
+def test_prose_about_the_answer_beside_a_query_does_not_end_the_instance(env):
+    truth, query = start(env), "```sql\nSELECT 1\n```"
+    for reply in [
+        f"The answer needs a join:\n{query}",
+        f"The answer 104900 looks like cents. Checking:\n{query}",
+        f"{query}\nThe answer will follow from this.",
+    ]:
+        assert "(1 row)" in env.step(reply)[0]
+    for reply in [f"{query}\nThe answer is {truth}.", f"**Answer:** {truth}\n{query}"]:
+        start(env)
+        assert env.step(reply)[1] == 1
+
+
 def test_nothing_carries_into_the_next_instance(env):
     start(env)
     listing = env.step("SHOW TABLES")[0].split("\n\n")[0]
