@@ -79,9 +79,8 @@ def work(job: Job) -> Iterator[Event]:
     except (Exception, SystemExit) as error:
         cause = error.__cause__ if isinstance(error, AgentError) and error.__cause__ else error
         text = "".join(traceback.format_exception(cause))
-        yield Event(
-            "failed", text + (f"{error}\n" if cause is not error else ""), account=job.account
-        )
+        text += "" if cause is error else f"{error}\n"
+        yield Event("failed", text, account=job.account)
 
 
 def _play(job: Job) -> Iterator[Event]:
@@ -94,9 +93,8 @@ def _play(job: Job) -> Iterator[Event]:
     setting, factory = Setting(job.id, env_keywords), AgentFactory(agent, job.id, agent_keywords)
     factory.name, factory.account = job.key[1], job.account
 
-    with contextlib.closing(
-        ArmRun(setting, factory, job.seeds, job.arm == "stateful", job.probes)
-    ) as run:
+    run = ArmRun(setting, factory, job.seeds, job.arm == "stateful", job.probes)
+    with contextlib.closing(run):
         transcript: list[tuple[Any, ...]] = []
         if job.checkpoint:
             state, transcript = pickle.loads(job.checkpoint)
@@ -107,17 +105,14 @@ def _play(job: Job) -> Iterator[Event]:
                 run.advance()
             else:
                 _transcribe(run, transcript)
-            if (before := paid) == (
-                paid := _paid(run)
-            ) and time.monotonic() < reported + REPORT_INTERVAL:
+            before, paid, start = paid, _paid(run), time.monotonic()
+            if paid == before and start < reported + REPORT_INTERVAL:
                 continue
-            event, start = Event("progress", played=run.played * len(job.seeds)), time.monotonic()
+            event = Event("progress", played=run.played * len(job.seeds))
             with run.paused():
-                if before != paid or start >= due:
-                    event.checkpoint, event.account = (
-                        _pickled((run.checkpoint(), transcript)),
-                        job.account,
-                    )
+                if paid != before or start >= due:
+                    event.checkpoint = _pickled((run.checkpoint(), transcript))
+                    event.account = job.account
                 yield event
             reported = time.monotonic()
             if event.checkpoint:

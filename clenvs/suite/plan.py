@@ -2,7 +2,7 @@
 
 import json
 import traceback
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import clenvs
@@ -67,12 +67,10 @@ class Pair:
         """All that decides the agent's rows."""
         cls = self.factory.cls
         keywords = {k: v for k, v in self.factory.keywords.items() if k not in cls.incidental}
-        name = (
-            cls.__qualname__ if ":" in self.name else default_label(self.name)
-        )  # a file may be moved
-        return _plain(
-            {"name": name, "keywords": keywords, "probes": self.probes, **_code(cls, keywords)}
-        )
+        # An entry's module is left out, since a file may be moved.
+        name = cls.__qualname__ if ":" in self.name else default_label(self.name)
+        settings = {"name": name, "keywords": keywords, "probes": self.probes}
+        return _plain(settings | _code(cls, keywords))
 
     def entry(self) -> dict[str, Any]:
         """What the manifest says of the pair."""
@@ -101,9 +99,8 @@ def make_plan(suite: Suite, elsewhere: bool = False) -> Plan:
     with within(suite.source):
         for env in suite.envs:
             with within(f"envs: {env.label}" if suite.source else ""):
-                setting = Setting(
-                    env.id, _respelled(env.keywords, registry.ENVS[env.id].domain, *KEYWORDS)
-                )
+                domain = registry.ENVS[env.id].domain
+                setting = Setting(env.id, _respelled(env.keywords, domain, *KEYWORDS))
                 probe_count(setting, env.probes)
             labels = [agent.label for agent in suite.agents]
             needed = [name for name in BASELINES if name not in labels and setting.baseline(name)]
@@ -124,24 +121,15 @@ def _add(
         raise ConfigError(f"the label {agent.label!r} is the unchanged baseline's: give another")
     try:
         named = registry.resolve_agent(agent.name, env.id).agent
-        agent = replace(agent, keywords=_respelled(agent.keywords, named))
-        pair = Pair(
-            env,
-            setting,
-            agent.label,
-            agent.name,
-            AgentFactory(agent.name, env.id, agent.keywords),
-            listed,
-        )
-        trial = {"device": "cpu"} if elsewhere and pair.takes("device") else {}
-        factory, traits = (
-            AgentFactory(agent.name, env.id, {**agent.keywords, **trial}),
-            setting.traits,
-        )
+        keywords = _respelled(agent.keywords, named)
+        factory = AgentFactory(agent.name, env.id, keywords)
+        pair = Pair(env, setting, agent.label, agent.name, factory, listed)
+        if elsewhere and pair.takes("device"):  # this machine may lack the cluster's devices
+            factory = AgentFactory(agent.name, env.id, {**keywords, "device": "cpu"})
+        traits = setting.traits
         try:
-            factory.build(
-                traits.observation_space, traits.action_space, env.seeds[:1], traits.settings()
-            ).close()
+            spaces = traits.observation_space, traits.action_space
+            factory.build(*spaces, env.seeds[:1], traits.settings()).close()
         except ConfigError:
             raise
         except Exception:

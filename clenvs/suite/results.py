@@ -65,15 +65,8 @@ class Results(Mapping[Key, Result]):
             )
         baselines = {name: self._arm((env, name), "stateful", seeds) for name in BASELINES}
         rewards = {name: arm.rewards for name, arm in baselines.items() if arm}
-        return Result.of_arms(
-            self.terms(env),
-            agent,
-            seeds,
-            stateful,
-            stateless,
-            privileged=entry["privileged"],
-            **rewards,
-        )
+        terms, told = self.terms(env), entry["privileged"]
+        return Result.of_arms(terms, agent, seeds, stateful, stateless, privileged=told, **rewards)
 
     def terms(self, env: str) -> Terms:
         """The terms of an environment's results."""
@@ -111,12 +104,10 @@ class Results(Mapping[Key, Result]):
             return None
         probed, terms = name == "stateful" and entry["settings"]["probes"] > 0, self.terms(key[0])
         arm = Arm.join([tables.read_arm(job, terms, probed) for job in jobs])
+        if np.array_equal(stored, seeds):
+            return arm
         order = np.argsort(stored)
-        return (
-            arm
-            if np.array_equal(stored, seeds)
-            else arm.take(order[np.searchsorted(stored, seeds, sorter=order)])
-        )
+        return arm.take(order[np.searchsorted(stored, seeds, sorter=order)])
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -100,11 +101,8 @@ def _env(
     entry: Any, sizes: dict[str, Any], seeds: Any, folder: Path, earlier: list[EnvChoice]
 ) -> EnvChoice:
     with within("envs"):
-        table = (
-            {"id": entry}
-            if isinstance(entry, str)
-            else _keywords(entry, "id", "name", "label", "schedule", *_SIZES)
-        )
+        entry = {"id": entry} if isinstance(entry, str) else entry
+        table = _keywords(entry, "id", "name", "label", "schedule", *_SIZES)
         names = [table.pop(key) for key in ("id", "name") if key in table]
         if len(names) != 1:
             raise ConfigError("each table needs one key 'id'")
@@ -146,29 +144,20 @@ def _agents(entry: Any, folder: Path) -> Iterator[AgentChoice]:
 
 def default_label(name: str) -> str:
     """An agent's name as it is registered, whatever the letter case in which it was given."""
-    return (
-        name
-        if ":" in name or any(name in own for own in registry.AGENTS.values())
-        else name.lower()
-    )
+    is_exact = ":" in name or any(name in own for own in registry.AGENTS.values())
+    return name if is_exact else name.lower()
 
 
 def _labelled(label: str, keywords: dict[str, Any]) -> str:
-    return (
-        f"{label}[{', '.join(f'{k.lower()}={v}' for k, v in keywords.items())}]"
-        if keywords
-        else label
-    )
+    listed = ", ".join(f"{key.lower()}={value}" for key, value in keywords.items())
+    return f"{label}[{listed}]" if listed else label
 
 
 def _beside(folder: Path, name: str) -> str:
     """A name that may start with a file's path, which counts from the suite's own folder."""
     file = name.rpartition(":")[0] or name
-    return (
-        f"{folder / file}{name[len(file) :]}"
-        if Path(file).suffix and (folder / file).is_file()
-        else name
-    )
+    is_there = Path(file).suffix and (folder / file).is_file()
+    return f"{folder / file}{name[len(file) :]}" if is_there else name
 
 
 def _required(table: dict[str, Any], key: str) -> list[Any]:
@@ -196,4 +185,6 @@ def _keywords(value: Any, *reserved: str) -> dict[str, Any]:
 def _word(value: Any, key: str = "a name") -> str:
     if not isinstance(value, str) or not value.strip():
         raise ConfigError(f"{key} must be text, not {value!r}")
+    if re.search(r"[\0-\x1f\x7f]", value.strip()):
+        raise ConfigError(f"{key} can't hold a control character, as {value!r} does")
     return value.strip()

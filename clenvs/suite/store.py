@@ -79,9 +79,8 @@ class Store:
 
     def save_manifest(self) -> None:
         self.manifest["version"] = clenvs.__version__
-        write_atomically(
-            self.folder / "manifest.json", json.dumps(self.manifest, indent=1).encode()
-        )
+        content = json.dumps(self.manifest, indent=1).encode()
+        write_atomically(self.folder / "manifest.json", content)
 
     def commit(self, key: Key, job: str, files: Mapping[str, bytes]) -> None:
         """Add a finished job's files, and drop its checkpoint."""
@@ -112,11 +111,8 @@ class Store:
         """Delete what a killed command left half written."""
         for table in ("checkpoints", *tables.TABLES):
             for path in list(self._home(table, key).glob("*")):
-                orphan = (
-                    path.suffix == ".parquet"
-                    and not (self._home("instances", key) / path.name).exists()
-                )
-                if orphan or path.suffix == ".partial":
+                is_finished = (self._home("instances", key) / path.name).exists()
+                if path.suffix == ".partial" or (path.suffix == ".parquet" and not is_finished):
                     path.unlink()
 
     def _home(self, table: str, key: Key) -> Path:
@@ -125,6 +121,7 @@ class Store:
     def _read_manifest(self) -> dict[str, Any]:
         path = self.folder / "manifest.json"
         if not path.exists():
+            # Another command may have written both in between, so look for the manifest again.
             if any((self.folder / table).exists() for table in tables.TABLES) and not path.exists():
                 raise ConfigError(
                     f"{self.folder} has tables but no manifest.json: use another folder"
@@ -152,9 +149,8 @@ def job_name(arm: str, seeds: Array) -> str:
 
 def slug(label: str) -> str:
     """A label as a file name that is safe on every system, and that no other label has."""
-    return f"{re.sub(r'[^A-Za-z0-9]+', '-', label).strip('-').lower()[:40]}_{_hash(label)}".lstrip(
-        "_"
-    )
+    plain = re.sub(r"[^A-Za-z0-9]+", "-", label).strip("-").lower()[:40]
+    return f"{plain}_{_hash(label)}" if plain else _hash(label)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -12,7 +12,6 @@ from clenvs.core.batches import Array
 from clenvs.core.clock import concepts_played
 from clenvs.core.errors import ConfigError
 from clenvs.evaluation.arm import Arm
-from clenvs.evaluation.cost import Ledger
 from clenvs.evaluation.setting import Terms
 
 #: In the order of writing. A job's rows count once its ``instances`` file is there.
@@ -106,9 +105,7 @@ def read_arm(files: Mapping[str, Path], terms: Terms, probed: bool) -> Arm:
         arm.probes = flat.reshape(worlds, len(schedule.starts), len(schedule.concepts))
     costs = read(files["costs"], ["part", "name", "amount"])
     for start in range(0, len(costs), worlds):
-        ledger: Ledger = (
-            arm.costs if costs["part"][start].as_py() == "lifetime" else arm.probe_costs
-        )
+        ledger = arm.costs if costs["part"][start].as_py() == "lifetime" else arm.probe_costs
         ledger[costs["name"][start].as_py()] = costs["amount"].slice(start, worlds).to_numpy()
     return arm
 

@@ -6,8 +6,9 @@ import pytest
 from scipy import stats
 
 import clenvs
+from clenvs.suite.report import formats
 from clenvs.suite.report.bootstrap import aggregate, interquartile_mean
-from clenvs.suite.report.leaderboard import frontier, make_boards
+from clenvs.suite.report.leaderboard import Board, Entry, frontier, make_boards
 from tests.toys import DOORS
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -56,6 +57,19 @@ def test_ranks_ties_and_who_is_left_out(play, tmp_path):
     assert len(domains) == 3
     alike = [results[board.title, "twin"].normalized_reward.mean for board in domains[:2]]
     assert overall.entries[2].figures["normalized_reward"].mean == pytest.approx(np.mean(alike))
+
+    header, *rows = list(formats.tables(overall))[1].lines
+    assert header == ["rank", "agent", DOORS, f"{DOORS}[noise=0.2]", "overall"]
+    assert rows[2][2] == format(results[DOORS, "twin"].normalized_reward)
+    assert rows[4][2:] == ["0.000", "-", "-"]
+
+
+def test_latex_has_minus_signs_and_labels():
+    entry = Entry("a-1", 8, {"normalized_reward": clenvs.Estimate(-0.5, -1, 0.25)}, "1")
+    text = formats.as_latex([Board("B", "b", "normalized_reward", [entry])])
+    assert r"1 & a-1 & \begin{tabular}[t]{@{}r@{}}$-$0.500\\" in text
+    assert r"{\scriptsize [$-$1.000, 0.250]}" in text
+    assert r"\label{tab:clenvs-1}" in text
 
 
 @pytest.fixture

@@ -44,6 +44,8 @@ def test_a_file_means_the_same_however_it_was_saved(tmp_path, saved):
         ({"envs": "{ noise = 1 }"}, "envs: each table needs one key 'id'"),
         ({"envs": '{ id = "doors", nois = 1 }'}, "keyword 'nois'; did you mean 'noise'"),
         ({"agents": '"adaptive", "orcale"'}, "agents: orcale: unknown agent"),
+        ({"more": "seeds =\xa04"}, r"in 'seeds =\xa04'"),
+        ({"agents": r'{ name = "random", label = "a\nb" }'}, "can't hold a control character"),
         ({"agents": "3"}, "agents: expected a table, not 3"),
         ({"agents": '"random", "random"'}, "agents: 'random' is there twice"),
         ({"agents": '{ name = "random", size = 1 }'}, "argument of random: 'size'"),

@@ -24,18 +24,19 @@ class Resampled(NamedTuple):
 
     value: float
     resamples: Array
-    count: int  # type: ignore[assignment]
+    lifetimes: int
 
     def estimate(self) -> Estimate:
         """The expanded percentile interval: the plain one is too narrow for few lifetimes."""
-        if self.count < 2:
+        count = self.lifetimes
+        if count < 2:
             return Estimate(self.value, None, None)
-        tail = ndtr(-critical_t(self.count) * math.sqrt(self.count / (self.count - 1)))
+        tail = ndtr(-critical_t(count) * math.sqrt(count / (count - 1)))
         low, high = np.quantile(self.resamples, [tail, 1 - tail])
         return Estimate(self.value, float(low), float(high))
 
     def minus(self, other: "Resampled") -> "Resampled":
-        count = min(self.count, other.count)
+        count = min(self.lifetimes, other.lifetimes)
         return Resampled(self.value - other.value, self.resamples - other.resamples, count)
 
 
@@ -53,21 +54,13 @@ def aggregate(domains: Sequence[Samples], interquartile: bool = False) -> Resamp
             for (above, below), rows in zip(domains, picks, strict=True)
         ]
         scores = np.concatenate(parts, axis=1)
-        return (
-            interquartile_mean(scores, weights) if interquartile else np.asarray(scores @ weights)
-        )
+        return interquartile_mean(scores, weights) if interquartile else scores.dot(weights)
 
     generators = [np.random.default_rng([number, size]) for number, size in enumerate(sizes)]
-    block = max(1, _BLOCK // sum(sizes))
-    resamples = [
-        figure(
-            [
-                rng.integers(n, size=(min(block, RESAMPLES - done), n))
-                for rng, n in zip(generators, sizes, strict=True)
-            ]
-        )
-        for done in range(0, RESAMPLES, block)
-    ]
+    block, resamples = max(1, _BLOCK // sum(sizes)), []
+    for done in range(0, RESAMPLES, block):
+        count, draws = min(block, RESAMPLES - done), zip(generators, sizes, strict=True)
+        resamples.append(figure([rng.integers(size, size=(count, size)) for rng, size in draws]))
     value = figure([np.arange(size)[None] for size in sizes]).item()
     return Resampled(value, np.concatenate(resamples), min(sizes))
 
@@ -78,9 +71,7 @@ def interquartile_mean(scores: Array, weights: Array) -> Array:
         ordered, reached = np.sort(scores, axis=1), np.cumsum(weights)[None]
     else:
         order = np.argsort(scores, axis=1)
-        ordered, reached = (
-            np.take_along_axis(scores, order, axis=1),
-            np.cumsum(weights[order], axis=1),
-        )
+        ordered = np.take_along_axis(scores, order, axis=1)
+        reached = np.cumsum(weights[order], axis=1)
     shares = np.diff(reached.clip(0.25, 0.75), axis=1, prepend=0.25)
     return np.asarray((ordered * shares).sum(axis=1) * 2)

@@ -41,9 +41,8 @@ def _trade_offs(board: Board, agents: list[str]) -> Figure:
         for entry in board.entries:
             x, y = entry.figures.get(across), entry.figures.get(up)
             if x and y:
-                handles[entry.agent] = _point(
-                    axes, x, y, agents.index(entry.agent), hollow=bool(entry.note)
-                )
+                look = agents.index(entry.agent)
+                handles[entry.agent] = _point(axes, x, y, look, hollow=bool(entry.note))
                 points += [] if entry.note else [(x.mean, y.mean)]
         if points and up != "stability":
             _frontier(axes, np.array(points), cheaper=across in COSTS)
@@ -93,9 +92,8 @@ def _curves(board: Board) -> Figure:
         draw_curves(axes, entry.curves, board.terms.schedule, compact=True)
         axes.set_title(literal(entry.agent), fontsize=10, fontweight="bold", pad=13)
         axes.set_ylabel("" if number % _ACROSS else "reward")
-    figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
+    handles, labels = panels[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 
@@ -109,22 +107,13 @@ def _retention(board: Board, entries: list[Entry]) -> Figure:
         axes.set_title(literal(entry.agent), fontsize=10, fontweight="bold")
         axes.set(xlabel="after phase", ylabel="concept probed")
         axes.invert_yaxis()
-        for axis, names in (
-            (axes.xaxis, range(1, len(matrix) + 1)),
-            (axes.yaxis, schedule.concepts),
-        ):
+        ticks = {axes.xaxis: range(1, len(matrix) + 1), axes.yaxis: schedule.concepts}
+        for axis, names in ticks.items():
             every = -(-len(names) // 10)
             axis.set_ticks(np.arange(len(names))[::every] + 0.5, map(str, names[::every]))
         for (phase, concept), value in np.ndenumerate(matrix) if len(matrix) <= 6 else ():
             colour = "black" if value > (low + high) / 2 else "white"
-            axes.text(
-                phase + 0.5,
-                concept + 0.5,
-                f"{value:z.2f}",
-                ha="center",
-                va="center",
-                color=colour,
-                fontsize=8,
-            )
+            middle = phase + 0.5, concept + 0.5
+            axes.text(*middle, f"{value:z.2f}", ha="center", va="center", color=colour, fontsize=8)
     figure.colorbar(image, ax=panels, label="probe reward", shrink=0.8)
     return figure

@@ -2,7 +2,10 @@
 
 import csv
 import io
+import math
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from clenvs.evaluation import metrics
 from clenvs.evaluation.intervals import Estimate
@@ -20,6 +23,14 @@ _LATEX = {
     "[": "{[}",  # or LaTeX takes it for an option of the \\ before it
     **{character: f"\\{character}" for character in "&%$#_{}"},
 }
+
+
+class Table(NamedTuple):
+    """A header and rows of text. The first two columns are words, and the rest numbers."""
+
+    title: str
+    subtitle: str
+    lines: list[list[str]]
 
 
 def columns(board: Board) -> list[str]:
@@ -47,27 +58,34 @@ def number(value: float, figure: str) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+def env_heading(label: str) -> str:
+    """``Poker`` for ``CL/Poker-v0``. A label of the user's stays as it is."""
+    return re.sub(r"^CL/(\w+)-v\d+", r"\1", label)
+
+
 def interval(estimate: Estimate, figure: str) -> str:
-    if estimate.low is None or estimate.high is None:
+    """Empty for one lifetime, and for a figure that is the same in all."""
+    _, low, high = estimate
+    if low is None or high is None or math.isclose(low, high, abs_tol=1e-12):
         return ""
-    return f"[{number(estimate.low, figure)}, {number(estimate.high, figure)}]"
+    return f"[{number(low, figure)}, {number(high, figure)}]"
 
 
-def cell(entry: Entry, figure: str) -> str:
-    estimate = entry.figures.get(figure)
-    return (
-        f"{number(estimate.mean, figure)} {interval(estimate, figure)}".strip() if estimate else "-"
-    )
-
-
-def text_table(board: Board) -> list[list[str]]:
-    """The header and the rows, as text."""
-    shown = columns(board)
-    rows = [["rank", "agent", *map(heading, shown), "worlds"]]
+def tables(board: Board) -> Iterator[Table]:
+    """A board's figures. An overall board also has its environments side by side."""
+    shown, ranked = columns(board), board.ranked_by
+    lines = [["rank", "agent", *map(heading, shown), "worlds"]]
     for entry in board.entries:
-        agent = f"{entry.agent} ({entry.note})" if entry.note else entry.agent
-        rows.append([entry.rank, agent, *(cell(entry, each) for each in shown), str(entry.worlds)])
-    return rows
+        cells = (_cell(entry.figures.get(figure), figure) for figure in shown)
+        lines.append([*_names(entry), *cells, str(entry.worlds)])
+    yield Table(board.title, board.subtitle, lines)
+
+    if envs := board.entries[0].by_env:
+        lines = [["rank", "agent", *map(env_heading, envs), "overall"]]
+        for entry in board.entries:
+            estimates = [*entry.by_env.values(), entry.figures.get(ranked)]
+            lines.append([*_names(entry), *(_cell(each, ranked) for each in estimates)])
+        yield Table("Normalized reward by environment", board.subtitle, lines)
 
 
 def as_csv(boards: list[Board]) -> str:
@@ -78,52 +96,71 @@ def as_csv(boards: list[Board]) -> str:
     writer.writerow(["env", "terms", "rank", "agent", "note", "worlds", *names])
     for board in boards:
         for entry in board.entries:
+            about = board.title, board.subtitle, entry.rank, entry.agent, entry.note, entry.worlds
             values = [part for each in FIGURES for part in entry.figures.get(each) or [None] * 3]
-            writer.writerow(
-                [
-                    board.title,
-                    board.subtitle,
-                    entry.rank,
-                    entry.agent,
-                    entry.note,
-                    entry.worlds,
-                    *values,
-                ]
-            )
+            writer.writerow([*about, *values])
     return text.getvalue()
 
 
 def as_markdown(boards: list[Board]) -> str:
+    """A section for each table."""
+
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*_<>|&$~]|\](?=[(\[]))", r"\\\1", " ".join(text.split()))
 
     parts = []
-    for board in boards:
-        header, *rows = ([escaped(each) for each in row] for row in text_table(board))
+    for title, subtitle, lines in (table for board in boards for table in tables(board)):
+        header, *rows = ([escaped(each) for each in line] for line in lines)
         rule = ["---", "---", *["---:"] * (len(header) - 2)]
-        lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-        parts.append(f"## {escaped(board.title)}\n\n{escaped(board.subtitle)}\n\n{lines}\n")
+        body = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+        parts.append(f"## {escaped(title)}\n\n{escaped(subtitle)}\n\n{body}\n")
     return "\n".join(parts)
 
 
 def as_latex(boards: list[Board]) -> str:
-    """A table a board. They need the packages booktabs and graphicx."""
+    """A float for each table, labelled ``tab:clenvs-1`` and so on."""
+    found = [table for board in boards for table in tables(board)]
+    floats = (_latex_float(table, number) for number, table in enumerate(found, 1))
+    return "% Needs \\usepackage{booktabs, graphicx}.\n" + "\n".join(floats)
 
-    def escaped(text: str) -> str:
-        return "".join(_LATEX.get(each, each) for each in " ".join(text.split()))
 
-    parts = []
-    for board in boards:
-        table = text_table(board)
-        header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in table)
-        caption = f"{board.title} ({board.subtitle}). Means with 95% intervals; = marks a tie."
-        lines = [
-            r"\begin{table}",
-            rf"\caption{{{escaped(caption)}}}",
-            rf"\resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{ll{'r' * (len(table[0]) - 2)}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}}",
-            r"\end{table}",
-        ]
-        parts.append("\n".join(lines) + "\n")
-    return "% Needs \\usepackage{booktabs, graphicx}.\n" + "\n".join(parts)
+def _names(entry: Entry) -> list[str]:
+    return [entry.rank, f"{entry.agent} ({entry.note})" if entry.note else entry.agent]
+
+
+def _cell(estimate: Estimate | None, figure: str) -> str:
+    if estimate is None:
+        return "-"
+    return f"{number(estimate.mean, figure)} {interval(estimate, figure)}".strip()
+
+
+def _latex_float(table: Table, number: int) -> str:
+    header, *rows = table.lines
+    cells = [[*map(_latex_text, row[:2]), *map(_latex_figure, row[2:])] for row in rows]
+    head, *body = (" & ".join(row) + r" \\" for row in [list(map(_latex_text, header)), *cells])
+    caption = f"{table.title} ({table.subtitle}). Means with 95% intervals; = marks a tie."
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{_latex_text(caption)}}}",
+        rf"\label{{tab:clenvs-{number}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{ll{'r' * (len(header) - 2)}}}",
+        *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _latex_text(text: str) -> str:
+    return "".join(_LATEX.get(each, each) for each in " ".join(text.split()))
+
+
+def _latex_figure(cell: str) -> str:
+    """With true minus signs, and the interval in small type under the mean."""
+    mean, _, limits = re.sub(r"(?<!e)-(?=\d)", "$-$", cell).partition(" ")
+    if not limits:
+        return "--" if mean == "-" else mean
+    stacked = rf"{mean}\\[-2pt]{{\scriptsize {limits}}}"
+    return r"\begin{tabular}[t]{@{}r@{}}" + stacked + r"\end{tabular}"

@@ -13,7 +13,7 @@ from clenvs.evaluation.curves import Curve, curves_of
 from clenvs.evaluation.intervals import Estimate, mean_estimate
 from clenvs.evaluation.result import Result, Samples
 from clenvs.evaluation.setting import Terms
-from clenvs.suite.report.bootstrap import aggregate
+from clenvs.suite.report.bootstrap import Resampled, aggregate
 from clenvs.suite.results import Results
 
 COSTS = ("seconds", "steps", "memory_bytes", "tokens", "dollars")
@@ -34,6 +34,9 @@ class Entry:
     curves: dict[str, Curve] = field(default_factory=dict)
     #: Mean probe rewards, phases by concepts.
     retention: Array | None = None
+    #: On an overall board: the normalized reward in each environment, and their resampled mean.
+    by_env: dict[str, Estimate | None] = field(default_factory=dict)
+    score: Resampled | None = None
 
 
 @dataclass
@@ -91,10 +94,7 @@ def _entry(result: Result, control: bool) -> Entry:
     return Entry(
         result.agent,
         len(result.seeds),
-        {
-            **result.figures,
-            **{name: mean_estimate(each) for name, each in costs.items()},
-        },
+        result.figures | {name: mean_estimate(each) for name, each in costs.items()},
         note="privileged" if result.privileged else "control" if control else "",
         seeds=result.seeds,
         samples=samples,
@@ -120,36 +120,35 @@ def _overall(domains: list[Board]) -> Board:
     for board in domains:
         for entry in board.entries:
             lines.setdefault(entry.agent, {})[board.title] = entry
-    entries, resampled = [], {}
-    for agent, own in lines.items():
-        note = next(
-            (entry.note for entry in own.values() if entry.note in ("privileged", "control")), ""
-        )
-        entry = Entry(agent, sum(entry.worlds for entry in own.values()), {}, note=note)
-        entries.append(entry)
-        scored = [title for title, each in own.items() if each.figures["normalized_reward"]]
-        if lacking := [board.title for board in domains if board.title not in scored]:
-            entry.note = f"lacks {', '.join(lacking)}"
-            continue
-        for figure in ("normalized_reward", "normalized_gain", *COSTS):
-            if all(each.figures.get(figure) for each in own.values()):
-                samples = [each.samples[figure] for each in own.values()]
-                resampled[agent, figure] = aggregate(samples)
-                entry.figures[figure] = resampled[agent, figure].estimate()
-                if figure not in COSTS:
-                    entry.figures[f"{figure}_iqm"] = aggregate(
-                        samples, interquartile=True
-                    ).estimate()
+    envs = [board.title for board in domains]
+    entries = [_across(agent, own, envs) for agent, own in lines.items()]
 
-    terms = domains[0].terms
-    assert terms is not None
-    subtitle = f"{len(domains)} environments; {terms.timing}"
+    assert domains[0].terms is not None
+    subtitle = f"{len(domains)} environments; {domains[0].terms.timing}"
     board = Board("Overall", subtitle, "normalized_reward", entries)
-    score = {
-        agent: each for (agent, figure), each in resampled.items() if figure == board.ranked_by
-    }
-    _rank(board, lambda a, b: score[a.agent].minus(score[b.agent]).estimate())
+    _rank(board, lambda a, b: a.score and b.score and a.score.minus(b.score).estimate())
     return board
+
+
+def _across(agent: str, own: dict[str, Entry], envs: list[str]) -> Entry:
+    """An agent's overall line, from its lines by environment."""
+    notes = {each.note for each in own.values()} & {"privileged", "control"}
+    entry = Entry(agent, sum(each.worlds for each in own.values()), {}, note=max(notes, default=""))
+    entry.by_env = dict.fromkeys(envs)
+    entry.by_env |= {env: each.figures["normalized_reward"] for env, each in own.items()}
+    if lacking := [env for env, figure in entry.by_env.items() if figure is None]:
+        entry.note = f"lacks {', '.join(lacking)}"
+        return entry
+    for figure in ("normalized_reward", "normalized_gain", *COSTS):
+        if all(each.figures.get(figure) for each in own.values()):
+            samples = [each.samples[figure] for each in own.values()]
+            mean = aggregate(samples)
+            entry.figures[figure] = mean.estimate()
+            if figure not in COSTS:
+                entry.figures[f"{figure}_iqm"] = aggregate(samples, interquartile=True).estimate()
+            if figure == "normalized_reward":
+                entry.score = mean
+    return entry
 
 
 def _rank(board: Board, difference: Callable[[Entry, Entry], Estimate | None]) -> None:

@@ -68,9 +68,7 @@ def write_report(folder: str | os.PathLike[str], export: Collection[str] = ()) -
                 files[home / "export" / f"{stem}-{name}.{suffix}"] = _saved(figure, suffix)
 
     template = (resources.files("clenvs.suite.report") / "page.html").read_text(encoding="utf-8")
-    page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
-        template
-    )
+    page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined)
     files[home / "report.html"] = page.render(
         name=home.resolve().name,
         version=clenvs.__version__,

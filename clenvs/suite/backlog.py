@@ -1,0 +1,51 @@
+"""The jobs that a store lacks of a plan."""
+
+import cloudpickle
+import numpy as np
+
+from clenvs.core.batches import Array
+from clenvs.evaluation.evaluate import BASELINES
+from clenvs.suite.job import Job
+from clenvs.suite.plan import Pair, Plan
+from clenvs.suite.store import Key, Store, job_name
+
+
+def missing_jobs(store: Store, plan: Plan, imports: list[str], stale: set[Key]) -> list[Job]:
+    """What is left to play, if the ``stale`` pairs count as not there."""
+    jobs = []
+    for pair in plan.pairs:
+        factory, setting = pair.factory, pair.setting
+        parts = cloudpickle.dumps((setting.domain, setting.keywords, factory.cls, factory.keywords))
+        device = str(factory.keywords.get("device", "auto")) if pair.takes("device") else None
+        for arm in pair.arms:
+            have = set() if pair.key in stale else store.seeds(pair.key, arm)
+            # A baseline that is listed in the store must go on being probed as it was.
+            entry = None if pair.key in stale else store.entry(pair.key)
+            probes = entry["settings"]["probes"] if entry else pair.probes
+            chunks = pair.chunks()
+            if pair.label in BASELINES and arm == "stateful":
+                chunks += pair.chunks(_other_worlds(store, pair, stale))
+            for seeds in _missing(chunks, arm, have, store.checkpoints(pair.key)):
+                jobs.append(Job(pair.key, arm, seeds, probes, setting.id, parts, imports, device))
+    return jobs
+
+
+def _other_worlds(store: Store, pair: Pair, stale: set[Key]) -> Array:
+    """The further worlds of other agents, which a baseline that is redone must cover again."""
+    env = pair.env.label
+    keys = {(env, agent) for agent in store.envs.get(env, {}).get("agents", {})} - stale
+    held = [seed for key in keys for seed in store.seeds(key, "stateless")]
+    return np.setdiff1d(np.array(held, np.int64), pair.env.seeds)
+
+
+def _missing(wanted: list[Array], arm: str, have: set[int], checkpoints: list[str]) -> list[Array]:
+    """The chunks of seeds still to play. One that has a checkpoint is kept as it was."""
+    chunks = []
+    for chunk in wanted:
+        seeds = np.array([seed for seed in chunk.tolist() if seed not in have], np.int64)
+        if checkpoints:  # the chunk may have grown since, if more seeds are asked for now
+            begun = (n for n in range(1, len(seeds)) if job_name(arm, seeds[:n]) in checkpoints)
+            chunks += np.split(seeds, [next(begun, 0)])
+        else:
+            chunks.append(seeds)
+    return [seeds for seeds in chunks if len(seeds)]

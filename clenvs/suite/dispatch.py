@@ -1,0 +1,114 @@
+"""Hands jobs to an engine, and writes what comes back into the store."""
+
+import pickle
+from collections import Counter
+from dataclasses import dataclass, field
+
+from clenvs.core.account import Account
+from clenvs.core.errors import RunStoppedError
+from clenvs.evaluation.progress import Report
+from clenvs.suite.engines import Engine
+from clenvs.suite.job import Event, Job
+from clenvs.suite.plan import Plan
+from clenvs.suite.store import Key, Store, job_name
+
+#: A job whose worker dies this often has failed.
+ATTEMPTS = 3
+
+_ACCOUNT = "account"  # the name of the checkpoint that a pair's jobs share
+
+
+@dataclass
+class Summary:
+    """How a run went. Everything is by environment and agent."""
+
+    #: The lifetimes that were missing, over all arms.
+    missing: dict[Key, int] = field(default_factory=dict)
+    skipped: dict[Key, str] = field(default_factory=dict)
+    failed: dict[Key, str] = field(default_factory=dict)
+
+
+class Dispatcher:
+    """The jobs of one command, from waiting to stored."""
+
+    def __init__(
+        self, store: Store, plan: Plan, jobs: list[Job], summary: Summary, report: Report
+    ) -> None:
+        self.store, self.waiting, self.summary, self.report = store, jobs, summary, report
+        # An agent with a budget or a limit on its calls runs one job at a time, or neither holds.
+        self.serial = {pair.label for pair in plan.pairs if pair.takes("account")}
+        self.accounted = {pair.key for pair in plan.pairs if pair.takes("account")}
+        self.running: list[Job] = []
+        self.played: Counter[Job] = Counter()
+        self.losses: Counter[Job] = Counter()
+        self.stopped: str | None = None
+        self.vacated: str | None = None  # the environment of the job that ended last
+
+    def drain(self, engine: Engine) -> None:
+        """Play every job, and release the engine however that ends."""
+        try:
+            while self.waiting or self.running:
+                while len(self.running) < engine.slots and (job := self._next()):
+                    engine.submit(job)
+                for job, event in engine.events():
+                    self._handle(job, event)
+        finally:
+            for job, event in engine.stop():
+                if event.kind != "lost":
+                    self._handle(job, event)
+        if self.stopped:
+            raise RunStoppedError(f"{self.stopped}; the same command goes on from here")
+
+    def fail(self, key: Key, message: str) -> None:
+        """Record a pair's failure, and give up its other jobs."""
+        self._drop(key)
+        self.summary.failed.setdefault(key, message)
+        self.store.envs[key[0]]["agents"][key[1]]["failure"] = self.summary.failed[key]
+        self.store.save_manifest()
+
+    def _next(self) -> Job | None:
+        """Workers keep to a domain each while they can: its kernels and worlds are then cached."""
+        busy = Counter(job.key[0] for job in self.running)
+        blocked = self.serial & {job.key[1] for job in self.running}
+        free = (job for job in self.waiting if job.key[1] not in blocked)
+        job = min(
+            free, key=lambda job: (job.key[0] != self.vacated, busy[job.key[0]]), default=None
+        )
+        if job is not None:
+            self.waiting.remove(job)
+            self.running.append(job)
+            self.vacated = None
+            job.checkpoint = self.store.kept(job.key, job_name(job.arm, job.seeds))
+            if account := self.store.kept(job.key, _ACCOUNT):
+                job.account = pickle.loads(account)
+        return job
+
+    def _handle(self, job: Job, event: Event) -> None:
+        name = job_name(job.arm, job.seeds)
+        if event.account and job.key in self.accounted and event.account != Account():
+            self.store.keep(job.key, _ACCOUNT, pickle.dumps(event.account))
+        if event.checkpoint:
+            self.store.keep(job.key, name, event.checkpoint)
+        if event.played > self.played[job]:
+            self.report(event.played - self.played[job], f"{job.key[1]} on {job.key[0]}")
+            self.played[job] = event.played
+        if event.kind == "progress":
+            return
+        self.running.remove(job)
+        self.vacated, job.checkpoint = job.key[0], None
+        self.losses[job] += event.kind == "lost"
+        if event.kind == "done":
+            self.store.commit(job.key, name, event.files)
+        elif event.kind == "lost" and self.losses[job] < ATTEMPTS:
+            self.waiting.insert(0, job)
+        elif event.kind == "skipped":
+            self._drop(job.key)
+            self.summary.skipped[job.key] = event.message
+        elif event.kind == "stopped":  # other agents may not share the outage, or the budget
+            self._drop(job.key)
+            self.stopped = f"{job.key[1]} on {job.key[0]}: {event.message}"
+        else:
+            self.fail(job.key, event.message)
+
+    def _drop(self, key: Key) -> None:
+        self.waiting[:] = [job for job in self.waiting if job.key != key]
