@@ -1,6 +1,7 @@
 """Dispatches to a command, and turns errors into a line and an exit status."""
 
 import importlib
+import io
 import os
 import sys
 import traceback
@@ -29,6 +30,8 @@ FAILED, MISTAKE, STOPPED, INTERRUPTED = 1, 2, 3, 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     search_in(Path.cwd())  # so that `--agent mine:Agent` finds ./mine.py
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for labels that its encoding lacks
     try:
         args = _parser().parse_args(argv)
         return int(args.execute(args) or 0)

@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -29,7 +30,8 @@ def read_settings(path: str | os.PathLike[str]) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_no_repeats) if is_json else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ConfigError(f"not valid {'JSON' if is_json else 'TOML'}: {error}") from None
+        form = "JSON" if is_json else "TOML"
+        raise ConfigError(f"not valid {form}: {error}{_quoted(text, error)}") from None
 
 
 def fold_keys(table: Mapping[Any, Any], known: Collection[str] | None = None) -> dict[str, Any]:
@@ -39,6 +41,13 @@ def fold_keys(table: Mapping[Any, Any], known: Collection[str] | None = None) ->
         if known is not None and key not in known:
             raise unknown("key", key, known)
     return folded
+
+
+def _quoted(text: str, error: Exception) -> str:
+    """The line that an error points to, which shows a pasted fence or an invisible character."""
+    place = re.search(r"line (\d+),? column", str(error))
+    line = text.split("\n")[int(place[1]) - 1].strip(" ") if place else ""
+    return f" in {line[:80]!r}" if line else ""
 
 
 def _decode(raw: bytes) -> str:

@@ -116,6 +116,9 @@ def resolve_agent(name: str, id: str | None) -> AgentEntry:
     homes = [home for home, agents in AGENTS.items() if home and name.lower() in agents]
     if homes:
         raise IncompatibleError(f"{id} has no agent {name!r}, which is for {', '.join(homes)}")
+    if "." in name:
+        entry = f"{name}:Class" if name.endswith(".py") else ":".join(name.rsplit(".", 1))
+        raise ConfigError(f"unknown agent {name!r}; a class of your own is {entry!r}")
     raise unknown("agent", name, known)
 
 

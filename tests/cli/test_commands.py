@@ -2,10 +2,12 @@ import io
 import json
 import sys
 
+import gymnasium as gym
 import pytest
 from PIL import Image
 
 import clenvs
+from clenvs.cli.main import main
 from tests.toys import BARE, DOORS
 
 OWN_AGENT = """
@@ -85,6 +87,8 @@ def test_an_agent_in_a_file_of_its_own(cli, tmp_path, monkeypatch):
         ("run", "required: ID"),
         ("run dors", "did you mean 'doors'"),
         ("run doors --agent orcale", "did you mean 'oracle'"),
+        ("run doors --agent mine.py", "a class of your own is 'mine.py:Class'"),
+        ("run doors --agent my.mine.Mine", "a class of your own is 'my.mine:Mine'"),
         ("run doors --seed 3", "did you mean '--seeds'"),
         ("run doors --seeds many", "seeds must be a whole number"),
         ("run doors --schedule nowhere.toml", "nowhere.toml: can't read"),
@@ -114,3 +118,21 @@ def test_play_poker_to_the_end_of_the_input(cli, monkeypatch):
     assert status == 0
     assert "Not understood" in out
     assert "You finished 2 instances" in out
+
+
+def test_play_takes_an_answer_of_several_lines_and_help_costs_nothing(cli, monkeypatch):
+    answer = "ANSWER\nP01: 31 33 52 30 29\nrest: 20"
+    monkeypatch.setattr(sys, "stdin", io.StringIO(f"help\n\n\n\n{answer}\n\n"))
+    out = cli("play", "sales", "--seed", 0)[1]
+    with gym.make("CL/SalesText-v0") as env:
+        env.reset(seed=0)
+        assert f"You finished 1 instance, with a mean reward of {env.step(answer)[1]:.3f}" in out
+    assert (out.count("This is world 0"), "Not understood" in out) == (2, False)
+
+
+def test_a_terminal_that_lacks_a_character_gets_an_escape(monkeypatch, tmp_path):
+    (tmp_path / "très.json").write_text('[{"concept": 0, "instances": 2}]')
+    monkeypatch.setattr(sys, "stdout", out := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["run", DOORS, "--seeds", "2", "--schedule", str(tmp_path / "très.json")]) == 0
+    out.seek(0)
+    assert r"schedule tr\xe8s.json" in out.read()
