@@ -104,7 +104,11 @@ def _rl_policies() -> None:
         ("ppo", "ppo:PPO", "PPO that trains throughout the lifetime"),
         ("ppo-ewc", "ewc:PPOEWC", "ppo, with elastic weight consolidation"),
         ("ppo-replay", "replay:PPOReplay", "ppo, cloning a sample of its past choices"),
-        ("rl2", "rl2:RL2", "a frozen recurrent policy; needs weights from scripts/train_rl2.py"),
+        (
+            "rl2",
+            "rl2:RL2",
+            "a frozen recurrent policy; needs weights trained for the id",
+        ),
         ("dqn", "dqn:DQN", "double DQN that trains throughout the lifetime"),
         ("dqn-ewc", "ewc:DQNEWC", "dqn, with elastic weight consolidation"),
     ]:

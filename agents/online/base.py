@@ -59,7 +59,7 @@ def find_base(name: Any, inputs: int, outputs: int) -> BaseModel:
                 return model
         raise IncompatibleError(
             f"pre-trained weights come for {', '.join(_bundled())}, and none fit these spaces: "
-            "make your own with scripts/pretrain_online.py, and give their path"
+            "make your own with scripts/training/pretrain_online.py, and give their path"
         )
     if not isinstance(name, str | os.PathLike):
         raise ConfigError(f"pretrained must be true, false or the path of a file, not {name!r}")
@@ -94,4 +94,4 @@ def _read(path: Path) -> BaseModel:
         raise ConfigError(f"can't read the weights {path}: {error.strerror or error}") from None
     except (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile):
         pass
-    raise ConfigError(f"{path} is not a file of weights from scripts/pretrain_online.py")
+    raise ConfigError(f"{path} is not a file of weights from scripts/training/pretrain_online.py")

@@ -84,7 +84,7 @@ class Network(nn.Module):
         except OSError as error:
             raise ConfigError(f"can't read the weights {path}: {error.strerror}") from None
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-            raise ConfigError(f"{path} was not written by scripts/train_rl2.py") from None
+            raise ConfigError(f"{path} was not written by scripts/training/train_rl2.py") from None
         with torch.random.fork_rng(devices=[]):
             network = cls(observation_space, action_space, *sizes)
         try:
@@ -95,7 +95,7 @@ class Network(nn.Module):
 
 
 class RL2(BatchAgent):
-    """Takes the likeliest action. ``weights`` is a file that ``scripts/train_rl2.py`` wrote."""
+    """Takes the likeliest action. ``weights`` come from ``scripts/training/train_rl2.py``."""
 
     not_memory = ("network", "device")
 
@@ -110,8 +110,8 @@ class RL2(BatchAgent):
         super().__init__(observation_space, action_space, seeds)
         if weights is None:
             raise IncompatibleError(
-                "rl2 has no weights for this id: train some with scripts/train_rl2.py, and give "
-                "their file as the agent's argument weights"
+                "rl2 has no weights for this id: train some with scripts/training/train_rl2.py, "
+                "and give their file as the agent's argument weights"
             )
         shipped = Path(__file__).with_name(f"rl2_{Path(str(weights)).name}.npz")
         path = shipped if shipped.exists() else Path(str(weights)).expanduser()

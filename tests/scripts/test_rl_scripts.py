@@ -15,13 +15,16 @@ pytest.importorskip("stable_baselines3")
 
 @pytest.fixture
 def script(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
+    for folder in ("examples", "experiments", "training"):
+        monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts" / folder)
     return lambda name, line: importlib.import_module(name).main(line.split())
 
 
-def test_stock_ppo_is_scored_against_the_heuristic(script, capsys):
-    result = script("train_ppo", "--steps 1 --lifetimes 2")
-    assert (result.terms.world, result.schedule.name, result.gain) == (0, "stationary", (0, 0, 0))
+def test_stock_ppo_is_scored_against_the_heuristic_and_plotted(script, capsys, tmp_path):
+    result = script("train_ppo", f"--steps 1 --lifetimes 2 --plot {tmp_path}/gain.png")
+    assert (tmp_path / "gain.png").stat().st_size > 10_000
+    assert (result.terms.world, result.schedule.name) == (0, "stationary")
+    assert not np.array_equal(result.stateful, result.stateless)
     assert f"{(result.stateful - result.heuristic).mean():.3f} [" in capsys.readouterr().out
 
 

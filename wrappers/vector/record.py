@@ -7,6 +7,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 
 from clenvs.core.batches import Array
 from clenvs.wrappers.chain import clocks_of
+from clenvs.wrappers.vector import autoreset
 
 
 class RecordLifetime(VectorWrapper[Any, Any, Any]):
@@ -39,7 +40,7 @@ class RecordLifetime(VectorWrapper[Any, Any, Any]):
         return len(self._rewards) > 0 and not np.isnan(self._rewards[self._rows, -1]).any()
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
-        chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        chosen = autoreset.chosen_lanes(self.num_envs, options)
         observations, info = self.env.reset(seed=seed, options=options)
         seeded = np.not_equal(np.array(seed, object), np.array(None))
         starting = np.flatnonzero(chosen & (seeded | (self._rows < 0)))

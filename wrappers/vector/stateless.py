@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from clenvs.core.agent import BatchAgent
 from clenvs.core.errors import ConfigError
 from clenvs.wrappers.chain import Wipe, remembering
+from clenvs.wrappers.vector import autoreset
 
 
 class StatelessReset(VectorWrapper[Any, Any, Any]):
@@ -18,8 +19,8 @@ class StatelessReset(VectorWrapper[Any, Any, Any]):
     """
 
     def __init__(self, env: VectorEnv[Any, Any, Any], agent: BatchAgent | None = None) -> None:
+        self._same_step = autoreset.mode_of(env, "StatelessReset") == AutoresetMode.SAME_STEP
         super().__init__(env)
-        self._same_step = env.metadata.get("autoreset_mode") == AutoresetMode.SAME_STEP
         if agent is not None:
             if not isinstance(agent, BatchAgent) or agent.size != env.num_envs:
                 raise ConfigError(f"the agent must be a BatchAgent of {env.num_envs} worlds")
@@ -38,7 +39,7 @@ class StatelessReset(VectorWrapper[Any, Any, Any]):
         self._done = np.zeros(env.num_envs, bool)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
-        chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)), bool)
+        chosen = autoreset.chosen_lanes(self.num_envs, options)
         self._wipe(np.flatnonzero(chosen))
         self._done = self._done & ~chosen
         return self.env.reset(seed=seed, options=options)

@@ -1,4 +1,4 @@
-"""What a symptom says of a site, in any project. ``scripts/codebase_odds.py`` measures it."""
+"""What a symptom says of a site in any project, by ``scripts/training/codebase_odds.py``."""
 
 #: Ten times the chance that a site of a kind is the bug: in form 0 and in form 1 when the total is
 #: too high (the other way round when it is too low), and in either form when the total is right.

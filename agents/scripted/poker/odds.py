@@ -1,4 +1,4 @@
-"""How levels of strength fare and change. ``scripts/poker_tables.py`` samples the tables."""
+"""How levels of strength fare and change, as ``scripts/training/poker_tables.py`` sampled it."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""How strong a holding is. The tables are sampled by ``scripts/poker_tables.py``."""
+"""How strong a holding is. The tables are sampled by ``scripts/training/poker_tables.py``."""
 
 from pathlib import Path
 

@@ -56,7 +56,7 @@ def base(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "dial.npz"
     options = "--worlds 48 --instances 4 --hidden 16 --context 2 --steps 200 --device cpu"
     with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(SCRIPTS)
+        patch.syspath_prepend(SCRIPTS / "training")
         patch.setattr("sys.argv", ["", DIAL, "--out", str(path), *options.split()])
         importlib.import_module("pretrain_online").main()
     return path
@@ -129,7 +129,7 @@ def test_a_cut_off_file_gets_one_line(base, tmp_path, kept):
 
 
 def test_a_row_of_the_table_is_what_evaluate_gives(monkeypatch):
-    monkeypatch.syspath_prepend(SCRIPTS)
+    monkeypatch.syspath_prepend(SCRIPTS / "experiments")
     script = importlib.import_module("learners_table")
     row = script.Arm("sales", 0.05, 3)
     cells = script.line(row, [script.play(arm, 0) for arm in script.needs(row)]).split(" | ")

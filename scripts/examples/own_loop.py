@@ -1,4 +1,7 @@
-"""A plain training loop on poker, scored for gain: ``python scripts/own_loop.py [WORLDS]``."""
+"""A plain training loop on poker, scored for gain.
+
+python scripts/examples/own_loop.py [WORLDS]
+"""
 
 import sys
 

@@ -1,4 +1,6 @@
-"""The tokens that one world of each ``short`` schedule takes: ``python scripts/llm_tokens.py``.
+"""The tokens that one world of each ``short`` schedule takes.
+
+    python scripts/experiments/llm_tokens.py
 
 No model runs. The real agents build their prompts, and a stand-in plays the moves of ``heuristic``
 without a word of reasoning, and writes 200 characters more to its memory after each instance.

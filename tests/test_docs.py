@@ -1,14 +1,10 @@
-"""The example scripts run, and the docs' code and links work."""
+"""The docs' code runs, and their links and paths lead somewhere."""
 
 import re
-import runpy
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-
-import clenvs
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -32,18 +28,6 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
-def test_the_plain_loop_is_scored():
-    result = runpy.run_path(ROOT / "scripts/own_loop.py")["main"](worlds=2)
-    assert result.stateful.shape == (2, 600)
-    assert result.stateful[:, 0].tolist() == result.stateless[:, 0].tolist()
-    assert not np.array_equal(result.stateful, result.stateless)
-
-
-def test_the_vector_loop_equals_evaluate():
-    result = runpy.run_path(ROOT / "scripts/vector_evaluation.py")["main"](worlds=2)
-    assert result.figures == clenvs.evaluate("spectrum", "adaptive", 2).figures
-
-
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem
 )
@@ -65,3 +49,9 @@ def test_a_pages_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_files_that_a_page_names_exist(page):
+    named = re.findall(r"(?<![\w/.])(?:scripts|agents|clenvs|tests)/[\w/.-]*\w", page.read_text())
+    assert [path for path in named if not (ROOT / path).exists()] == []

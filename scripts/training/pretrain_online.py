@@ -1,6 +1,6 @@
 """Pre-train a base model for the online learners, on ``split="train"``.
 
-    python scripts/pretrain_online.py poker --out poker.npz
+    python scripts/training/pretrain_online.py poker --out poker.npz
     clenvs run poker --agent online --agent-arg pretrained=poker.npz
 
 One network imitates two teachers. With a context of zeros it imitates ``heuristic``, so the base

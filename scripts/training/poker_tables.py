@@ -1,6 +1,6 @@
 """Samples the tables of hand strength that poker and its reference agents ship with.
 
-    python scripts/poker_tables.py
+    python scripts/training/poker_tables.py
 
 It takes about ten seconds, and writes the same numbers every time.
 """
@@ -94,7 +94,7 @@ def save(path, tables):
 
 
 if __name__ == "__main__":
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     deals = sample(np.zeros(1, draw.SOURCE)[0], DEALS)
     save(root / "clenvs/domains/poker/strength.npz", strength_tables(*deals))
     odds = {name: table.astype(np.float32) for name, table in odds_tables(*deals).items()}

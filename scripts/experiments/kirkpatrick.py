@@ -1,7 +1,7 @@
 """Games in turn, one network, with and without EWC: a small analogue of Kirkpatrick et al. (2017).
 
-python scripts/kirkpatrick.py --plot games.png
-python scripts/kirkpatrick.py --atari breakout space_invaders pong --instances 2000 --plot atari.png
+python scripts/experiments/kirkpatrick.py --plot games.png
+python scripts/experiments/kirkpatrick.py --atari breakout space_invaders pong --instances 2000
 """
 
 import argparse

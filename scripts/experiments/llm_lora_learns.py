@@ -1,4 +1,4 @@
-"""``llm-lora`` learns a small drifting task: ``python scripts/llm_lora_learns.py``.
+"""``llm-lora`` learns a small drifting task: ``python scripts/experiments/llm_lora_learns.py``.
 
 One of four colours opens a door, and which one changes without notice. The default model is a
 download of 270 MB, and the run takes a few minutes on one core.

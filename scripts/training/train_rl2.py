@@ -1,6 +1,6 @@
 """Meta-trains the weights of ``rl2`` for one id, on the training split.
 
-python scripts/train_rl2.py poker poker.npz
+python scripts/training/train_rl2.py poker poker.npz
 clenvs run poker --agent rl2 --agent-arg weights=poker.npz
 """
 

@@ -1,7 +1,7 @@
 """Measure the online learners on the six domains, and print the table of docs/learners.md.
 
-    python scripts/learners_table.py --workers 16
-    python scripts/learners_table.py spectrum sales
+    python scripts/experiments/learners_table.py --workers 16
+    python scripts/experiments/learners_table.py spectrum sales
 
 A row is what ``clenvs run`` gives. Here the arms are played side by side, and the baselines once.
 """

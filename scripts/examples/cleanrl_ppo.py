@@ -1,7 +1,7 @@
 """PPO in one file, in the style of CleanRL: one learner lives through one drifting world.
 
-python scripts/cleanrl_ppo.py --split train --world 3     # tune here, as often as you like
-python scripts/cleanrl_ppo.py                             # then report on the test split
+python scripts/examples/cleanrl_ppo.py --split train --world 3     # tune here, as often as you like
+python scripts/examples/cleanrl_ppo.py                             # then report on the test split
 """
 
 import argparse

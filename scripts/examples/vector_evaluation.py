@@ -1,4 +1,6 @@
-"""Many lifetimes in one vector environment: ``python scripts/vector_evaluation.py [WORLDS]``.
+"""Many lifetimes in one vector environment.
+
+    python scripts/examples/vector_evaluation.py [WORLDS]
 
 This is ``clenvs.evaluate`` written out, for a loop of your own. It gives the same figures.
 """

@@ -1,7 +1,7 @@
 """Every language-model agent on real weights, for a few instances of two text ids.
 
-    python scripts/llm_real_weights.py
-    python scripts/llm_real_weights.py --model NAME --base-url http://127.0.0.1:8080/v1
+    python scripts/experiments/llm_real_weights.py
+    python scripts/experiments/llm_real_weights.py --model NAME --base-url http://127.0.0.1:8080/v1
 
 It shows that the parts work together. So few instances say nothing of which agent is better.
 """
