@@ -21,10 +21,11 @@ def script(monkeypatch):
 
 
 def test_stock_ppo_is_scored_against_the_heuristic_and_plotted(script, capsys, tmp_path):
-    result = script("train_ppo", f"--steps 1 --lifetimes 2 --plot {tmp_path}/gain.png")
+    small = f"--id {DOORS} --steps 16384 --lifetimes 4"
+    result = script("train_ppo", f"{small} --plot {tmp_path}/gain.png")
     assert (tmp_path / "gain.png").stat().st_size > 10_000
     assert (result.terms.world, result.schedule.name) == (0, "stationary")
-    assert not np.array_equal(result.stateful, result.stateless)
+    assert result.gain.low > 0
     assert f"{(result.stateful - result.heuristic).mean():.3f} [" in capsys.readouterr().out
 
 
