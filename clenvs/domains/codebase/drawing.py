@@ -4,56 +4,61 @@ import keyword
 import re
 import textwrap
 
-import numpy as np
-from PIL import Image, ImageDraw
-
 from clenvs.core.batches import Array
-from clenvs.core.lettering import font
+from clenvs.domains.canvas import (
+    AMBER,
+    BLUE,
+    BOLD,
+    FAINT,
+    GREEN,
+    GRID,
+    INK,
+    MONO,
+    PANEL,
+    RED,
+    VIOLET,
+    Canvas,
+)
 from clenvs.domains.codebase import wording
 from clenvs.domains.codebase.rules import BUDGET, Workspace
 from clenvs.domains.codebase.world import COMMANDS, ENTRIES
 
-_BACK, _PANEL, _DIM, _INK = "#14181f", "#1d232d", "#5c6878", "#dde3ea"
-_BLUE, _AMBER, _GREEN, _RED, _VIOLET = "#5aa9f0", "#f0b04a", "#5cc689", "#ef6b6b", "#c397f0"
 _TOKEN = re.compile(r'""".*"""|"[^"]*"|\w+|.')
 _COLUMNS, _ROWS, _LINE_HEIGHT = 66, 17, 14
 
 
 def picture(workspace: Workspace) -> Array:
     """A 640 by 400 image of what the agent has seen and done. It does not show the bug."""
-    image = Image.new("RGB", (640, 400), _BACK)
-    pen = ImageDraw.Draw(image)
+    canvas = Canvas()
     for row, line in enumerate(textwrap.wrap(wording.report(workspace), 94)[:3]):
-        pen.text((12, 8 + 15 * row), line, _AMBER, font(12))
-    _tree(pen, workspace)
-    _file(pen, workspace)
-    _progress(pen, workspace)
-    return np.array(image)
+        canvas.text((12, 15 + 15 * row), line, AMBER, 12)
+    _tree(canvas, workspace)
+    _file(canvas, workspace)
+    _progress(canvas, workspace)
+    return canvas.pixels()
 
 
-def _tree(pen: ImageDraw.ImageDraw, workspace: Workspace) -> None:
+def _tree(canvas: Canvas, workspace: Workspace) -> None:
     """A row for each folder and a square for each module: blue once read, amber if latest."""
     style = workspace.project.world.style
-    pen.rounded_rectangle((8, 58, 156, 346), 6, _PANEL)
-    pen.text((16, 63), f"{style.root}{style.package}/", _INK, font(11, "DejaVuSans-Bold"))
+    canvas.box((8, 58), (156, 346), PANEL, 6)
+    canvas.text((16, 70), f"{style.root}{style.package}/", INK, face=BOLD)
     for row, folder in enumerate(style.folders):
-        pen.text((20, 83 + 32 * row), f"{folder.replace('.', '/')}/"[-22:], _INK, font(10))
+        canvas.text((20, 89 + 32 * row), f"{folder.replace('.', '/')}/"[-22:], INK, 10)
+    colours = dict.fromkeys(workspace.visited, BLUE) | dict.fromkeys(workspace.visited[-1:], AMBER)
     for slot, path in workspace.project.paths.items():
         row, column = divmod(slot, ENTRIES)
         x, y = 21 + 16 * column, 98 + 32 * row
-        colour = _BLUE if path in workspace.visited else "#39434f"
-        pen.rounded_rectangle(
-            (x, y, x + 11, y + 11), 2, _AMBER if workspace.visited[-1:] == [path] else colour
-        )
+        canvas.box((x, y), (x + 11, y + 11), colours.get(path, GRID), 2)
 
 
-def _file(pen: ImageDraw.ImageDraw, workspace: Workspace) -> None:
-    pen.rounded_rectangle((164, 58, 632, 346), 6, _PANEL)
+def _file(canvas: Canvas, workspace: Workspace) -> None:
+    canvas.box((164, 58), (632, 346), PANEL, 6)
     if not workspace.visited:
-        pen.text((398, 202), "no file is open", _DIM, font(12), "mm")
+        canvas.text((398, 202), "no file is open", FAINT, 12, "mm")
         return
-    path, mono = workspace.visited[-1], font(11, "DejaVuSansMono")
-    pen.text((172, 63), path[-64:], _INK, font(11, "DejaVuSans-Bold"))
+    path = workspace.visited[-1]
+    canvas.text((172, 70), path[-64:], INK, face=BOLD)
     before = workspace.original(path).split("\n")
     rows = [
         (number if start == 0 else None, line not in before, part)
@@ -61,36 +66,35 @@ def _file(pen: ImageDraw.ImageDraw, workspace: Workspace) -> None:
         for start, part in _wrapped(line)
     ]
     for row, (number, is_new, tokens) in enumerate(rows[:_ROWS]):
-        x, y = 192.0, 86 + _LINE_HEIGHT * row
+        x, y = 192.0, 93 + _LINE_HEIGHT * row
         if is_new:
-            pen.rectangle((166, y, 630, y + _LINE_HEIGHT - 1), "#24402f")
-        pen.text((184, y), str(number or ""), _DIM, mono, "ra")
+            canvas.box((166, y - _LINE_HEIGHT / 2), (630, y + _LINE_HEIGHT / 2), "#24402f")
+        canvas.text((184, y), str(number or ""), anchor="rm", face=MONO)
         for token, colour in tokens:
-            pen.text((x, y), token, colour, mono)
-            x += mono.getlength(token)
+            canvas.text((x, y), token, colour, face=MONO)
+            x += canvas.length(token, face=MONO)
 
 
 def _wrapped(line: str) -> list[tuple[int, list[tuple[str, str]]]]:
     """A line's coloured tokens, in rows that fit the panel."""
     rows: list[list[tuple[str, str]]] = [[]]
     for token in _TOKEN.findall(line[:400].encode("ascii", "replace").decode()):
-        colour = _GREEN if token[0] == '"' else _VIOLET if keyword.iskeyword(token) else _INK
+        colour = GREEN if token[0] == '"' else VIOLET if keyword.iskeyword(token) else INK
         for word in re.findall(r"\S+|\s", token):
             if sum(len(text) for text, _ in rows[-1]) + len(word) > _COLUMNS:
-                rows.append([(" " * 8, _INK)])
+                rows.append([(" " * 8, INK)])
             rows[-1].append((word, colour))
     return list(enumerate(rows))
 
 
-def _progress(pen: ImageDraw.ImageDraw, workspace: Workspace) -> None:
+def _progress(canvas: Canvas, workspace: Workspace) -> None:
     verdict = workspace.verdict or workspace.tested
-    pen.text((12, 356), "tests", _DIM, font(11))
+    canvas.text((12, 362), "tests")
     failing = {failure.command for failure in verdict.failures} if verdict else set()
     for command in range(COMMANDS):
         is_red = verdict is not None and (verdict.breakdown or command in failing)
-        colour = _RED if is_red else _GREEN if verdict else "#39434f"
-        pen.ellipse((52 + 17 * command, 357, 63 + 17 * command, 368), colour)
-    pen.text((630, 356), wording.status(workspace).strip("[]"), _INK, font(11), "ra")
+        canvas.dot((58 + 17 * command, 362), RED if is_red else GREEN if verdict else GRID, 5.5)
+    canvas.text((630, 362), wording.status(workspace).strip("[]"), INK, anchor="rm")
     for step in range(BUDGET):
         x = 12 + 15.5 * step
-        pen.rectangle((x, 380, x + 12, 388), _BLUE if step < workspace.used else "#39434f")
+        canvas.box((x, 380), (x + 12, 388), BLUE if step < workspace.used else GRID)

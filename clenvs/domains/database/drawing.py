@@ -3,11 +3,21 @@
 import re
 import textwrap
 
-import numpy as np
-from PIL import Image, ImageDraw
-
 from clenvs.core.batches import Array
-from clenvs.core.lettering import font
+from clenvs.domains.canvas import (
+    AMBER,
+    BLUE,
+    BOLD,
+    FAINT,
+    GREEN,
+    GRID,
+    INK,
+    MONO,
+    PANEL,
+    RED,
+    WIDTH,
+    Canvas,
+)
 from clenvs.domains.database import naming as slots
 from clenvs.domains.database import rules
 from clenvs.domains.database.naming import table_slot
@@ -15,10 +25,6 @@ from clenvs.domains.database.subjects import OWNERS
 from clenvs.domains.database.world import IN_LOOKUP, ISO, SECONDS, Layout, Storage
 from clenvs.domains.sql.result import Result
 
-WIDTH, HEIGHT = 640, 400
-
-_BACK, _PANEL, _LINE, _DIM, _INK = "#14181f", "#1e2530", "#36404f", "#8591a3", "#dde3ea"
-_USED, _STALE, _RIGHT, _WRONG = "#58a6ff", "#d9a441", "#56d08a", "#f27a72"
 _LEFTS = (16, 172, 350, 498)  # of the columns: side tables, facts, dimensions, lookups
 _WIDTHS = (136, 146, 126, 126)
 _TOP, _BOTTOM = 62, 244
@@ -30,33 +36,29 @@ def picture(
     layout: Layout, question: str, used: int, last: tuple[str, Result] | None, verdict: str
 ) -> Array:
     """For the onlooker: it shows the quirks, which the agent has to find."""
-    image = Image.new("RGB", (WIDTH, HEIGHT), _BACK)
-    pen = ImageDraw.Draw(image)
-    lines = "\n".join(textwrap.wrap(question, 78)[:3])
-    pen.multiline_text((16, 10), lines, _INK, font(13, "DejaVuSans-Bold"), spacing=2)
-    _schema(pen, layout, set(re.findall(r"\w+", last[0].lower())) if last else set())
-
-    pen.rounded_rectangle((16, 254, WIDTH - 16, 366), 6, _PANEL)
+    canvas = Canvas()
+    canvas.text((16, 10), "\n".join(textwrap.wrap(question, 78)[:3]), INK, 13, "la", BOLD)
+    _schema(canvas, layout, set(re.findall(r"\w+", last[0].lower())) if last else set())
+    canvas.box((16, 254), (WIDTH - 16, 366), PANEL, 6)
     if last:
-        sql, result = (re.sub(r"\s+", " ", last[0]).strip(), last[1])
-        cells = result.error or "; ".join(" ".join(row[:2]) for row in result.rows) or "no rows"
-        mono = font(11, "DejaVuSansMono")
-        for row, line in enumerate(textwrap.wrap(sql, 88, max_lines=6)):
-            pen.text((26, 260 + 14 * row), line, _USED, mono)
-        pen.text(
-            (26, 347), "> " + " ".join(cells.split())[:86], _WRONG if result.error else _INK, mono
-        )
-
+        _query(canvas, *last)
     for query in range(rules.BUDGET):
         left = 16 + 13 * query
-        pen.rounded_rectangle((left, 378, left + 9, 388), 2, _USED if query < used else _LINE)
-    pen.text((218, 383), f"{used} of {rules.BUDGET} queries", _DIM, font(11), "lm")
-    colour = _RIGHT if verdict.startswith("Right") else _WRONG
-    pen.text((WIDTH - 16, 383), verdict, colour, font(12), "rm")
-    return np.array(image)
+        canvas.box((left, 378), (left + 9, 388), BLUE if query < used else GRID, 2)
+    canvas.text((218, 383), f"{used} of {rules.BUDGET} queries")
+    canvas.text((WIDTH - 16, 383), verdict, GREEN if verdict.startswith("Right") else RED, 12, "rm")
+    return canvas.pixels()
 
 
-def _schema(pen: ImageDraw.ImageDraw, layout: Layout, words: set[str]) -> None:
+def _query(canvas: Canvas, sql: str, result: Result) -> None:
+    for row, line in enumerate(textwrap.wrap(" ".join(sql.split()), 88, max_lines=6)):
+        canvas.text((26, 266 + 14 * row), line, BLUE, face=MONO)
+    cells = result.error or "; ".join(" ".join(row[:2]) for row in result.rows) or "no rows"
+    shown = " ".join(cells.split())[:86]
+    canvas.text((26, 353), f"> {shown}", RED if result.error else INK, face=MONO)
+
+
+def _schema(canvas: Canvas, layout: Layout, words: set[str]) -> None:
     columns: list[dict[int, str]] = [{}, {}, {slots.DIMENSION + each: "" for each in range(3)}, {}]
     joins = []
     for storage in layout.live:
@@ -85,25 +87,17 @@ def _schema(pen: ImageDraw.ImageDraw, layout: Layout, words: set[str]) -> None:
     queried = {slot for slot in boxes if names[slot].lower() in words}
     for ends in sorted(joins, key=queried.issuperset):
         start, end = (boxes[slot] for slot in ends)
-        line = start[2], (start[1] + start[3]) / 2, end[0], (end[1] + end[3]) / 2
-        pen.line(line, *((_USED, 2) if queried.issuperset(ends) else (_LINE, 1)))
+        line = (start[2], (start[1] + start[3]) / 2), (end[0], (end[1] + end[3]) / 2)
+        canvas.line(line, *((BLUE, 2) if queried.issuperset(ends) else (GRID, 1)))
     for column in columns:
         for slot, note in column.items():
-            x, y = boxes[slot][:2]
-            pen.rounded_rectangle(boxes[slot], 4, _PANEL, _USED if slot in queried else _LINE)
-            pen.text(
-                (x + 6, y + 11),
-                names[slot],
-                _STALE if note == "stale" else _INK,
-                font(10),
-                "lm",
-            )
+            x, y, right, bottom = boxes[slot]
+            canvas.box((x, y), (right, bottom), PANEL, 4, BLUE if slot in queried else GRID)
+            canvas.text((x + 6, y + 11), names[slot], AMBER if note == "stale" else INK, 10)
             if note == "stale":
-                pen.text((boxes[slot][2] - 4, y - 5), "stale copy", _STALE, font(8), "rm")
+                canvas.text((right - 4, y - 5), "stale copy", AMBER, 8, "rm")
             else:
-                pen.multiline_text(
-                    (x + 6, y + 21), textwrap.fill(note, 28), _DIM, font(9), spacing=2
-                )
+                canvas.text((x + 6, y + 21), textwrap.fill(note, 28), FAINT, 9, "la")
 
 
 def _quirks(storage: Storage) -> str:

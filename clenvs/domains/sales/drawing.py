@@ -4,7 +4,8 @@ import numpy as np
 
 from clenvs.core.batches import Array
 from clenvs.core.jit import Record
-from clenvs.domains.one_step.chart import AMBER, BLUE, GREEN, GRID, Axes, Chart
+from clenvs.domains.canvas import AMBER, BLUE, GREEN, GRID
+from clenvs.domains.one_step.chart import Axes, Chart
 from clenvs.domains.sales import wording
 from clenvs.domains.sales.counts import unscaled
 from clenvs.domains.sales.rules import HISTORY, WEEKS
