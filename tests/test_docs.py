@@ -1,10 +1,13 @@
 """The docs' code runs, and their links and paths lead somewhere."""
 
 import re
+import shlex
 import sys
 from pathlib import Path
 
 import pytest
+
+from clenvs.cli.main import COMMANDS, make_parser
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -55,3 +58,11 @@ def test_a_pages_links_lead_somewhere(page):
 def test_the_files_that_a_page_names_exist(page):
     named = re.findall(r"(?<![\w/.])(?:scripts|agents|clenvs|tests)/[\w/.-]*\w", page.read_text())
     assert [path for path in named if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_pages_commands_parse(page):
+    text = page.read_text().replace("\\\n", " ")
+    for command in re.findall(rf"(?:^|`)clenvs ((?:{'|'.join(COMMANDS)}) [^`\n]*)", text, re.M):
+        if "[" not in command and not re.search(r"--(seeds|workers) [A-Z]", command):  # a synopsis
+            assert make_parser().parse_args(shlex.split(command, comments=True)).execute

@@ -36,8 +36,7 @@ def execute(args: argparse.Namespace) -> int:
             rows.append([name, VERDICTS[check.passed], "", ""])
             for claim in check.claims:
                 cells = ["", claim.skipped] if claim.skipped else estimate_cells(claim.estimate)
-                rows.append(
-                    [f"  {claim.text}", "" if claim.passed else VERDICTS[claim.passed], *cells]
-                )
+                verdict = "" if claim.passed else VERDICTS[claim.passed]
+                rows.append([f"  {claim.text}", verdict, *cells])
         print_table(["check", "", "mean", "95% interval"], rows, right=[2, 3])
     return 1 if found.failed else 0

@@ -1,5 +1,6 @@
 """Dispatches to a command, and turns errors into a line and an exit status."""
 
+import argparse
 import importlib
 import io
 import os
@@ -32,8 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     search_in(Path.cwd())  # so that `--agent mine:Agent` finds ./mine.py
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for labels that its encoding lacks
+    args = argparse.Namespace()
     try:
-        args = _parser().parse_args(argv)
+        make_parser().parse_args(argv, args)
         return int(args.execute(args) or 0)
     except ConfigError as error:
         return _say(error, MISTAKE)
@@ -44,13 +46,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except RunStoppedError as error:
         return _say(error, STOPPED)
     except KeyboardInterrupt:
-        return _say("interrupted", INTERRUPTED)
+        resumes = "; the same command goes on from here" if getattr(args, "out", None) else ""
+        return _say(f"interrupted{resumes}", INTERRUPTED)
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
 
 
-def _parser() -> Parser:
+def make_parser() -> Parser:
+    """The parser of every command. What it returns has the function ``execute``."""
     parser = Parser(prog="clenvs", description="How much does an agent learn in a drifting world?")
     parser.add_argument("--version", action="version", version=f"clenvs {clenvs.__version__}")
     parser.set_defaults(execute=lambda args: parser.print_help())

@@ -88,12 +88,9 @@ def print_result(result: "Result") -> None:
         if figure or result.samples(name) is not None
     ]
     if result.normalized_reward is None:
-        for number, (phase, gain) in enumerate(
-            zip(result.schedule.phases, result.phase_gains, strict=True)
-        ):
-            rows.append(
-                [f"gain in phase {number + 1} (concept {phase.concept})", *estimate_cells(gain)]
-            )
+        for number, gain in enumerate(result.phase_gains):
+            concept = result.schedule.phases[number].concept
+            rows.append([f"gain in phase {number + 1} (concept {concept})", *estimate_cells(gain)])
     print_table(["figure", "mean", "95% interval"], rows, right=[1, 2])
     if any(row[1] == "undefined" for row in rows):
         print("\nA ratio is undefined while its denominator may be 0: try more seeds.")

@@ -31,7 +31,7 @@ def execute(args: argparse.Namespace) -> int:
     imports = arguments.import_modules(args)
     suite = read_suite(args.suite, args.seeds)
     suite.imports[:0] = imports
-    out = args.out or Path("results", Path(args.suite).stem)
+    out = args.out = args.out or Path("results", Path(args.suite).stem)
     summary = run_suite(
         suite,
         out,

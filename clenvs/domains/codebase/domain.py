@@ -158,10 +158,8 @@ class Codebase(CodebaseBase):
 
     def _show_tree(self) -> None:
         seen, imported = self.seen[0], self._imported()
-        slots, is_listed = (
-            range(self.folder * ENTRIES, (self.folder + 1) * ENTRIES),
-            self.folder in self.listed,
-        )
+        slots = range(self.folder * ENTRIES, (self.folder + 1) * ENTRIES)
+        is_listed = self.folder in self.listed
         seen["folder"] = [folder == self.folder for folder in range(FOLDERS)]
         seen["listed"] = is_listed
         seen["exists"] = [

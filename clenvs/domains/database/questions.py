@@ -104,9 +104,8 @@ def true_answer(world: int, question: Question) -> float | None:
     amounts = measured[period][rows].astype(np.int64)
     if question.aggregate in (MOST, LEAST):
         totals = np.bincount(values[rows], None if question.measure == NONE else amounts, VALUES)
-        leaders = np.flatnonzero(
-            totals == (totals.max() if question.aggregate == MOST else totals.min())
-        )
+        extreme = totals.max() if question.aggregate == MOST else totals.min()
+        leaders = np.flatnonzero(totals == extreme)
         return int(leaders[0]) if len(leaders) == 1 and totals.all() else None
     reduce = {TOTAL: np.sum, AVERAGE: np.mean, HIGHEST: np.max, LOWEST: np.min}[question.aggregate]
     return float(reduce(amounts)) / (100 if question.measure == MONEY else 1)  # type: ignore[operator]

@@ -87,9 +87,8 @@ def surveys_for(choice: str | None, question: Question, draft: Draft) -> dict[in
         surveys[LIST] = LISTING
     elif choice in ("unit", "clock"):
         variant = draft["measure" if choice == "unit" else "date"]
-        surveys[PROFILE] = Survey(
-            PROFILE, table, column_slot(column_kind(choice, question), variant)
-        )
+        column = column_slot(column_kind(choice, question), variant)
+        surveys[PROFILE] = Survey(PROFILE, table, column)
     elif choice == "code":
         surveys[DECODE] = Survey(DECODE, table_slot(question.fact, slots.CODES))
     return surveys

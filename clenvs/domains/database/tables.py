@@ -35,10 +35,9 @@ def builders(layout: Layout) -> dict[str, Callable[[], Columns]]:
         slots.STAFF: bind(_staff, layout),
         slots.LOG: bind(_log, layout),
     }
-    for storage in layout.stale:  # a copy keeps the schema that it was made under
-        made[table_slot(storage.fact, storage.table)] = bind(
-            _fact, layout_of(layout.world, 0), storage
-        )
+    first = layout_of(layout.world, 0)  # a copy keeps the schema that it was made under
+    for storage in layout.stale:
+        made[table_slot(storage.fact, storage.table)] = bind(_fact, first, storage)
     for storage in layout.live:
         made[table_slot(storage.fact, storage.table)] = bind(_fact, layout, storage)
         if storage.split:
@@ -74,9 +73,8 @@ def _fact(layout: Layout, storage: Storage) -> Columns:
     columns[naming.columns[column_slot(slots.DATE, storage.date)]] = times
     words = np.array(naming.subject.statuses, object)
     statuses = np.array(storage.codes, np.int32) if any(storage.codes) else words
-    columns[naming.columns[column_slot(slots.STATUS, storage.status)]] = statuses[
-        records.status[rows]
-    ]
+    status = statuses[records.status[rows]]
+    columns[naming.columns[column_slot(slots.STATUS, storage.status)]] = status
     if not storage.split:
         columns |= _measures(layout, storage, rows)
     for attribute, place in enumerate(layout.places):
@@ -104,11 +102,9 @@ def _kept(layout: Layout, storage: Storage) -> Array:
 
 def _measures(layout: Layout, storage: Storage, rows: Array) -> Columns:
     records, names = records_of(layout.world, storage.fact), layout.naming.columns
-    cents = records.cents[rows].astype(np.int64)
+    quantity, cents = records.quantity[rows].astype(np.int32), records.cents[rows].astype(np.int64)
     return {
-        names[column_slot(slots.QUANTITY, storage.quantity)]: records.quantity[rows].astype(
-            np.int32
-        ),
+        names[column_slot(slots.QUANTITY, storage.quantity)]: quantity,
         names[column_slot(slots.MONEY, storage.money)]: cents if storage.cents else cents / 100,
     }
 
