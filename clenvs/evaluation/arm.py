@@ -178,12 +178,14 @@ def play_arm(
     report: Report = lambda amount, label: None,
 ) -> Arm:
     """Play an arm in all worlds, chunk by chunk, and ``report`` the instances played."""
-    arms, label = [], factory.name if stateful else f"{factory.name}, stateless"
-    for chunk in setting.chunks(seeds, factory, batch_size):
+    label = factory.name if stateful else f"{factory.name}, stateless"
+
+    def play(chunk: Array) -> Arm:  # a chunk's worlds are freed before the next are built
         with closing(ArmRun(setting, factory, chunk, stateful, probes)) as run:
             while not run.finished:
                 before = run.played
                 run.advance()
                 report((run.played - before) * len(chunk), label)
-            arms.append(run.finish())
-    return Arm.join(arms)
+            return run.finish()
+
+    return Arm.join([play(chunk) for chunk in setting.chunks(seeds, factory, batch_size)])
