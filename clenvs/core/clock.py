@@ -10,7 +10,7 @@ import numpy as np
 from clenvs.core import checks, draw
 from clenvs.core.batches import CLOCK_KEYS, Array, Info
 from clenvs.core.errors import ConfigError
-from clenvs.core.jit import Record, inlined, kernel, rule
+from clenvs.core.jit import Record, inlined, kernel
 from clenvs.core.schedule import Schedule, resolve_schedule
 
 #: What a domain is told when an instance begins.
@@ -184,7 +184,7 @@ def count_step(cursor: Record, limit: int, reward: float, over: bool) -> bool:
     return bool(cursor.done & (not over))
 
 
-@rule
+@inlined
 def move_on(cursor: Record, phases: Array, world: int, train: int) -> None:
     """``Clock.advance`` for one lane. The other arguments are the clock's ``timetable``."""
     total = phases[-1, _START] + phases[-1, _INSTANCES]

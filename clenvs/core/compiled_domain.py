@@ -91,7 +91,7 @@ def loops(
     observe: Callable[[Record, Array], None],
     mask: Callable[[Record, Array], None],
 ) -> Loops:
-    """The loops around a domain's rules, each a ``jit.rule`` whose first argument is the state.
+    """The loops around a domain's rules, each ``inlined``, with the state as its first argument.
 
     ``begin`` also takes the cursor. ``step`` takes an action, which may be masked out, and returns
     the reward and whether the instance is over. ``observe`` and ``mask`` take a row to fill in.

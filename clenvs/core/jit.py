@@ -15,49 +15,20 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import overload
 
 #: One element of a structured array. A kernel reads and writes its fields as attributes.
 Record: TypeAlias = Any
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _IMPORT = re.compile(r"^from (clenvs[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function on its first call. It does not check bounds."""
-    return _compile(function, inline=False)
-
-
-def inlined(function: Function) -> Function:
-    """Like ``kernel``, for a small function that other kernels call in their hot loops."""
-    return _compile(function, inline=True)
-
-
-def rule(function: Function) -> Function:
-    """Like ``inlined``, for a function that a kernel closes over.
-
-    It stays a plain function. The cache tells those apart by name, and compiled ones by chance.
-    """
-    return register_jitable(error_model="numpy", forceinline=True)(function)
-
-
-def kernel_around(inner: Callable[..., Any]) -> Callable[[Function], Function]:
-    """Like ``kernel``, for closures over the rules of the module that defines ``inner``.
-
-    They can't allocate. In return they count no references, which takes atomic instructions.
-    """
-
-    def compile_there(function: Function) -> Function:
-        function.__module__ = inner.__module__
-        return _compile(function, inline=False, _nrt=False)
-
-    return compile_there
-
-
-def _compile(function: Function, inline: bool, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=inline, **options)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     if not hasattr(compiled, "enable_caching"):  # NUMBA_DISABLE_JIT is set
         return function
     # Numba names a cache file after the function, and watches the function's own file only. With
@@ -71,6 +42,32 @@ def _compile(function: Function, inline: bool, **options: Any) -> Function:
     finally:
         function.__qualname__ = name
     return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """Like ``kernel``, for a small function that other kernels call in their hot loops.
+
+    Within them it needs no wrapper and no cache file of its own, which saves a third of the time
+    of compiling. And it stays a plain function, so a kernel that closes over it can be cached.
+    """
+    compiled = kernel(function)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return compiled(*arguments)
+
+    overload(call, {**_OPTIONS, "forceinline": True}, strict=False)(lambda *arguments: function)
+    return cast(Function, call)
+
+
+def kernel_around(inner: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Like ``kernel``, for closures over the functions of the module that defines ``inner``."""
+
+    def compile_there(function: Function) -> Function:
+        function.__module__ = inner.__module__  # so that the cache watches that module
+        return kernel(function)
+
+    return compile_there
 
 
 @functools.cache

@@ -11,8 +11,11 @@ from benchmarks import Row, rates
 from clenvs.core import draw
 from clenvs.core.batches import Array
 from clenvs.core.jit import kernel
+from clenvs.domains.poker.rules import MASKS
 
 ID, ACTIONS, LANES, STEPS = "CL/Poker-v0", 6, 1024, 10_000_000
+#: By set of legal actions, as bits: each of them equally often, since 1 to 6 all divide 60.
+CHOICES = np.array([np.resize(mask.nonzero()[0], 60) for mask in MASKS], np.int8)
 #: Heads-up no-limit with 100 big blinds, and fold, call, pot and all-in.
 OPEN_SPIEL_GAME = (
     "universal_poker(betting=nolimit,numPlayers=2,numRounds=4,blind=2 1,firstPlayer=2 1 1 1,"
@@ -45,11 +48,10 @@ def _vector() -> Callable[[], float]:
 def _random_legal(source: Array, masks: Array) -> Array:
     actions = np.empty(len(masks), np.int64)
     for lane in range(len(masks)):
-        legal = count = 0
-        for action in range(ACTIONS):  # packs the legal actions, four bits each
-            legal |= action * masks[lane, action] << 4 * count
-            count += masks[lane, action]
-        actions[lane] = legal >> 4 * draw.integer(source[0], count) & 15
+        legal = 0
+        for action in range(ACTIONS):
+            legal |= masks[lane, action] << action
+        actions[lane] = CHOICES[legal, draw.integer(source[0], CHOICES.shape[1])]
     return actions
 
 

@@ -9,7 +9,7 @@ from clenvs.core import checks
 from clenvs.core.batches import Array, Batch
 from clenvs.core.compiled_domain import CompiledDomain, loops
 from clenvs.core.errors import ConfigError
-from clenvs.core.jit import Record, rule
+from clenvs.core.jit import Record, inlined
 from clenvs.domains.poker import history, narration, observation, opponent, rules, world
 from clenvs.domains.poker.rules import ACTIONS
 
@@ -27,7 +27,7 @@ TABLE = np.dtype(
 )
 
 
-@rule
+@inlined
 def _begin(table: Record, cursor: Record) -> None:
     hand, rival = table.hand, table.opponent
     if rival.world != cursor.world or rival.concept != cursor.concept:
@@ -38,7 +38,7 @@ def _begin(table: Record, cursor: Record) -> None:
         rules.play(hand, opponent.choose(hand, rival.traits))
 
 
-@rule
+@inlined
 def _step(table: Record, wanted: int) -> tuple[float, bool]:
     hand = table.hand
     action = rules.NEAREST[hand.legal, wanted]
@@ -53,12 +53,12 @@ def _step(table: Record, wanted: int) -> tuple[float, bool]:
     return table.paid, True
 
 
-@rule
+@inlined
 def _observe(table: Record, out: Array) -> None:
     observation.encode(table.hand, AGENT, 0.0 if np.isnan(table.paid) else table.paid, out)
 
 
-@rule
+@inlined
 def _mask(table: Record, out: Array) -> None:
     legal = table.hand.legal
     for action in range(len(ACTIONS)):
