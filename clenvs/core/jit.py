@@ -56,7 +56,8 @@ def inlined(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         return compiled(*arguments)
 
-    overload(call, {**_OPTIONS, "forceinline": True}, strict=False)(lambda *arguments: function)
+    options: Any = {**_OPTIONS, "forceinline": True}
+    overload(call, options, strict=False)(lambda *arguments: function)
     return cast(Function, call)
 
 

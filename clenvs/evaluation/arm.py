@@ -1,7 +1,7 @@
 """One arm of an evaluation: lifetimes played with the memory kept, or wiped."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from clenvs.core.agent_factory import AgentFactory
 from clenvs.core.batches import Array, take
-from clenvs.core.jit import working_time
 from clenvs.core.memory import size_in_bytes
 from clenvs.evaluation import cost
 from clenvs.evaluation.player import Player, Watcher
@@ -74,7 +73,6 @@ class ArmRun:
         #: Instances played, and rounds of probes.
         self.played = self._probed = 0
 
-        self._since = working_time()
         self.player = Player(setting, factory, np.tile(seeds, self._abreast))
         # Copies of a user's object start with its charges.
         self._charged: cost.Ledger = self.player.agent.spent() if factory.prototype else {}
@@ -127,6 +125,7 @@ class ArmRun:
         """All that ``resume`` needs. The environment has no part in it: instances are keyed."""
         self._settle(self.arm.costs)
         memory = self.player.snapshot() if self.stateful else None
+        self.player.seconds = 0.0  # a checkpoint is no part of the lifetime
         return {"arm": self.arm, "played": self.played, "probed": self._probed, "memory": memory}
 
     def resume(self, checkpoint: dict[str, Any]) -> None:
@@ -135,13 +134,6 @@ class ArmRun:
         self._probed = checkpoint["probed"]
         if self.stateful:
             self.player.restore(checkpoint["memory"])
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """The time spent within this is not the lifetime's."""
-        start = working_time()
-        yield
-        self._since += working_time() - start
 
     def close(self) -> None:
         self.player.close()
@@ -158,14 +150,14 @@ class ArmRun:
 
     def _settle(self, ledger: cost.Ledger) -> None:
         """Book to a ledger whatever has been spent since the last time."""
-        now, none = working_time(), np.zeros(len(self._steps))
+        none = np.zeros(len(self._steps))
         charged = {"tokens": none, "dollars": none, **self.player.agent.spent()}
         amounts = {name: total - self._charged.get(name, 0.0) for name, total in charged.items()}
-        amounts.update(seconds=none + (now - self._since) / len(none), steps=self._steps)
+        amounts.update(seconds=none + self.player.seconds / len(none), steps=self._steps)
         cost.add(
             ledger, {n: each.reshape(-1, self.worlds).sum(axis=0) for n, each in amounts.items()}
         )
-        self._charged, self._since, self._steps = charged, now, np.zeros_like(self._steps)
+        self._charged, self._steps, self.player.seconds = charged, np.zeros_like(self._steps), 0.0
 
 
 def play_arm(

@@ -16,6 +16,7 @@ Ledger = dict[str, Array]
 class Cost:
     """Time, steps, memory and money. None is unknown, which is not the same as 0."""
 
+    #: In the agent, not the environment.
     seconds: float | None
     steps: float | None
     #: The size of the snapshot at the end of a lifetime, pickled.

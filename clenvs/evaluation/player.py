@@ -10,7 +10,7 @@ from clenvs.core.agent_adapters import LiftedAgent
 from clenvs.core.agent_factory import AgentFactory
 from clenvs.core.batches import FEEDBACK_KEYS, Array, gather, stack
 from clenvs.core.errors import ActionError, AgentError, ConfigError, RunStoppedError
-from clenvs.core.jit import kernel
+from clenvs.core.jit import kernel, working_time
 from clenvs.evaluation.arena import NativeArena, WrappedArena
 from clenvs.evaluation.setting import Setting
 
@@ -27,6 +27,8 @@ class Player:
         self.name, self.seeds = factory.name, seeds
         self._shares_clients = factory.shares_clients
         self.arena = (WrappedArena if setting.wrappers else NativeArena)(setting, seeds)
+        #: Spent in the agent. The environment's time depends on what it has cached, so is left out.
+        self.seconds = 0.0
         self._instance: int | Array | None = None
         self._concept: int | None = None
         try:
@@ -108,6 +110,7 @@ class Player:
 
     def _ask(self, lanes: Array | None, method: Callable[..., Any], *arguments: Any) -> Any:
         """Call the agent. An exception is reported as its own, with the world and the instance."""
+        start = working_time()
         try:
             return method(*arguments)
         except (ConfigError, RunStoppedError):
@@ -118,6 +121,8 @@ class Player:
                 lanes = np.array([agent.lane])
             where = self._place(np.arange(len(self.seeds)) if lanes is None else lanes)
             raise AgentError(f"{self.name} raised {error!r} in {where}") from error
+        finally:
+            self.seconds += working_time() - start
 
     def _place(self, lanes: Array) -> str:
         seeds = np.unique(self.seeds[lanes])

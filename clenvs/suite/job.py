@@ -109,11 +109,10 @@ def _play(job: Job) -> Iterator[Event]:
             if paid == before and start < reported + REPORT_INTERVAL:
                 continue
             event = Event("progress", played=run.played * len(job.seeds))
-            with run.paused():
-                if paid != before or start >= due:
-                    event.checkpoint = _pickled((run.checkpoint(), transcript))
-                    event.account = job.account
-                yield event
+            if paid != before or start >= due:
+                event.checkpoint = _pickled((run.checkpoint(), transcript))
+                event.account = job.account
+            yield event
             reported = time.monotonic()
             if event.checkpoint:
                 due = reported + (reported - start) / CHECKPOINT_SHARE

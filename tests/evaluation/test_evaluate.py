@@ -149,6 +149,23 @@ def test_costs():
     assert (unpriced.dollars, evaluate(DOORS, Latest, 2).cost.dollars) == (None, 0)
 
 
+def test_seconds_are_the_agents_and_not_the_environments(monkeypatch):
+    now = [0.0]
+
+    def taking(seconds, method):
+        def slow(*arguments):
+            now[0] += seconds
+            return method(*arguments)
+
+        return slow
+
+    monkeypatch.setattr("clenvs.evaluation.player.working_time", lambda: now[0])
+    monkeypatch.setattr(Doors, "step", taking(1000, Doors.step))
+    monkeypatch.setattr(Latest, "act", taking(2, Latest.act))
+    cost = evaluate(DOORS, Latest, 3, probes=1).cost
+    assert cost.seconds == pytest.approx(2 * cost.steps)
+
+
 def test_wrappers_change_what_the_agent_sees_but_not_the_score():
     rewards = []
 
