@@ -8,6 +8,7 @@ A row is what ``clenvs run`` gives. Here the arms are played side by side, and t
 
 import argparse
 import itertools
+import json
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -31,8 +32,14 @@ class Arm(NamedTuple):
     stretch: float
     seeds: int
     agent: str = "online"
-    pretrained: bool = False
+    #: The agent's keywords, as pairs.
+    arguments: tuple[tuple[str, float], ...] = ()
     stateful: bool = True
+
+
+PRETRAINED = (("pretrained", True),)
+#: Database's one reward comes after dozens of steps, and all of them need its credit.
+FULL_CREDIT = (("trace", 1), ("reward_lr", 0.01))
 
 
 def from_scratch(domain: str, stretch: float, seeds: int) -> list[Arm]:
@@ -41,30 +48,32 @@ def from_scratch(domain: str, stretch: float, seeds: int) -> list[Arm]:
 
 
 ROWS = [
-    Arm("poker", 15, 64, pretrained=True),
+    Arm("poker", 15, 64, arguments=PRETRAINED),
     *from_scratch("poker", 5, 32),
-    Arm("spectrum", 1, 64, pretrained=True),
+    Arm("spectrum", 1, 64, arguments=PRETRAINED),
     *from_scratch("spectrum", 1, 64),
-    Arm("sales", 1, 64, pretrained=True),
+    Arm("sales", 1, 64, arguments=PRETRAINED),
     *from_scratch("sales", 1, 64),
-    Arm("cohort", 1, 32, pretrained=True),
-    Arm("cohort", 10, 32, pretrained=True),
+    Arm("cohort", 1, 32, arguments=PRETRAINED),
+    Arm("cohort", 10, 32, arguments=PRETRAINED),
     *from_scratch("cohort", 10, 16),
-    Arm("database", 3, 8, pretrained=True),
+    Arm("database", 3, 8, arguments=PRETRAINED),
+    Arm("database", 6, 16, arguments=FULL_CREDIT),
     *from_scratch("database", 1, 8),
-    Arm("codebase", 3, 8, pretrained=True),
+    Arm("codebase", 3, 8, arguments=PRETRAINED),
     *from_scratch("codebase", 1, 8),
 ]
+BASELINES = ("oracle", "heuristic")
 DOMAINS = list(dict.fromkeys(row.domain for row in ROWS))
 #: The worlds in one job. These two domains play their lanes one by one, so large jobs save little.
-CHUNKS = {**dict.fromkeys(DOMAINS, 32), "database": 8, "codebase": 8}
+CHUNKS = {**dict.fromkeys(DOMAINS, 32), "database": 16, "codebase": 8}
 COLUMNS = "domain, stretch, worlds, agent, reward, gain, minus `heuristic`, normalized reward"
 
 
 def play(arm: Arm, first: int) -> np.ndarray:
     """The rewards of an arm's chunk from world ``first``, worlds by instances."""
     setting = Setting(arm.domain, {"stretch": arm.stretch})
-    keywords = {"pretrained": arm.pretrained, "device": "cpu"} if "online" in arm.agent else {}
+    keywords = {} if arm.agent in BASELINES else dict(arm.arguments, device="cpu")
     seeds = np.arange(first, min(first + CHUNKS[arm.domain], arm.seeds))
     return play_arm(
         setting, AgentFactory(arm.agent, setting.id, keywords), seeds, arm.stateful
@@ -73,7 +82,7 @@ def play(arm: Arm, first: int) -> np.ndarray:
 
 def needs(row: Arm) -> list[Arm]:
     """A row's arms, in the order of ``Result``'s arguments."""
-    baselines = [Arm(*row[:3], name) for name in ("oracle", "heuristic")]
+    baselines = [Arm(*row[:3], name) for name in BASELINES]
     return [row, row._replace(stateful=False), *baselines]
 
 
@@ -86,7 +95,7 @@ def line(row: Arm, arms: list[np.ndarray]) -> str:
         row.domain.title(),
         f"{row.stretch:g}",
         str(row.seeds),
-        f"`{row.agent}`" + ", pre-trained" * row.pretrained,
+        " ".join([f"`{row.agent}`", *(f"`{k}={json.dumps(v)}`" for k, v in row.arguments)]),
         f"{result.reward.mean:.{decimals}f}",
         *(shown(figure, decimals, marked=True) for figure in (result.gain, lead)),
         shown(result.normalized_reward, 2),
