@@ -1,10 +1,12 @@
-"""Chooses the device that a PyTorch agent computes on."""
+"""Chooses the device that a PyTorch agent computes on, and sends arrays there."""
 
 import re
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from clenvs.core.batches import Array
 from clenvs.core.errors import ConfigError, unknown
 
 NAMES = ("auto", "cpu", "cuda", "mps")
@@ -34,6 +36,13 @@ def upload(
     if device.type == "cuda":
         return host.pin_memory().to(device, non_blocking=True)
     return host.to(device)
+
+
+def send(arrays: dict[str, Array], device: torch.device) -> dict[str, torch.Tensor]:
+    """Arrays as float32 tensors, in one transfer. Whole numbers are exact up to 16 million."""
+    packed = np.concatenate([array.ravel() for array in arrays.values()], dtype=np.float32)
+    parts = torch.from_numpy(packed).to(device).split([a.size for a in arrays.values()])
+    return {name: part.view(arrays[name].shape) for name, part in zip(arrays, parts, strict=True)}
 
 
 def _count(kind: str) -> int:

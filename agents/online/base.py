@@ -3,12 +3,12 @@
 import functools
 import itertools
 import os
-import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from clenvs.agents import weight_files
 from clenvs.core.batches import Array
 from clenvs.core.errors import ConfigError, IncompatibleError
 
@@ -42,13 +42,12 @@ class BaseModel(NamedTuple):
         return [len(self.weights[0]), *map(len, self.biases)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write an ``.npz`` file, which holds arrays only."""
+        """Write an ``.npz`` file."""
         arrays: dict[str, Any] = {name: getattr(self, name) for name in self._fields[2:-1]}
         arrays |= self.rates
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             arrays |= {f"weight{layer}": weight, f"bias{layer}": bias}
-        with open(path, "wb") as file:
-            np.savez_compressed(file, **arrays)
+        weight_files.write(path, arrays)
 
 
 def find_base(name: Any, inputs: int, outputs: int) -> BaseModel:
@@ -78,20 +77,15 @@ def _bundled() -> dict[str, BaseModel]:
 
 
 def _read(path: Path) -> BaseModel:
-    try:
-        with np.load(path.expanduser()) as file:
-            layers = range(sum(name.startswith("weight") for name in file))
-            weights = [file[f"weight{layer}"].astype(np.float32) for layer in layers]
-            biases = [file[f"bias{layer}"].astype(np.float32) for layer in layers]
-            moments, powers = file["moments"].astype(np.float32), file["powers"]
-            rates = {name: float(file[name]) for name in RATES if name in file}
-            model = BaseModel(weights, biases, moments, powers, bool(file["exploring"]), rates)
+    with weight_files.reading(path, "scripts/training/pretrain_online.py") as file:
+        layers = range(sum(name.startswith("weight") for name in file))
+        weights = [file[f"weight{layer}"].astype(np.float32) for layer in layers]
+        biases = [file[f"bias{layer}"].astype(np.float32) for layer in layers]
+        moments, powers = file["moments"].astype(np.float32), file["powers"]
+        rates = {name: float(file[name]) for name in RATES if name in file}
+        model = BaseModel(weights, biases, moments, powers, bool(file["exploring"]), rates)
         sizes = model.sizes
         shapes = [*itertools.pairwise(sizes), (2, min(sizes[0], model.ends[0])), (2,)]
-        if [array.shape for array in (*weights, moments, powers)] == shapes:
-            return model
-    except OSError as error:
-        raise ConfigError(f"can't read the weights {path}: {error.strerror or error}") from None
-    except (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile):
-        pass
-    raise ConfigError(f"{path} is not a file of weights from scripts/training/pretrain_online.py")
+        if [array.shape for array in (*weights, moments, powers)] != shapes:
+            raise ValueError("the layers don't fit together")
+        return model

@@ -1,11 +1,9 @@
-"""Observations as rows of numbers, and rows on their way to the device."""
+"""Observations as rows of numbers."""
 
 from typing import Any
 
 import numpy as np
-import torch
 from gymnasium import Space, spaces
-from torch import Tensor
 
 from clenvs.agents.online.heads import extent
 from clenvs.core.batches import Array, Batch
@@ -30,13 +28,6 @@ class Inputs:
 
     def __call__(self, observations: Batch) -> Array:
         return self._flatten(observations)
-
-
-def send(arrays: dict[str, Array], device: torch.device) -> dict[str, Tensor]:
-    """Arrays as float32 tensors, in one transfer. Whole numbers are exact up to 16 million."""
-    packed = np.concatenate([array.ravel() for array in arrays.values()], dtype=np.float32)
-    parts = torch.from_numpy(packed).to(device).split([a.size for a in arrays.values()])
-    return {name: part.view(arrays[name].shape) for name, part in zip(arrays, parts, strict=True)}
 
 
 def _without_images(space: Space[Any]) -> Space[Any]:

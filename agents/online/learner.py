@@ -9,11 +9,11 @@ import torch
 from gymnasium import Space
 from torch import Tensor
 
-from clenvs.agents.devices import choose_device
+from clenvs.agents.devices import choose_device, send
 from clenvs.agents.online import networks
 from clenvs.agents.online.base import RATES, BaseModel, find_base
 from clenvs.agents.online.heads import Reals, head_for
-from clenvs.agents.online.inputs import Inputs, send
+from clenvs.agents.online.inputs import Inputs
 from clenvs.agents.online.networks import Networks, each, is_common
 from clenvs.agents.online.rollout import Rates, Rollout
 from clenvs.core import checks

@@ -14,9 +14,10 @@ from torch import nn
 
 from clenvs.agents.devices import choose_device
 from clenvs.agents.rl.dense import in_numpy
-from clenvs.agents.rl.experience import Transition, seeded
+from clenvs.agents.rl.experience import Transition
 from clenvs.agents.rl.fitting import scaled, unscaled
 from clenvs.agents.rl.sb3_agent import SB3Agent
+from clenvs.agents.rl.seeding import seeded
 from clenvs.core import checks
 from clenvs.core.batches import Array
 from clenvs.core.errors import IncompatibleError

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from clenvs.agents.rl.fitting import unscaled
-from clenvs.agents.rl.rl2 import Network
+from clenvs.agents.rl.rl2_network import Network
 from clenvs.core import checks
 from clenvs.core.schedule import Schedule
 from clenvs.wrappers.vector.autoreset import merged

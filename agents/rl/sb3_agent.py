@@ -16,8 +16,9 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 from clenvs.agents.rl import experience
-from clenvs.agents.rl.experience import Transition, seeded, tensors
+from clenvs.agents.rl.experience import Transition, tensors
 from clenvs.agents.rl.fitting import batch_of, detached, fitted
+from clenvs.agents.rl.seeding import seeded
 from clenvs.agents.rl.sharing import Log, Shared, clone
 from clenvs.core import checks
 from clenvs.core.agent import Agent, Step

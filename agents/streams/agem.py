@@ -7,7 +7,7 @@ from torch import Tensor
 
 from clenvs.agents.remedies.projection import remove_conflict
 from clenvs.agents.streams.examples import Examples
-from clenvs.agents.streams.replay import Rehearsing
+from clenvs.agents.streams.rehearsal import Rehearsing
 
 
 class AGEM(Rehearsing):

@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from clenvs.agents.streams.examples import Examples
-from clenvs.agents.streams.replay import Rehearsing
+from clenvs.agents.streams.rehearsal import Rehearsing
 from clenvs.core import checks
 
 

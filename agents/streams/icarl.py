@@ -10,7 +10,7 @@ from torch.nn import functional
 from clenvs.agents.remedies.reservoir import Reservoir
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.prototypes import nearest
-from clenvs.agents.streams.replay import Rehearsing
+from clenvs.agents.streams.rehearsal import Rehearsing
 from clenvs.core import checks
 
 

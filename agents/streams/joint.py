@@ -6,7 +6,7 @@ from torch import Tensor
 
 from clenvs.agents.remedies.reservoir import Reservoir
 from clenvs.agents.streams.examples import Examples, fingerprints
-from clenvs.agents.streams.replay import Recalling
+from clenvs.agents.streams.rehearsal import Recalling
 
 #: Batches between searches for repeated images, each of which has to wait for the device.
 SORT_EVERY = 50

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from clenvs.agents.streams.ewc import Anchored
+from clenvs.agents.streams.anchored import Anchored
 from clenvs.agents.streams.examples import Examples
 from clenvs.core import checks
 

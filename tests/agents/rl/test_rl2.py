@@ -62,7 +62,7 @@ def test_missing_or_broken_weights_get_one_line(tmp_path):
     for weights, message in [
         (None, "no weights for this id: train some"),
         (tmp_path / "absent.npz", "can't read the weights"),
-        (tmp_path / "notes.npz", "was not written by"),
+        (tmp_path / "notes.npz", "is not a file of weights from"),
     ]:
         with pytest.raises(clenvs.ConfigError, match=message):
             clenvs.evaluate(DOORS, "rl2", agent_kwargs={"weights": weights})

@@ -1,0 +1,83 @@
+"""The network that ``rl2`` plays and meta-training changes."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space, spaces
+from stable_baselines3.common.distributions import make_proba_distribution
+from torch import Tensor, nn
+
+from clenvs.agents import weight_files
+from clenvs.agents.rl.fitting import scaled
+from clenvs.core.errors import IncompatibleError
+from clenvs.wrappers.features import Recap
+
+_ILLEGAL = -1e8
+#: The longest that a unit remembers before training, in steps.
+_LONGEST = 200
+
+
+class Network(nn.Module):
+    """A GRU reads what ``LifetimeEpisode`` shows. The policy reads the state and observation."""
+
+    def __init__(
+        self, observation_space: Space[Any], action_space: Space[Any], width: int, memory: int
+    ) -> None:
+        super().__init__()
+        self.recap = Recap(observation_space, action_space)
+        if not self.recap.flatten:
+            raise IncompatibleError("rl2 needs a flat observation, not an image or a Dict")
+        self.seen = len(self.recap.flatten.low)
+        self.reader = nn.Sequential(nn.Linear(self.seen + self.recap.width, width), nn.ReLU())
+        self.cell = nn.GRUCell(width, memory)
+        self.body = nn.Sequential(
+            nn.Linear(self.seen + memory, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+        )
+        self.value = nn.Linear(width, 1)
+        self.kind = scaled(action_space)
+        head: Any = make_proba_distribution(self.kind).proba_distribution_net(width)
+        self.head, self.log_std = head if isinstance(head, tuple) else (head, None)
+        with torch.no_grad():
+            self.head.weight *= 0.01
+            self.head.bias *= 0
+            if self.log_std is not None:
+                self.log_std -= 2
+            # Update gates start at every pace up to the longest (Tallec and Ollivier, 2018).
+            self.cell.bias_hh[memory : 2 * memory] = torch.linspace(0, np.log(_LONGEST), memory)
+
+    def forward(self, inputs: Tensor, state: Tensor, keep: Tensor) -> tuple[Tensor, Tensor]:
+        """Features, steps by lanes, and the last state. It is wiped where not ``keep``."""
+        states = []
+        for read, kept in zip(self.reader(inputs).unbind(), keep.unbind(), strict=True):
+            state = self.cell(read, state * kept[:, None])
+            states.append(state)
+        return self.body(torch.cat([inputs[..., : self.seen], torch.stack(states)], -1)), state
+
+    def policy(self, features: Tensor, masks: Tensor | None) -> Any:
+        """The distribution of actions, for rows of features."""
+        outputs = self.head(features)
+        if masks is not None and isinstance(self.kind, spaces.Discrete):
+            outputs = outputs.masked_fill(masks == 0, _ILLEGAL)
+        spread = [] if self.log_std is None else [self.log_std]
+        return make_proba_distribution(self.kind).proba_distribution(outputs, *spread)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the weights, in half precision."""
+        weight_files.write(path, {k: w.cpu().half().numpy() for k, w in self.state_dict().items()})
+
+    @classmethod
+    def load(cls, path: Path, observation_space: Space[Any], action_space: Space[Any]) -> "Network":
+        """The network that ``save`` wrote, if it fits these spaces."""
+        with weight_files.reading(path, "scripts/training/train_rl2.py") as arrays:
+            weights = {name: torch.as_tensor(array) for name, array in arrays.items()}
+            sizes = len(weights["reader.0.bias"]), weights["cell.weight_hh"].shape[1]
+        with torch.random.fork_rng(devices=[]):
+            network = cls(observation_space, action_space, *sizes)
+        try:
+            network.load_state_dict(weights)
+        except RuntimeError:
+            raise IncompatibleError(f"{path.name} was trained on other spaces than these") from None
+        return network
