@@ -36,9 +36,19 @@ STREAM_METHODS: dict[str, tuple[str, str, dict[str, float]]] = {
 
 #: The methods that give each task a part of the network: each one's family, class and line.
 ARCHITECTURE_METHODS = {
+    "progressive": ("modular", "Progressive", "a new column a task, which reads the frozen ones"),
+    "expert-gate": ("modular", "ExpertGate", "an expert a task, chosen by autoencoders"),
+    "pathnet": ("modular", "PathNet", "paths through a pool of modules, evolved by tournament"),
     "packnet": ("allocation", "PackNet", "trains, prunes by magnitude and retrains"),
+    "den": ("allocation", "DEN", "retrains selectively, grows, and splits drifted units"),
+    "piggyback": ("allocation", "Piggyback", "a learned binary mask a task, on a fixed backbone"),
     "supsup": ("allocation", "SupSup", "masks on random weights; infers the task by entropy"),
+    "hat": ("allocation", "HAT", "hard attention to the task: learned gates on units"),
+    "adahat": ("allocation", "AdaHAT", "hat, with small updates to the weights in use"),
+    "cpg": ("allocation", "CPG", "compacts, picks and grows"),
     "wsn": ("allocation", "WSN", "a winning subnetwork a task, reusing frozen weights"),
+    "acl": ("decomposition", "ACL", "adversarial shared features, and a private module a task"),
+    "apd": ("decomposition", "APD", "masked shared weights, plus sparse weights for each task"),
 }
 
 LANGUAGE_AGENTS = {
@@ -104,11 +114,9 @@ def _rl_policies() -> None:
         ("ppo", "ppo:PPO", "PPO that trains throughout the lifetime"),
         ("ppo-ewc", "ewc:PPOEWC", "ppo, with elastic weight consolidation"),
         ("ppo-replay", "replay:PPOReplay", "ppo, cloning a sample of its past choices"),
-        (
-            "rl2",
-            "rl2:RL2",
-            "a frozen recurrent policy; needs weights trained for the id",
-        ),
+        ("ppo-packnet", "packnet:PPOPackNet", "ppo, packing concepts into one pruned actor"),
+        ("ppo-progressive", "progressive:PPOProgressive", "ppo, with a new column a concept"),
+        ("rl2", "rl2:RL2", "a frozen recurrent policy; needs weights trained for the id"),
         ("dqn", "dqn:DQN", "double DQN that trains throughout the lifetime"),
         ("dqn-ewc", "ewc:DQNEWC", "dqn, with elastic weight consolidation"),
     ]:

@@ -48,8 +48,11 @@ class Structured(Finetune):
         return logits
 
     def loss(self, batch: Examples) -> Tensor:
-        logits = self.logits(batch.images, batch.task)
-        return functional.cross_entropy(logits, batch.labels % self.layout.classes)
+        return self.error(self.logits(batch.images, batch.task), batch.labels % self.layout.classes)
+
+    def error(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """The loss of a training batch's logits. A method that keeps score overrides it."""
+        return functional.cross_entropy(logits, labels)
 
     def trainable(self) -> list[Any]:
         return [weight for weight in self.weights if weight.requires_grad]

@@ -13,19 +13,26 @@ from clenvs.agents.structure.layers import Layer, activate, along
 from clenvs.domains.streams.layout import Layout
 
 
+class Finish(nn.Module):
+    """What follows each layer: a task's own normalisation, if any, and the nonlinearity."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self.norms = backbone.norms()
+
+    def forward(self, depth: int, outputs: Tensor) -> Tensor:
+        return activate(self.norms[depth](outputs) if self.norms else outputs)
+
+
 class Head(nn.Module):
     """What a task has to itself: the normalisation of each layer, and the output layer."""
 
     def __init__(self, layout: Layout, backbone: Backbone, encoder: Any) -> None:
         super().__init__()
-        self.norms = backbone.norms()
+        self.finish = Finish(backbone)
         self.out = Layer(backbone.shapes(layout.shape, layout.classes)[-1], backbone.bias)
         #: Reads the stream's frozen encoder, if it has one.
         self.beside = encoder and Layer((layout.classes, encoder.width), bias=False)
-
-    def activate(self, depth: int, outputs: Tensor) -> Tensor:
-        """Finish a layer."""
-        return activate(self.norms[depth](outputs) if self.norms else outputs)
 
     def forward(self, features: Tensor, encoded: Tensor | None) -> Tensor:
         logits: Tensor = self.out(features)
@@ -68,6 +75,11 @@ class TaskNetwork(Trunk):
     def biases(self) -> list[Tensor]:
         return [layer.bias for layer in self.layers if layer.bias is not None]
 
+    @property
+    def shared(self) -> list[Tensor]:
+        """The weights, and then the biases."""
+        return self.weights + self.biases
+
     def forward(
         self,
         images: Tensor,
@@ -78,7 +90,7 @@ class TaskNetwork(Trunk):
         """A task's logits. ``weights`` stand in for the layers' own, and ``gates`` scale units."""
         head, features = self.heads[task], images
         for depth, layer in enumerate(self.layers):
-            features = head.activate(depth, layer(features, weights[depth] if weights else None))
+            features = head.finish(depth, layer(features, weights[depth] if weights else None))
             if gates:
                 features = features * along(gates[depth], 1, features)
         logits: Tensor = head(features, self.encode(images))
@@ -102,7 +114,7 @@ class TaskNetwork(Trunk):
         kept: list[Any] = [None, *units] if units else [None] * (len(layers) + 1)
         for depth, layer in enumerate(layers):
             inherit(self.layers[depth], layer, kept[depth + 1], kept[depth])
-        for depth, norm in enumerate(head.norms):
-            inherit(new.norms[depth], norm, kept[depth + 1])
+        for depth, norm in enumerate(head.finish.norms):
+            inherit(new.finish.norms[depth], norm, kept[depth + 1])
         inherit(new.out, head.out, None, kept[-1])
         new.beside = head.beside

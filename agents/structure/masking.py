@@ -1,6 +1,5 @@
 """Binary masks on weights: how they are learned, kept and applied."""
 
-import functools
 import math
 from collections.abc import Iterable
 
@@ -8,6 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from clenvs.agents.devices import upload
+
+#: The eight bits of each byte.
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)
 
 
 def masked(weight: Tensor, mask: Tensor) -> Tensor:
@@ -37,7 +41,7 @@ class Bits:
 
     def unpack(self) -> Tensor:
         """Zeros and ones, as floats."""
-        rows = functional.embedding(self.bytes.int(), _bits_of_bytes(self.bytes.device))
+        rows = functional.embedding(self.bytes.int(), upload(_BITS, self.bytes.device))
         return rows.flatten()[: math.prod(self.shape)].view(self.shape)
 
 
@@ -109,9 +113,3 @@ def _ranked(scores: Tensor, rank: int) -> Tensor | float:
     if flat.is_cpu:
         return float(np.partition(flat.numpy(), -rank)[-rank])
     return flat.sort().values[-rank]
-
-
-@functools.cache
-def _bits_of_bytes(device: torch.device) -> Tensor:
-    bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
-    return torch.tensor(bits, dtype=torch.float32, device=device)

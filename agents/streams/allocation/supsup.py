@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from clenvs.agents.streams.allocation.masks import Masking
 from clenvs.agents.streams.encoders import shared_encoder
@@ -89,7 +88,7 @@ class SupSup(Routing, Masking):
 
     def loss(self, batch: Examples) -> Tensor:
         outputs = self.network(batch.images, {batch.task: self.subnetwork(batch.task)})
-        return functional.cross_entropy(outputs, batch.labels % self.layout.classes)
+        return self.error(outputs, batch.labels % self.layout.classes)
 
     def misfit(self, images: Tensor) -> Tensor:
         """The gradient of the entropy by each task's share."""

@@ -1,0 +1,44 @@
+"""The fixed-size mask methods against ``finetune``: 784-400-400-10, batches of 128, one core."""
+
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks import Row, rates
+from clenvs.agents.structure.capacity import CapacityWarning
+from clenvs.core.agent_factory import AgentFactory
+from clenvs.evaluation.arm import ArmRun
+from clenvs.evaluation.setting import Setting
+
+METHODS = ("packnet", "piggyback", "supsup", "hat", "adahat", "wsn")
+FIRST_TASK = 20
+
+
+def run() -> Iterator[Row]:
+    torch.set_num_threads(1)
+    warnings.simplefilter("ignore", CapacityWarning)
+    images = np.random.default_rng(0).integers(256, size=(6000, 28, 28), dtype=np.uint8)
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder) / "noise.npz", images=images, labels=np.arange(6000) % 10)
+        # The second task is the one timed: by then there are weights to hold and masks to learn.
+        schedule = [{"concept": 0, "instances": FIRST_TASK}, {"concept": 1, "instances": 10**5}]
+        env = {"data": path, "schedule": schedule, "scenario": "task"}
+        setting = Setting("CL/PermutedMNIST-v0", env)
+        for name in METHODS:
+            with _arm(setting, name) as arm, _arm(setting, "finetune") as plain:
+                ours, peer = rates(lambda: arm.advance() or 1, lambda: plain.advance() or 1)
+            yield Row(name, ours, "batches/s", "finetune", peer, at_least=1 / 3)
+
+
+def _arm(setting: Setting, name: str) -> closing[ArmRun]:
+    """A lifetime, at the start of its second task."""
+    factory = AgentFactory(name, setting.id, {"device": "cpu"})
+    arm = ArmRun(setting, factory, np.arange(1), stateful=True)
+    while arm.played < FIRST_TASK:
+        arm.advance()
+    return closing(arm)
