@@ -63,10 +63,8 @@ class Summary:
             return
         self.instances[lanes] += 1
         counted = np.minimum(self.instances[lanes, None], self.spans)  # lanes by spans
-        played, paid = (
-            self._actions[lanes] / self._steps[lanes, None],
-            squashed(self._rewards[lanes]),
-        )
+        played = self._actions[lanes] / self._steps[lanes, None]
+        paid = squashed(self._rewards[lanes])
         news = np.hstack([self.seen(take(observations, lanes)), played, played * paid, paid])
         means = self.means[lanes]
         means[..., :-1] += (news[:, None] - means[..., :-1]) / counted[..., None]

@@ -124,11 +124,8 @@ class Analyst:
         if choice == "clock":
             return self._epoch(view.surveys[PROFILE]) if WHOLE in types else ISO
         if choice == "code":
-            return (
-                1 + _best(known(DECODE)[question.status * STATUSES :][:STATUSES])
-                if WHOLE in types
-                else 0
-            )
+            first = question.status * STATUSES
+            return 1 + _best(known(DECODE)[first : first + STATUSES]) if WHOLE in types else 0
         variant = _best(tuple(map(abs, types)))
         return (1 + variant) * any(types) if choice == "deleted" else variant
 

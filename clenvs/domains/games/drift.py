@@ -92,9 +92,8 @@ def _apply(env: Any, values: dict[str, Any]) -> None:
             setattr(holder, name, copy.deepcopy(value))
         except AttributeError:
             raise ConfigError(f"the attribute {path!r} is read-only") from None
-    if isinstance(
-        env, CartPoleEnv
-    ):  # its constructor works these out once, and its physics uses them
+    if isinstance(env, CartPoleEnv):
+        # Its constructor works these out once, and its physics uses them.
         derived = {
             "total_mass": env.masspole + env.masscart,
             "polemass_length": env.masspole * env.length,
