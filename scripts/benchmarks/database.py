@@ -1,10 +1,12 @@
-"""The database domain: a new world, a text step, PPO's share of time, and peak memory."""
+"""The database domain: a new world, a text step, PPO's share of time, and peak memory.
+
+A step is timed by the wall clock, since a worker process runs the SQL.
+"""
 
 import itertools
 import statistics
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -13,7 +15,7 @@ import clenvs
 from benchmarks import Row, peak_memory, timed
 from clenvs.domains.database import tables
 from clenvs.domains.database.world import layout_of
-from clenvs.domains.sql import engine, sandbox
+from clenvs.domains.sql import engine
 
 NUMERIC, TEXT = "CL/Database-v0", "CL/DatabaseText-v0"
 
@@ -56,7 +58,8 @@ def _text() -> Iterator[Row]:
         for turn, instance in itertools.product(range(6), range(30)):
             sql = oracle.act(*env.reset(options={"instance": instance}))
             sql += f" -- {turn}"  # so that no result comes from the cache
-            alone = _seconds(lambda sql: bare.execute(sql).fetchall(), sql)
+            # In CPU time, or the worker's tidying up after the last step could add to it.
+            alone = _seconds(lambda sql: bare.execute(sql).fetchall(), sql, time.thread_time)
             extra.append(_seconds(env.step, sql) - alone)
         name = "a text step, beyond the bare query"
         yield Row(name, 1000 * statistics.median(extra), "ms", at_most=1)
@@ -75,16 +78,7 @@ def _learning() -> Iterator[Row]:
         yield Row(name, sum(playing), "s", "its updates", sum(updating), at_most=1)
 
 
-def _seconds(work: Any, argument: Any) -> float:
-    start = _clock()
+def _seconds(work: Any, argument: Any, clock: Callable[[], float] = time.perf_counter) -> float:
+    start = clock()
     work(argument)
-    return _clock() - start
-
-
-def _clock() -> float:
-    """The CPU time of this process and the SQL worker. Wall time where that can't be read."""
-    if sys.platform != "linux":
-        return time.perf_counter()
-    worker = sandbox._worker.process
-    # Linux numbers a process's CPU clock like this; Python has no clock_getcpuclockid.
-    return time.process_time() + (time.clock_gettime(~worker.pid << 3 | 2) if worker else 0)
+    return clock() - start

@@ -35,15 +35,30 @@ class RefusedError(Exception):
     """A statement that is not run. The message says why."""
 
 
-def run(database: Connection, sql: str) -> Result:
-    """The result of a statement that may only read. Raises ``RefusedError`` and DuckDB's errors."""
-    with database.cursor() as cursor:
-        cursor.execute("BEGIN TRANSACTION READ ONLY")
-        statement = _only_statement(cursor, sql)
-        _check_names(cursor, sql)
+class Guarded:
+    """A database, with a cursor that is ready for one statement."""
+
+    def __init__(self, database: Connection) -> None:
+        self.database, self._cursor = database, database.cursor().execute(_begin())
+
+    def run(self, sql: str) -> Result:
+        """The statement's result. Raises ``RefusedError`` and DuckDB's errors. ``renew`` next."""
+        statement = _only_statement(self._cursor, sql)
+        _check_names(self._cursor, sql)
         if any(map(sql.lower().__contains__, _RANDOM)):
-            cursor.execute("SELECT setseed(0)").fetchall()
-        return engine.fetch(cursor, statement)
+            self._cursor.execute("SELECT setseed(0)").fetchall()
+        return engine.fetch(self._cursor, statement)
+
+    def renew(self) -> None:
+        """Drop the cursor with all that it holds, and open the next."""
+        self._cursor.close()
+        self._cursor = self.database.cursor().execute(_begin())
+
+
+@functools.cache
+def _begin() -> Statement:
+    with engine.connect(64) as connection:
+        return connection.extract_statements("BEGIN TRANSACTION READ ONLY")[0]
 
 
 def _only_statement(cursor: Connection, sql: str) -> Statement:

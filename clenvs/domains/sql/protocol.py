@@ -2,6 +2,8 @@
 
 import enum
 import pickle
+import signal
+import sys
 from typing import Any
 
 #: DuckDB's own limit for a database with its running query, and the system's for the whole worker.
@@ -9,8 +11,8 @@ QUERY_MEGABYTES = 256
 PROCESS_MEGABYTES = 1024
 #: The worker keeps this many databases, and drops the one that was used longest ago.
 OPEN_DATABASES = 24
-#: The exit status of a worker whose query ran out of time. ``faulthandler`` fixes it.
-TIMED_OUT = 1
+#: The exit status of a worker whose query ran out of time.
+TIMED_OUT = 1 if sys.platform == "win32" else -signal.SIGALRM
 
 
 class Signal(enum.Enum):

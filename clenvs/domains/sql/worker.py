@@ -33,33 +33,36 @@ from clenvs.domains.sql.result import Result
 def serve(requests: Any, replies: Any) -> None:
     """Answer each request, ``(key, sql, seconds)``, with a ``Result`` or a ``Signal``."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    if sys.platform != "win32":  # the alarm must end the process, whatever the parent did with it
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
     threading.Thread(target=_follow, args=[os.getppid()], daemon=True).start()
     guards.refused_names()  # found once, and not on a query's time
     _limit_memory()
-    databases: Recent[engine.Connection] = Recent(OPEN_DATABASES)
+    databases: Recent[guards.Guarded] = Recent(OPEN_DATABASES)
     send(replies, Signal.READY)
     while True:
         key, sql, seconds = receive(requests)
-        database = databases.get(key)
-        if database is None:
+        guarded = databases.get(key)
+        if guarded is None:
             send(replies, Signal.SEND_TABLES)
             database = engine.connect(QUERY_MEGABYTES)
-            for dropped in databases.put(key, database):
-                dropped.close()
             try:
                 for name, columns in receive(requests).items():
                     engine.load(database, f'"{name}"', columns)
             except duckdb.Error as error:
                 return send(replies, str(error))
+            for dropped in databases.put(key, guarded := guards.Guarded(database)):
+                dropped.database.close()
             send(replies, Signal.READY)
-        send(replies, _answer(database, sql, seconds))
+        send(replies, _answer(guarded, sql, seconds))
+        guarded.renew()  # while the agent reads the answer
 
 
-def _answer(database: engine.Connection, sql: str, seconds: float) -> Result | Signal:
-    # This timer is a thread outside the interpreter, so nothing that a query does can hold it up.
-    faulthandler.dump_traceback_later(seconds, exit=True)
+def _answer(guarded: guards.Guarded, sql: str, seconds: float) -> Result | Signal:
+    _end_in(seconds)
     try:
-        return guards.run(database, sql)
+        return guarded.run(sql)
     except (duckdb.OutOfMemoryException, MemoryError):
         return Signal.OUT_OF_MEMORY
     except (duckdb.InternalException, duckdb.FatalException):
@@ -69,6 +72,16 @@ def _answer(database: engine.Connection, sql: str, seconds: float) -> Result | S
         exhausted = re.match(r"[\w ]*Error: (std::bad_alloc|Allocation failure)", message)
         return Signal.OUT_OF_MEMORY if exhausted else Result.failed(message)
     finally:
+        _end_in(0)
+
+
+def _end_in(seconds: float) -> None:
+    """End the process after this long, whatever a query is doing then. 0 calls that off."""
+    if sys.platform != "win32":
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+    elif seconds:  # it starts a thread each time, which takes far longer
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
         faulthandler.cancel_dump_traceback_later()
 
 
