@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from clenvs.agents.rl.experience import Transition, seeded
+from clenvs.agents.rl.experience import Transition
 from clenvs.agents.rl.ppo import PPO
+from clenvs.agents.rl.seeding import seeded
 from clenvs.core.batches import Info
 from clenvs.core.errors import IncompatibleError
 
