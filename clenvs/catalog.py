@@ -15,7 +15,7 @@ REFERENCE_AGENTS = {
 
 STREAMS = ("CL/Stripes-v0", "CL/SplitMNIST-v0", "CL/PermutedMNIST-v0")
 
-_EWC: dict[str, float] = {"strength": 100, "exact_fisher": True}
+_EWC: dict[str, float] = {"strength": 100, "exact_fisher": True, "samples": 4096}
 #: Each method's class in ``clenvs.agents.streams``, a line about it, and what tuning on Stripes'
 #: training split chose. The classes' own defaults are the Split MNIST protocol.
 STREAM_METHODS: dict[str, tuple[str, str, dict[str, float]]] = {

@@ -15,7 +15,8 @@ from clenvs.core import checks
 class LwF(Finetune):
     """Keeps the softened answers that the network of the last task's end gives to new images.
 
-    At ``strength`` 1, each earlier task weighs as much as the current one.
+    The distillation's weight is ``strength`` for each earlier task. As in the first release of
+    those authors' code, it is a mean over the labels on offer, not a sum.
     """
 
     def __init__(
@@ -47,9 +48,11 @@ class LwF(Finetune):
             )
         else:
             now, then = self.by_label(outputs, None), self.by_label(taught, None)
+        labels = self.layout.classes
         if self.layout.scenario == "class":  # the teacher gives this task's classes no chance
+            labels *= len(self.seen)
             then.unflatten(1, (self.layout.tasks, -1))[:, self.task] = UNSEEN
         heat = self.temperature
-        old = functional.cross_entropy(now / heat, (then / heat).softmax(1)) * heat**2
+        old = functional.cross_entropy(now / heat, (then / heat).softmax(1)) * heat**2 / labels
         weight = self.strength * len(self.earlier)
         return (new + weight * old) / (1 + weight)

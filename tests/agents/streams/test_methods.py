@@ -75,6 +75,16 @@ def test_lwf_keeps_what_an_old_head_says_of_the_new_images():
     assert drift(3) < drift(0) / 2
 
 
+def test_lwf_averages_its_distillation_over_the_labels_met():
+    life = Lifetime("lwf").play(2)
+    life.step()
+    agent, batch = life.agent, batch_of(life, 2)
+    now, then = agent.network(batch.images)[:, :6], agent.teacher(batch.images)[:, :4]
+    old = -4 * ((then / 2).softmax(1) * (now / 2).log_softmax(1)[:, :4]).sum(1).mean() / 6
+    expected = (functional.cross_entropy(now, batch.labels) + 2 * old) / 3
+    torch.testing.assert_close(agent.loss(batch), expected)
+
+
 @pytest.mark.parametrize("exact", [False, True])
 def test_ewcs_fisher_is_from_each_samples_gradient_and_spares_the_statistics(exact):
     life = Lifetime("ewc", batch_norm=True, hidden=[6], exact_fisher=exact).play()
