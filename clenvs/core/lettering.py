@@ -19,7 +19,7 @@ def font(size: int, face: str = "DejaVuSans") -> ImageFont.FreeTypeFont:
     spec = importlib.util.find_spec("matplotlib")  # finds its files without the slow import
     assert spec is not None
     assert spec.origin is not None
-    return ImageFont.truetype(Path(spec.origin).parent / f"mpl-data/fonts/ttf/{face}.ttf", size)
+    return ImageFont.truetype(f"{Path(spec.origin).parent}/mpl-data/fonts/ttf/{face}.ttf", size)
 
 
 def text_picture(text: str) -> Array:

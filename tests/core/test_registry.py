@@ -16,7 +16,7 @@ def python(program):
 
 def test_importing_the_package_and_its_command_line_loads_nothing_heavy():
     heavy = "{'torch', 'numba', 'duckdb', 'matplotlib', 'scipy', 'pyarrow', 'pandas'}"
-    program = f"import sys, clenvs.cli.main as m; m._parser(); print({heavy} & set(sys.modules))"
+    program = f"import sys, clenvs.cli.main as m; m.make_parser(); print({heavy} & set(sys.modules))"
     assert python(program) == "set()\n"
 
 
