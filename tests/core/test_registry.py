@@ -16,8 +16,8 @@ def python(program):
 
 def test_importing_the_package_and_its_command_line_loads_nothing_heavy():
     heavy = "{'torch', 'numba', 'duckdb', 'matplotlib', 'scipy', 'pyarrow', 'pandas'}"
-    program = f"import sys, clenvs.cli.main as m; m.make_parser(); print({heavy} & set(sys.modules))"
-    assert python(program) == "set()\n"
+    code = f"import sys, clenvs.cli.main as m; m.make_parser(); print({heavy} & set(sys.modules))"
+    assert python(code) == "set()\n"
 
 
 def test_a_prefixed_id_needs_no_import():
