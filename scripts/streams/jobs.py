@@ -31,11 +31,12 @@ class Job(NamedTuple):
         return json.dumps([self.id, self.agent, seed, self.env_kwargs, self.agent_kwargs])
 
 
-def parser(about: str | None, seeds: int) -> argparse.ArgumentParser:
+def parser(about: str | None, seeds: int, workers: bool = True) -> argparse.ArgumentParser:
     """The options that all these scripts have."""
     options = argparse.ArgumentParser(description=about)
     options.add_argument("--seeds", type=int, default=seeds, help=f"worlds (default: {seeds})")
-    options.add_argument("--workers", type=int, default=1, help="processes, of one thread each")
+    if workers:
+        options.add_argument("--workers", type=int, default=1, help="processes, of one thread each")
     options.add_argument("--device", default="auto")
     options.add_argument("--stretch", type=float, default=1, help="below 1 for a quick trial")
     options.add_argument("--log", type=Path, help="keep each lifetime here, and resume from it")
@@ -94,7 +95,7 @@ def finish(main: Callable[[], int | None]) -> None:
         sys.exit(2)
 
 
-def _only_probed(method: type) -> type:
+def only_probed(method: type) -> type:
     """A method that doesn't predict training batches, on which no figure here depends."""
 
     def act(self: Any, observation: Any, info: Any) -> Any:
@@ -124,7 +125,7 @@ def _lifetime(task: tuple[str, str]) -> tuple[str, Lifetime, float]:
     start = time.perf_counter()
     (life,) = clenvs.examine(
         id,
-        _only_probed(factory.cls),
+        only_probed(factory.cls),
         [seed],
         env_kwargs=env_kwargs,
         agent_kwargs=factory.keywords,

@@ -6,11 +6,15 @@ ALLOWED = 1.5
 # Table 1 of Kang et al. (2022). They train for 5 epochs on nine tenths of the images.
 KANG = {"scenario": "task", "tasks": 10, "batch_size": 10, "epochs": 4.5}
 SMALL = {"hidden": [100, 100], "bias": False}
+# The notebook of SupSup's authors. Its optimiser is RMSprop, which is Adam without momentum.
+NOTEBOOK = {"scenario": "task", "tasks": 5}, {"hidden": [300, 300], "lr": 0.0001}
 #: Each row's method, stream, arguments and published accuracy.
 ROWS = {
     "packnet": ("packnet", KANG, SMALL, 96.4),
     "supsup": ("supsup", KANG, {**SMALL, "spare": 0}, 96.3),
     "wsn": ("wsn", KANG, {**SMALL, "density": 0.3}, 96.4),
+    "supsup-wide": ("supsup", *NOTEBOOK, 92.4),
+    "supsup-inferred": ("supsup", {**NOTEBOOK[0], "scenario": "domain"}, NOTEBOOK[1], 92.4),
 }
 
 

@@ -21,7 +21,7 @@ class AdaHAT(HAT):
     ``scale="gradient"``.
     """
 
-    def __init__(self, *args: Any, alpha: float = 0.02, scale: str = "step", **kwargs: Any) -> None:
+    def __init__(self, *args: Any, alpha: float = 0.1, scale: str = "step", **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.alpha = checks.number("alpha", alpha)
         self.scales_step = checks.one_of("scale", scale, ("step", "gradient")) == "step"
