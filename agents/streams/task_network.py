@@ -99,7 +99,7 @@ class TaskNetwork(Trunk):
     def renew_head(self, task: int) -> None:
         """Give a task a new head, which fits the layers as they are now."""
         head = Head(self.layout, self.backbone, self.encoder)
-        self.heads[task] = head.to(self.weights[0].device)
+        self.heads[task] = head.to(self.weights[0].device).eval()
 
     def resize(self, task: int, widths: Iterable[int], units: list[Tensor] | None = None) -> None:
         """Give the layers and a task's head other widths. Further units are new.

@@ -3,7 +3,7 @@
 import warnings
 
 #: A network counts as full when less than this share of it is left.
-LAST_SHARE = 0.01
+LAST_SHARE = 0.05
 
 
 class CapacityWarning(UserWarning):

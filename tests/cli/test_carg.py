@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from clenvs.catalog import STREAM_METHODS
+from clenvs.catalog import ARCHITECTURE_METHODS, STREAM_METHODS
 from clenvs.cli.main import main
 
 TINY = ["--env-arg", "stretch=0.01", "--env-arg", "groups=2", "--env-arg", "size=8"]
@@ -15,6 +15,7 @@ def test_json_has_both_gaps_and_every_method(capsys):
     found = json.loads(capsys.readouterr().out)
     methods = found["methods"]
     assert methods.keys() >= {*STREAM_METHODS, "fourier"}
+    assert methods.keys() & ARCHITECTURE_METHODS.keys() == {"expert-gate", "supsup"}
     assert methods.pop("fourier")["role"] == "control"
     assert [methods[name]["verdict"] for name in ("joint", "ewc")] == ["none", "none"]
     accuracy = {name: each["accuracy"]["mean"] for name, each in methods.items()}

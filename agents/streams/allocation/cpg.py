@@ -18,12 +18,14 @@ from clenvs.core import checks
 GROWING, COMPACTING = range(4, 6), range(7, STAGES)
 #: The share of a task's own weights that each round of pruning sets free.
 PRUNED = 0.5
+#: A score that no training brings down to the threshold.
+ALWAYS = 1e9
 
 
 class CPG(Widening, Masking):
-    """A task picks among the earlier tasks' weights with a mask, and trains the free ones. While
-    its accuracy is short of ``target``, the network grows. Then its weights are pruned in rounds,
-    and a round after which it no longer meets its goal is undone.
+    """A task picks among the earlier tasks' weights with a mask, and trains the free ones. If
+    its accuracy is short of ``target`` the network grows, at most twice. Then its weights are
+    pruned in three rounds, and a round after which it no longer meets its goal is undone.
 
     The paper's goal is the accuracy of a network trained on the task alone. Ours is ``target``, or
     a point below what the task reached if that is less. Accuracy is scored on the stream, before
@@ -74,7 +76,7 @@ class CPG(Widening, Masking):
         """Go on from these scores. The task's own weights are always picked."""
         owner, weights, biases = len(self.ended), self.network.weights, self.network.biases
         pairs = zip(scores, self.packing.owners, strict=True)
-        scores = [score.detach().masked_fill(owners == owner, torch.inf) for score, owners in pairs]
+        scores = [score.detach().masked_fill(owners == owner, ALWAYS) for score, owners in pairs]
         self.learning = Picks(weights, self.mask_lr, scores)
         held = [owners != owner for owners in self.packing.owners]
         held += [within(bias, [n]) for bias, n in zip(biases, self._inherited, strict=False)]

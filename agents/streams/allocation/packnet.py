@@ -30,7 +30,8 @@ class PackNet(Structured):
         self.pruned = False
 
     def begin_task(self, task: int) -> None:
-        self.check_room(task, "raise prune, or widen hidden")
+        if self.prune is not None:  # otherwise this task's part was set aside for it
+            self.check_room(task, "raise prune, or widen hidden")
         self.packing.take_free(len(self.seen))
         self.freezer, self.pruned = self.packing.freezer(len(self.seen)), False
 

@@ -1,6 +1,7 @@
 """Adversarial continual learning (Ebrahimi, Meier, Calandra, Darrell and Rohrbach, 2020)."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -61,6 +62,8 @@ class ACL(Structured):
     player takes one step a batch, the discriminator with an Adam of its own. Heads are linear, and
     the shared module has no normalisation.
     """
+
+    certifying: ClassVar[Mapping[str, Any]] = {"holdout": 1000}
 
     def __init__(
         self,
