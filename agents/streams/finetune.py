@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clenvs.agents.devices import upload
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.loop import StreamAgent, widths
 from clenvs.agents.streams.networks import BACKBONES, Backbone, Classifier
@@ -123,13 +122,6 @@ class Finetune(StreamAgent):
         self.optimizer.step()
         self.after_step(batch)
         self.optimizer.zero_grad()
-
-    def retrain(self, examples: Examples, steps: int) -> None:
-        """Take further steps, on random batches of these examples."""
-        count = len(examples.labels)
-        for _ in range(steps if count else 0):
-            rows = self.rng.choice(count, min(count, self.layout.batch_size), replace=False)
-            self.train(examples.take(upload(rows, self.device)))
 
     def report(self) -> dict[str, Any]:
         return {"parameters": sum(weight.numel() for weight in self.weights)}

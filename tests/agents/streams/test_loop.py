@@ -5,7 +5,6 @@ import torch
 
 import clenvs
 from clenvs.agents.streams.examples import Examples, fingerprints
-from clenvs.agents.streams.finetune import Finetune
 from clenvs.agents.streams.loop import StreamAgent
 from tests.streams import STRIPES, Lifetime, phases
 
@@ -112,14 +111,6 @@ def test_the_seed_alone_sets_the_weights_and_torchs_generator_is_left_alone():
     assert torch.equal(torch.random.get_rng_state(), before)
 
 
-def test_a_method_can_retrain_on_its_tasks_examples_and_report():
-    class Patient(Finetune):
-        task_examples = 32
-
-        def end_task(self, task, examples):
-            self.optimizer = None
-            self.retrain(examples, steps=7)
-
-    agent = Lifetime(Patient, hidden=[4], device="cpu").play().agent
-    assert {int(state["step"]) for state in agent.optimizer.state.values()} == {7}
+def test_a_method_reports_after_each_task():
+    agent = Lifetime("finetune", hidden=[4]).play().agent
     assert agent.memory_text() == f"task 0, parameters {65 * 4 + 5 * 10}"
