@@ -23,8 +23,6 @@ GRIDS = {
     "replay": RATES,
     "derpp": crossed("alpha", 0.1, 0.03, 0.3, 1),
     "icarl": RATES,
-    "expert-gate": crossed("code", 32, 8, 4, 100, rates=(1e-3, 3e-3)),
-    "supsup": crossed("density", 0.5, 0.3, 0.1, 0.05, rates=(1e-3, 1e-4)),
 }
 
 
