@@ -77,8 +77,8 @@ def test_hat_is_run_against_adahat(script):
 @pytest.mark.usefixtures("script")
 def test_the_docs_yes_or_no_columns_are_the_methods_behaviour():
     page = (Path(__file__).parents[2] / "docs/architecture-methods.md").read_text()
-    rows = [row.split(" | ") for row in page.splitlines()]
-    stated = {row[0].strip("| `"): row[1:6] for row in rows if {"fixed", "grows"} & {*row}}
+    rows = [[cell.strip(" `") for cell in row.split("|")[1:]] for row in page.splitlines()]
+    stated = {row[0]: row[1:6] for row in rows if {"fixed", "grows"} & {*row}}
     del stated["finetune"]
     traits = importlib.import_module("traits").traits
     assert stated == {

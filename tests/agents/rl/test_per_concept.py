@@ -51,6 +51,7 @@ def test_an_earlier_games_policy_stays_bit_identical(name, envs, device):
     assert [report["concept"] for report in agent.reports] == [0, 1]
 
 
+@pytest.mark.filterwarnings("ignore:You are trying to run PPO on the GPU")
 @pytest.mark.parametrize("name", NAMES)
 def test_every_tensor_stays_on_the_device(name, monkeypatch):
     monkeypatch.setattr(learner, "choose_device", lambda name: AWAY)
