@@ -43,6 +43,15 @@ def times_finished(folder):
     return set(Counter((folder / "log").read_text().splitlines()).values())
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job ignores Ctrl-C, and so would the commands that it starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_a_run_killed_at_several_points_resumes_to_the_same_rows(suite, unbroken, tmp_path):
     command = ["suite", suite, "--out", tmp_path / "out", "--workers", 1]
     blows = {
