@@ -5,6 +5,7 @@ from torch import Tensor
 
 from clenvs.agents.structure.freezing import Freezer
 from clenvs.agents.structure.growing import padded
+from clenvs.agents.structure.layers import initial
 from clenvs.agents.structure.masking import largest, masked, share
 
 #: The owner of a weight that has none. Real owners are numbered from 0, in order of arrival.
@@ -27,6 +28,16 @@ class Packing:
         """Give an owner every free weight."""
         for owners in self.owners:
             owners.masked_fill_(owners == FREE, owner)
+
+    @torch.no_grad()
+    def redraw(self, owner: int) -> None:
+        """Give an owner's weights new random values.
+
+        Left at zero, they would never revive a rectified unit that pruning has emptied. Free
+        weights gather in such units, until the last tasks have none that can learn.
+        """
+        for weight, owners in zip(self.weights, self.owners, strict=True):
+            weight.copy_(initial(weight.shape).to(weight.device).where(owners == owner, weight))
 
     @torch.no_grad()
     def prune(self, owner: int, part: float) -> None:

@@ -29,7 +29,8 @@ class CPG(Widening, Masking):
 
     The paper's goal is the accuracy of a network trained on the task alone. Ours is ``target``, or
     a point below what the task reached if that is less. Accuracy is scored on the stream, before
-    each batch is trained on. A bias belongs to the task that brought its unit.
+    each batch is trained on. Free weights are drawn anew for each task, and a bias belongs to the
+    task that brought its unit.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class CPG(Widening, Masking):
         self._inherited = self.widths if self.seen else (0,) * len(self.widths)
         self._goal = None
         self.packing.take_free(len(self.ended))
+        self.packing.redraw(len(self.ended))
         self._pick([torch.full_like(weight, Picks.START) for weight in self.network.weights])
 
     def enter(self, stage: int, loss: float, accuracy: float) -> None:

@@ -15,7 +15,9 @@ class PackNet(Structured):
 
     ``prune`` is the share given back in each layer. By default it leaves every task of the stream
     an equal part. The last ``retrain`` of a phase is the retraining, so no example is stored.
-    Biases stand still after the first task, as in the paper, but normalisation is a task's own.
+    Its learning rate falls to 0, where the paper's is a constant tenth. Free weights are drawn anew
+    for each task, where the paper leaves them at zero. Biases stand still after the first task, as
+    there, but normalisation is a task's own.
     """
 
     exact = True
@@ -33,6 +35,7 @@ class PackNet(Structured):
         if self.prune is not None:  # otherwise this task's part was set aside for it
             self.check_room(task, "raise prune, or widen hidden")
         self.packing.take_free(len(self.seen))
+        self.packing.redraw(len(self.seen))
         self.freezer, self.pruned = self.packing.freezer(len(self.seen)), False
 
     def logits(self, images: Tensor, task: Any) -> Tensor:
@@ -44,6 +47,11 @@ class PackNet(Structured):
         if self.progress > self.prune_at:
             self._prune()
         super().train(batch)
+
+    def before_step(self, batch: Examples) -> None:
+        if self.pruned and self.optimizer:
+            left = (1 - self.progress) / (1 - self.prune_at)
+            self.optimizer.param_groups[0]["lr"] = self.lr * left
 
     def end_task(self, task: int, examples: Examples) -> None:
         self._prune()

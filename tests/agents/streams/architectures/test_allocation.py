@@ -31,6 +31,15 @@ def test_packnet_shares_its_weights_evenly_by_default_and_retrains_after_pruning
     assert used == pytest.approx([0.25, 0.5, 0.75, 1], abs=0.001)
 
 
+@pytest.mark.parametrize("name", ["packnet", "cpg"])
+def test_a_unit_that_pruning_has_emptied_comes_back_in_the_next_task(name):
+    life = lifetime(name, bias=False).play()
+    packing = life.agent.packing
+    packing.owners[0][0], packing.weights[0].detach()[0] = FREE, 0
+    life.step()
+    assert packing.weights[0][0].all()
+
+
 @pytest.mark.parametrize(
     ("name", "keywords"),
     [
