@@ -48,7 +48,7 @@ class Counter(clenvs.Agent):
 def run() -> Iterator[Row]:
     for name in NAMES:
         # Under an id without baselines, `evaluate` plays the two arms and nothing else.
-        clenvs.register(id := f"Bare/{name}-v0", registry.ENVS[f"CL/{name}-v0"].domain)
+        clenvs.register(id := f"Benchmark/Bare{name}-v0", registry.ENVS[f"CL/{name}-v0"].domain)
         inside, outside = _idle(id)
         yield Row(f"{name}, bookkeeping", outside, "s", "the environment", inside, at_most=1)
         for worlds in (1, 8, 64):
