@@ -7,12 +7,15 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks import Row, peak_memory
 from clenvs.evaluation.arm import Arm, play_arm
 from clenvs.suite import admission, tables
+from clenvs.suite.engines.local import LocalEngine
+from clenvs.suite.job import Job
 from clenvs.suite.plan import make_plan
 from clenvs.suite.runner import run_suite
 from clenvs.suite.spec import Suite, read_suite
@@ -22,7 +25,8 @@ SUITE = """
 envs = ["poker", "spectrum", "sales", "cohort"]
 agents = ["random", "heuristic", "adaptive", "stubborn", "forgetful", "oracle"]
 """
-SEEDS = 384  # enough for a minute on one worker
+SEEDS = 160  # enough for a minute on one worker
+ROUNDS = 3
 ROWS = 50_000_000
 
 
@@ -30,13 +34,10 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "suite.toml").write_text(SUITE)
-        without_store(read_suite(folder / "suite.toml", 1))  # compiles
+        one_round(read_suite(folder / "suite.toml", 1), folder / "warm")  # compiles
         suite = read_suite(folder / "suite.toml", SEEDS)
-        bare = seconds(lambda: without_store(suite))
-        one, two = (
-            seconds(lambda n=n: run_suite(suite, folder / str(n), workers=n, progress=False))
-            for n in (1, 2)
-        )
+        rounds = [one_round(suite, folder / str(turn)) for turn in range(ROUNDS)]
+        bare, one, two = np.median(rounds, axis=0)
         yield Row("one worker", one, "s", "two workers", two, at_least=1.7)
         yield Row("one worker and a store", one, "s", "the same arms unstored", bare, at_most=1.15)
 
@@ -48,17 +49,30 @@ def run() -> Iterator[Row]:
         yield Row("its peak memory", peak, "MB", at_most=2000)
 
 
+def one_round(suite: Suite, folder: Path) -> tuple[float, float, float]:
+    """The seconds without a store, and with one on one worker and on two.
+
+    The first two take turns job by job: a shared machine's speed drifts by more within a minute
+    than storing costs.
+    """
+    pairs = {pair.key: pair for pair in make_plan(suite).pairs}
+    submit, unstored = LocalEngine.submit, []
+
+    def play_then_submit(engine: LocalEngine, job: Job) -> None:
+        pair, stateful = pairs[job.key], job.arm == "stateful"
+        unstored.append(seconds(lambda: play_arm(pair.setting, pair.factory, job.seeds, stateful)))
+        submit(engine, job)
+
+    with patch.object(LocalEngine, "submit", play_then_submit):
+        both = seconds(lambda: run_suite(suite, folder / "one", workers=1, progress=False))
+    two = seconds(lambda: run_suite(suite, folder / "two", workers=2, progress=False))
+    return sum(unstored), both - sum(unstored), two
+
+
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
-
-
-def without_store(suite: Suite) -> None:
-    for pair in make_plan(suite).pairs:
-        for arm in pair.arms:
-            for seeds in pair.chunks():
-                play_arm(pair.setting, pair.factory, seeds, arm == "stateful")
 
 
 def fill(suite: Suite, store: Store) -> None:
