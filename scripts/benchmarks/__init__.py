@@ -34,6 +34,13 @@ class Row(NamedTuple):
         return not too_low and (self.at_most is None or self.figure <= self.at_most)
 
 
+def duration(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    """The seconds that one call takes, by the wall clock unless another is given."""
+    start = clock()
+    work()
+    return clock() - start
+
+
 def rates(
     *works: Callable[[], float],
     seconds: float = 0.4,

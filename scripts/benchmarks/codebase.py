@@ -8,25 +8,19 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import gymnasium as gym
 
-from benchmarks import Row, peak_memory
+from benchmarks import Row, duration, peak_memory
 
 TEXT = "clenvs:CL/CodebaseText-v0"
 
 
 def seconds(work: Callable[[], object], times: int = 50) -> float:
     """The median time of a call."""
-    laps = []
-    for _ in range(times):
-        start = time.perf_counter()
-        work()
-        laps.append(time.perf_counter() - start)
-    return statistics.median(laps)
+    return statistics.median(duration(work) for _ in range(times))
 
 
 def pytest_seconds(files: dict[str, str]) -> float:

@@ -6,13 +6,13 @@ A step is timed by the wall clock, since a worker process runs the SQL.
 import itertools
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
 
 import gymnasium as gym
 
 import clenvs
-from benchmarks import Row, peak_memory, timed
+from benchmarks import Row, duration, peak_memory, timed
 from clenvs.domains.database import tables
 from clenvs.domains.database.world import layout_of
 from clenvs.domains.sql import engine
@@ -38,15 +38,14 @@ def run() -> Iterator[Row]:
 def _text() -> Iterator[Row]:
     with gym.make(TEXT, split="train") as env:
         env.reset(seed=0)
-        yield Row(
-            "the SQL worker's start and a first world", _seconds(env.step, "SHOW TABLES"), "s"
-        )
+        first = duration(lambda: env.step("SHOW TABLES"))
+        yield Row("the SQL worker's start and a first world", first, "s")
 
         def open_world(seed: int) -> None:
             env.reset(seed=seed)
             env.step("SHOW TABLES")
 
-        worlds = [_seconds(open_world, seed) for seed in range(1, 10)]
+        worlds = [duration(partial(open_world, seed)) for seed in range(1, 10)]
         yield Row("a new world, built and queried", statistics.median(worlds), "s", at_most=0.5)
 
         bare = engine.connect(256)
@@ -59,8 +58,8 @@ def _text() -> Iterator[Row]:
             sql = oracle.act(*env.reset(options={"instance": instance}))
             sql += f" -- {turn}"  # so that no result comes from the cache
             # In CPU time, or the worker's tidying up after the last step could add to it.
-            alone = _seconds(lambda sql: bare.execute(sql).fetchall(), sql, time.thread_time)
-            extra.append(_seconds(env.step, sql) - alone)
+            alone = duration(lambda sql=sql: bare.execute(sql).fetchall(), time.thread_time)
+            extra.append(duration(partial(env.step, sql)) - alone)
         name = "a text step, beyond the bare query"
         yield Row(name, 1000 * statistics.median(extra), "ms", at_most=1)
 
@@ -76,9 +75,3 @@ def _learning() -> Iterator[Row]:
             model.learn(4 * model.n_steps)
         name = f"{algorithm.__name__}: time in {NUMERIC}"
         yield Row(name, sum(playing), "s", "its updates", sum(updating), at_most=1)
-
-
-def _seconds(work: Any, argument: Any, clock: Callable[[], float] = time.perf_counter) -> float:
-    start = clock()
-    work(argument)
-    return clock() - start

@@ -3,10 +3,9 @@
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 
-from benchmarks import Row
+from benchmarks import Row, duration
 
 FIRST_STEP = "import gymnasium as g; e = g.make('clenvs:CL/Poker-v0'); e.reset(seed=0); e.step(1)"
 COMMANDS = {
@@ -28,6 +27,5 @@ def run() -> Iterator[Row]:
 
 
 def _seconds(arguments: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-    return time.perf_counter() - start
+    command = [sys.executable, *arguments]
+    return duration(lambda: subprocess.run(command, check=True, capture_output=True))

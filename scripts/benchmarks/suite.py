@@ -5,13 +5,13 @@ These are wall times, so they need two idle cores.
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks import Row, peak_memory
+from benchmarks import Row, duration, peak_memory
 from clenvs.evaluation.arm import Arm, play_arm
 from clenvs.suite import admission, tables
 from clenvs.suite.engines.local import LocalEngine
@@ -60,19 +60,13 @@ def one_round(suite: Suite, folder: Path) -> tuple[float, float, float]:
 
     def play_then_submit(engine: LocalEngine, job: Job) -> None:
         pair, stateful = pairs[job.key], job.arm == "stateful"
-        unstored.append(seconds(lambda: play_arm(pair.setting, pair.factory, job.seeds, stateful)))
+        unstored.append(duration(lambda: play_arm(pair.setting, pair.factory, job.seeds, stateful)))
         submit(engine, job)
 
     with patch.object(LocalEngine, "submit", play_then_submit):
-        both = seconds(lambda: run_suite(suite, folder / "one", workers=1, progress=False))
-    two = seconds(lambda: run_suite(suite, folder / "two", workers=2, progress=False))
+        both = duration(lambda: run_suite(suite, folder / "one", workers=1, progress=False))
+    two = duration(lambda: run_suite(suite, folder / "two", workers=2, progress=False))
     return sum(unstored), both - sum(unstored), two
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def fill(suite: Suite, store: Store) -> None:
