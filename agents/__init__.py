@@ -2,17 +2,18 @@
 
 from typing import TYPE_CHECKING, Any
 
-from clenvs.core.loading import load
+from clenvs import moved
+from clenvs.core.config.loading import load
 
 if TYPE_CHECKING:
-    from clenvs.agents.rl.sb3_agent import SB3Agent as SB3Agent
+    from clenvs.agents.rl.sb3.agent import SB3Agent as SB3Agent
     from clenvs.agents.scripted.random import Random as Random
 
 #: Imported on first use, since some need an extra.
-_HOMES = {"Random": "scripted.random", "SB3Agent": "rl.sb3_agent"}
+_HOMES = {"Random": "scripted.random", "SB3Agent": "rl.sb3.agent"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
-        raise AttributeError(f"module 'clenvs.agents' has no attribute {name!r}")
+        return moved.forwarding(__name__)(name)
     return load(f"clenvs.agents.{_HOMES[name]}:{name}")

@@ -6,50 +6,49 @@ Importing the package registers its ids. Everything heavy is imported on first u
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from clenvs import catalog
-from clenvs.core.errors import AgentError, ConfigError
-from clenvs.core.registry import register, register_agent
-from clenvs.core.schedule import Phase, Schedule
+from clenvs import catalog, moved
+from clenvs.core.config.errors import AgentError, ConfigError
+from clenvs.core.config.registry import register, register_agent
+from clenvs.core.env.schedule import Phase, Schedule
+from clenvs.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from clenvs.core.agent import Agent as Agent
-    from clenvs.core.agent import BatchAgent as BatchAgent
-    from clenvs.core.agent import Step as Step
-    from clenvs.core.agent_factory import make_agent as make_agent
-    from clenvs.core.domain import BatchDomain as BatchDomain
-    from clenvs.core.domain import Domain as Domain
-    from clenvs.core.domain import Outcome as Outcome
-    from clenvs.evaluation.agent_check import check_agent as check_agent
-    from clenvs.evaluation.audit import audit as audit
-    from clenvs.evaluation.carg import carg as carg
-    from clenvs.evaluation.certificates import examine as examine
-    from clenvs.evaluation.comparison import compare as compare
+    from clenvs.core.agent.base import Agent as Agent
+    from clenvs.core.agent.base import BatchAgent as BatchAgent
+    from clenvs.core.agent.base import Step as Step
+    from clenvs.core.agent.factory import make_agent as make_agent
+    from clenvs.core.env.batch_domain import BatchDomain as BatchDomain
+    from clenvs.core.env.domain import Domain as Domain
+    from clenvs.core.env.domain import Outcome as Outcome
+    from clenvs.evaluation.audit.agent_check import check_agent as check_agent
+    from clenvs.evaluation.audit.checks import audit as audit
+    from clenvs.evaluation.certificates.carg import carg as carg
+    from clenvs.evaluation.certificates.examiner import examine as examine
     from clenvs.evaluation.evaluate import evaluate as evaluate
     from clenvs.evaluation.evaluate import score as score
-    from clenvs.evaluation.intervals import Estimate as Estimate
-    from clenvs.evaluation.result import Result as Result
+    from clenvs.evaluation.stats.comparison import compare as compare
+    from clenvs.evaluation.stats.intervals import Estimate as Estimate
+    from clenvs.evaluation.stats.result import Result as Result
     from clenvs.suite.results import load as load
 
-__version__ = "0.1.0"
-
 _HOMES = {
-    "Agent": "core.agent",
-    "BatchAgent": "core.agent",
-    "Step": "core.agent",
-    "make_agent": "core.agent_factory",
-    "BatchDomain": "core.domain",
-    "Domain": "core.domain",
-    "Outcome": "core.domain",
-    "check_agent": "evaluation.agent_check",
+    "Agent": "core.agent.base",
+    "BatchAgent": "core.agent.base",
+    "Step": "core.agent.base",
+    "make_agent": "core.agent.factory",
+    "BatchDomain": "core.env.batch_domain",
+    "Domain": "core.env.domain",
+    "Outcome": "core.env.domain",
+    "check_agent": "evaluation.audit.agent_check",
     "evaluate": "evaluation.evaluate",
     "score": "evaluation.evaluate",
-    "Estimate": "evaluation.intervals",
-    "Result": "evaluation.result",
-    "compare": "evaluation.comparison",
+    "Estimate": "evaluation.stats.intervals",
+    "Result": "evaluation.stats.result",
+    "compare": "evaluation.stats.comparison",
     "load": "suite.results",
-    "audit": "evaluation.audit",
-    "examine": "evaluation.certificates",
-    "carg": "evaluation.carg",
+    "audit": "evaluation.audit.checks",
+    "examine": "evaluation.certificates.examiner",
+    "carg": "evaluation.certificates.carg",
 }
 
 __all__ = ["AgentError", "ConfigError", "Phase", "Schedule", "register", "register_agent"]
@@ -69,4 +68,5 @@ def __dir__() -> list[str]:
     return sorted([*globals(), *_HOMES])
 
 
+moved.install()
 catalog.register_all()

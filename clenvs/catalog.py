@@ -2,7 +2,7 @@
 
 import pettingzoo
 
-from clenvs.core.registry import register, register_agent
+from clenvs.core.config.registry import register, register_agent
 
 REFERENCE_AGENTS = {
     "random": "uniform over legal actions",
@@ -111,14 +111,14 @@ def _games() -> None:
 
 def _rl_policies() -> None:
     for name, entry, summary in [
-        ("ppo", "ppo:PPO", "PPO that trains throughout the lifetime"),
-        ("ppo-ewc", "ewc:PPOEWC", "ppo, with elastic weight consolidation"),
-        ("ppo-replay", "replay:PPOReplay", "ppo, cloning a sample of its past choices"),
-        ("ppo-packnet", "packnet:PPOPackNet", "ppo, packing concepts into one pruned actor"),
-        ("ppo-progressive", "progressive:PPOProgressive", "ppo, with a new column a concept"),
+        ("ppo", "sb3.ppo:PPO", "PPO that trains throughout the lifetime"),
+        ("ppo-ewc", "sb3.ewc:PPOEWC", "ppo, with elastic weight consolidation"),
+        ("ppo-replay", "sb3.replay:PPOReplay", "ppo, cloning a sample of its past choices"),
+        ("ppo-packnet", "sb3.packnet:PPOPackNet", "ppo, packing concepts into one pruned actor"),
+        ("ppo-progressive", "sb3.progressive:PPOProgressive", "ppo, with a new column a concept"),
         ("rl2", "rl2:RL2", "a frozen recurrent policy; needs weights trained for the id"),
-        ("dqn", "dqn:DQN", "double DQN that trains throughout the lifetime"),
-        ("dqn-ewc", "ewc:DQNEWC", "dqn, with elastic weight consolidation"),
+        ("dqn", "sb3.dqn:DQN", "double DQN that trains throughout the lifetime"),
+        ("dqn-ewc", "sb3.ewc:DQNEWC", "dqn, with elastic weight consolidation"),
     ]:
         register_agent(name, f"clenvs.agents.rl.{entry}", summary=summary)
     about = "a frozen recurrent policy, meta-trained across worlds"

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 
 import clenvs
-from clenvs.domains.one_step.base import named
+from clenvs.domains.parts.one_step.base import named
 
 NAMES = ("Spectrum", "Sales", "Cohort")
 

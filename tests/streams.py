@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import clenvs
-from clenvs.core.checks import keywords_of
-from clenvs.core.loading import load
-from clenvs.core.registry import resolve_agent
+from clenvs.core.config.checks import keywords_of
+from clenvs.core.config.loading import load
+from clenvs.core.config.registry import resolve_agent
 from tests import images
 
 STRIPES, SPLIT, PERMUTED = clenvs.catalog.STREAMS

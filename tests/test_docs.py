@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +12,37 @@ from clenvs.cli.main import COMMANDS, make_parser
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+#: For each page with code: what holds of its variables, if the code did what the page says.
+OUTCOMES = {
+    "README": lambda v: v.envs.num_envs == 1024 and v.result.normalized_reward.low > 0.5,
+    "agents": lambda v: v.mine.gain.low > 0 and v.mine.reward.mean < v.theirs.reward.mean,
+    "architecture-methods": lambda v: v.result.retention.shape == (1, 5, 5),
+    "certificates": lambda v: (
+        v.clenvs.examine("stripes", v.Finetune, 1, images=16, **v.quick).verdict() == "none"
+    ),
+    "codebase": lambda v: v.done and 0 < v.reward < 1,
+    "cohort": lambda v: v.terminated and "study" in v.report.lower(),
+    "concepts": lambda v: Path("curves.png").exists() and v.fresh.unwrapped.clock.world == "fresh",
+    "database": lambda v: v.done and v.reward == 0 and v.tables.count("\n") > 5,
+    "environments": lambda v: v.info["instance"] == 1,
+    "games": lambda v: v.result.gain.mean == v.result.forgetting.mean == 0,
+    "language-models": lambda v: v.result.gain.mean != 0 and v.result.cost.counts["calls"] > 120,
+    "learners": lambda v: v.result.reward.mean > v.result.stateless_reward.high,
+    "methods": lambda v: v.found.accuracy.mean > 0.1,  # twice chance, among 20 classes
+    "own-domain": lambda v: (
+        v.result.gain.low > 0
+        and v.result.normalized_gain is None
+        and v.found.checks["shared_structure"].passed
+    ),
+    "poker": lambda v: v.done and v.player.startswith("player_") and not v.env.agents,
+    "rl": lambda v: v.callback.reports[-1]["steps"] == 3 * 256 and v.result.gain.mean == 0,
+    "sales": lambda v: v.terminated and 0 < v.reward < 1,
+    "spectrum": lambda v: 0 < v.reward < 1 and len(v.rewards) == 4,
+    "streams": lambda v: (
+        v.result.final_reward.mean == pytest.approx(0.25, abs=0.1)
+        and v.env.reset(seed=0)[0]["images"].shape == (10, 3, 8, 8)
+    ),
+}
 
 
 def blocks(page):
@@ -35,12 +67,7 @@ def elsewhere(tmp_path, monkeypatch):
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem
 )
 def test_a_pages_code_runs(page):
-    names = run_page(page)
-    assert len(names) > 2
-    if page.stem == "own-domain":
-        assert names["result"].gain.low > 0
-        assert names["result"].normalized_gain is None
-        assert names["found"].checks["shared_structure"].passed
+    assert OUTCOMES[page.stem](SimpleNamespace(**run_page(page)))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -1,12 +1,32 @@
 """Looks down a chain of wrappers, for the clock at its end and for memory along the way."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import gymnasium as gym
+from gymnasium.vector import SyncVectorEnv
 
-from clenvs.core.clock import Clock
-from clenvs.core.errors import ConfigError
+from clenvs.core.config.errors import ConfigError
+from clenvs.core.env.clock import Clock, Scheduled
+
+
+@runtime_checkable
+class Remembering(Protocol):
+    """An agent, or a wrapper that carries memory across instances."""
+
+    def snapshot(self) -> Any: ...
+    def restore(self, state: Any) -> None: ...
+
+
+class Wiping:
+    """The base of the wrappers that leave nothing to carry from one instance to the next."""
+
+
+class JoiningInstances:
+    """The base of the wrappers whose episode is a whole lifetime."""
+
+    #: For users' programs to ask. Our own wrappers go by the class.
+    joins_instances = True
 
 
 def require_single(env: Any, wrapper: str) -> None:
@@ -18,18 +38,22 @@ def require_single(env: Any, wrapper: str) -> None:
         )
 
 
+def members(env: Any) -> list[Any]:
+    """The single environments at the bottom of a ``SyncVectorEnv``. Others have none in reach."""
+    return env.unwrapped.envs if isinstance(env.unwrapped, SyncVectorEnv) else []
+
+
 def clocks_of(env: Any) -> list[Clock]:
     """The clock of an environment of ours, or those of a ``SyncVectorEnv``'s members."""
+    if inner := members(env):
+        return [clock for member in inner for clock in clocks_of(member)]
     base = env.unwrapped
-    if "envs" in vars(base):
-        return [clock for member in base.envs for clock in clocks_of(member)]
-    clock = getattr(base, "clock", None)
-    if not isinstance(clock, Clock):
+    if not (isinstance(base, Scheduled) and isinstance(base.clock, Clock)):
         raise ConfigError(
             f"{type(base).__name__} has no world or schedule within reach: use an environment of "
             "clenvs, and under AsyncVectorEnv wrap each member instead"
         )
-    return [clock]
+    return [base.clock]
 
 
 def layers(env: Any) -> Iterator[Any]:
@@ -39,23 +63,20 @@ def layers(env: Any) -> Iterator[Any]:
         env = env.env
 
 
-def remembering(env: Any) -> Iterator[Any]:
-    """The wrappers that carry memory across instances, which have ``snapshot`` and ``restore``."""
-    for wrapper in layers(env):
-        if hasattr(type(wrapper), "snapshot") and hasattr(type(wrapper), "restore"):
-            yield wrapper
+def remembering(env: Any) -> list[Any]:
+    """The wrappers that are ``Remembering`` themselves, not by passing on another's methods."""
+    return [wrapper for wrapper in layers(env) if issubclass(type(wrapper), Remembering)]
 
 
 def is_wiped(env: Any) -> bool:
     """Whether ``StatelessReset`` lies within, so that a wrapper outside must keep nothing."""
-    members = vars(env.unwrapped).get("envs", [])
-    within = any(isinstance(vars(wrapper).get("_wipe"), Wipe) for wrapper in layers(env))
-    return within or any(map(is_wiped, members))
+    within = any(isinstance(wrapper, Wiping) for wrapper in layers(env))
+    return within or any(map(is_wiped, members(env)))
 
 
 def require_instances(env: Any, wrapper: str) -> None:
     """Refuse an environment whose episodes are whole lifetimes."""
-    if any(hasattr(type(each), "joins_instances") for each in layers(env)):
+    if any(isinstance(each, JoiningInstances) for each in layers(env)):
         raise ConfigError(f"{wrapper} must see each instance end: put it inside LifetimeEpisode")
 
 
@@ -68,13 +89,14 @@ class Wipe:
 
     def __init__(self, env: Any, agents: list[Any]) -> None:
         for agent in agents:
-            if not all(callable(getattr(agent, name, None)) for name in ("snapshot", "restore")):
+            # From Python 3.12, isinstance misses the methods that a proxy passes on.
+            if not (hasattr(agent, "snapshot") and hasattr(agent, "restore")):
                 raise ConfigError(f"{type(agent).__name__} needs the methods snapshot and restore")
             if isinstance(agent, type):
                 raise ConfigError(f"StatelessReset takes an agent, not the class {agent.__name__}")
-        if agents or any(remembering(env)):
+        if agents or remembering(env):
             require_instances(env, "StatelessReset")
-        if any(any(remembering(member)) for member in vars(env.unwrapped).get("envs", [])):
+        if any(map(remembering, members(env))):
             raise ConfigError(
                 "StatelessReset can't wipe the wrappers of a vector's members: wrap each member "
                 "in it, or use the wrappers of clenvs.wrappers.vector"

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from clenvs import moved
 from clenvs.core.batches import Array, Batch
-from clenvs.core.errors import IncompatibleError
+from clenvs.core.config.errors import IncompatibleError
 
-#: The bound of ``squashed``, which a reward of 22,000 reaches.
+#: The bound of ``symlog``, which a reward of 22,000 reaches.
 REWARD_BOUND = 10.0
 
 
@@ -17,7 +18,7 @@ def is_image(space: Space[Any]) -> bool:
     return isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3
 
 
-def squashed(rewards: Array) -> Array:
+def symlog(rewards: Array) -> Array:
     """Rewards on a logarithmic scale, as a column."""
     size = np.minimum(np.log1p(np.abs(rewards)), REWARD_BOUND)
     return np.asarray(np.sign(rewards) * size, np.float32)[:, None]
@@ -85,17 +86,18 @@ class Extension:
         return {**parts, self.key: rows.copy()}
 
 
-class Recap(Extension):
+class Recap(Extension, moved.Renamed):
     """What ``LifetimeEpisode`` shows of the step before.
 
     In order: that step's observation if it ended an instance, since it holds the feedback; its
-    action; its squashed reward; and 1 if it ended an instance.
+    action; the symlog of its reward; and 1 if it ended an instance.
     """
 
     def __init__(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
-        self.seen, self.done = Flattener(observation_space), Flattener(action_space)
-        low = np.r_[self.seen.low, self.done.low, -REWARD_BOUND, 0]
-        high = np.r_[self.seen.high, self.done.high, REWARD_BOUND, 1]
+        observed = self.encode_observation = Flattener(observation_space)
+        acted = self.encode_action = Flattener(action_space)
+        low = np.r_[observed.low, acted.low, -REWARD_BOUND, 0]
+        high = np.r_[observed.high, acted.high, REWARD_BOUND, 1]
         super().__init__(observation_space, "previous", low, high)
         # A saved model keeps its space, so `SB3Agent` can tell how it was trained.
         vars(self.space)["recap_of"] = observation_space
@@ -103,5 +105,8 @@ class Recap(Extension):
     def of(self, observations: Batch, actions: Any, rewards: Array, ended: Array) -> Array:
         """The rows that follow a step."""
         flag = ended.astype(np.float32)[:, None]
-        parts = self.seen(observations) * flag, self.done(actions), squashed(rewards), flag
-        return np.concatenate(parts, axis=1)
+        feedback = self.encode_observation(observations) * flag
+        return np.concatenate([feedback, self.encode_action(actions), symlog(rewards), flag], 1)
+
+
+__getattr__ = moved.forwarding(__name__)

@@ -6,9 +6,15 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
-from clenvs.core import draw
 from clenvs.core.batches import Array, stack, take
-from clenvs.wrappers.chain import clocks_of, is_wiped, require_instances, require_single
+from clenvs.core.kernels import draw
+from clenvs.wrappers.chain import (
+    JoiningInstances,
+    clocks_of,
+    is_wiped,
+    require_instances,
+    require_single,
+)
 from clenvs.wrappers.features import Recap
 
 _NEXT = 0x11FE
@@ -19,14 +25,12 @@ def next_seed(seed: int) -> int:
     return draw.derive(int(seed), _NEXT) >> 1
 
 
-class LifetimeEpisode(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class LifetimeEpisode(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, JoiningInstances):
     """A lifetime is one episode, so that exploring now can earn reward in a later instance.
 
     The observation also has the last action and reward, and after an instance's end its feedback:
     see ``Recap``. An unseeded reset starts another lifetime, whose seed follows from the last.
     """
-
-    joins_instances = True
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         require_single(env, "LifetimeEpisode")

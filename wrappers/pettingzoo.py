@@ -6,11 +6,11 @@ from typing import Any
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
-from clenvs.core.errors import ConfigError
-from clenvs.wrappers.chain import Wipe
+from clenvs.core.config.errors import ConfigError
+from clenvs.wrappers.chain import Wipe, Wiping
 
 
-class _Stateless:
+class _Stateless(Wiping):
     env: Any
 
     def __init__(self, env: Any, agent: Any) -> None:

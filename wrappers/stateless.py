@@ -5,10 +5,10 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.utils import RecordConstructorArgs
 
-from clenvs.wrappers.chain import Wipe, require_single
+from clenvs.wrappers.chain import Wipe, Wiping, require_single
 
 
-class StatelessReset(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class StatelessReset(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs, Wiping):
     """Leaves an agent nothing to carry from one instance to the next.
 
     With an ``agent``, which is anything with ``snapshot`` and ``restore``, every reset restores it

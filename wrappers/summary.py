@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from clenvs.core import checks
 from clenvs.core.batches import Array, Batch, take
-from clenvs.core.errors import ConfigError
-from clenvs.wrappers.features import REWARD_BOUND, Extension, Flattener, squashed
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
+from clenvs.moved import Renamed
+from clenvs.wrappers.features import REWARD_BOUND, Extension, Flattener, symlog
 
 DEFAULT_SPANS = (4, 32)
 
 
-class Summary:
+class Summary(Renamed):
     """For each lane and span, means over about that many past instances.
 
     A span's numbers are, in order: the last observation, which holds the feedback; the actions;
-    the actions times the instance's squashed reward; that reward; and how full the span is.
+    the actions times the symlog of the instance's reward; that symlog; and how full the span is.
     """
 
     def __init__(
@@ -28,18 +29,19 @@ class Summary:
         if not listed:
             raise ConfigError("spans is empty: give at least one number of instances")
         self.spans = np.array([checks.whole("a span", span, 1) for span in listed])
-        self.seen, self.done = Flattener(observation_space), Flattener(action_space)
-        paid = REWARD_BOUND * np.maximum(-self.done.low, self.done.high)
-        self.low = np.r_[self.seen.low, self.done.low, -paid, -REWARD_BOUND, 0].astype(np.float32)
-        self.high = np.r_[self.seen.high, self.done.high, paid, REWARD_BOUND, 1].astype(np.float32)
+        observed = self.encode_observation = Flattener(observation_space)
+        acted = self.encode_action = Flattener(action_space)
+        product = REWARD_BOUND * np.maximum(-acted.low, acted.high)
+        self.low = np.r_[observed.low, acted.low, -product, -REWARD_BOUND, 0].astype(np.float32)
+        self.high = np.r_[observed.high, acted.high, product, REWARD_BOUND, 1].astype(np.float32)
         bounds = (np.tile(bound, len(self.spans)) for bound in (self.low, self.high))
         self.extension = Extension(observation_space, "history", *bounds)
 
         self.means = np.zeros((size, len(self.spans), len(self.low)), np.float32)
         self.instances = np.zeros(size, np.int64)
         # Totals of the instances being played.
-        self._actions = np.zeros((size, len(self.done.low)))
-        self._rewards, self._steps = np.zeros(size), np.zeros(size)
+        self._action_sum = np.zeros((size, len(acted.low)))
+        self._reward_sum, self._steps = np.zeros(size), np.zeros(size)
 
     def join(self, observations: Batch) -> Batch:
         """Every lane's observation, with its summary."""
@@ -47,7 +49,7 @@ class Summary:
 
     def begin(self, lanes: Any) -> None:
         """Start an instance. One that was abandoned leaves no trace."""
-        self._actions[lanes] = self._rewards[lanes] = self._steps[lanes] = 0
+        self._action_sum[lanes] = self._reward_sum[lanes] = self._steps[lanes] = 0
 
     def clear(self, lanes: Any) -> None:
         """Start a lifetime."""
@@ -55,19 +57,20 @@ class Summary:
 
     def add(self, observations: Batch, actions: Any, rewards: Array, ended: Array) -> None:
         """Take in one step of every lane."""
-        self._actions += self.done(actions)
-        self._rewards += rewards
+        self._action_sum += self.encode_action(actions)
+        self._reward_sum += rewards
         self._steps += 1
         lanes = np.flatnonzero(ended)
         if not len(lanes):
             return
         self.instances[lanes] += 1
         counted = np.minimum(self.instances[lanes, None], self.spans)  # lanes by spans
-        played = self._actions[lanes] / self._steps[lanes, None]
-        paid = squashed(self._rewards[lanes])
-        news = np.hstack([self.seen(take(observations, lanes)), played, played * paid, paid])
+        feedback = self.encode_observation(take(observations, lanes))
+        mean_action = self._action_sum[lanes] / self._steps[lanes, None]
+        reward = symlog(self._reward_sum[lanes])
+        latest = np.hstack([feedback, mean_action, mean_action * reward, reward])
         means = self.means[lanes]
-        means[..., :-1] += (news[:, None] - means[..., :-1]) / counted[..., None]
+        means[..., :-1] += (latest[:, None] - means[..., :-1]) / counted[..., None]
         means[..., -1] = counted / self.spans
         self.means[lanes] = means.clip(self.low, self.high)  # against rounding
         self.begin(lanes)

@@ -17,12 +17,12 @@ from clenvs.agents.llm.metered import Meter, MeteredModel
 from clenvs.agents.llm.model import FunctionModel, Model, Usage
 from clenvs.agents.llm.transcript import Transcript
 from clenvs.agents.llm.workers import Workers
-from clenvs.core import checks
-from clenvs.core.account import Account
-from clenvs.core.agent import BatchAgent, Step
+from clenvs.core.agent.account import Account
+from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
-from clenvs.core.errors import ConfigError, IncompatibleError, require
-from clenvs.core.loading import load
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError, IncompatibleError, require
+from clenvs.core.config.loading import load
 
 ENDPOINT_CONCURRENCY = 8
 
@@ -30,6 +30,7 @@ ENDPOINT_CONCURRENCY = 8
 class LanguageAgent(BatchAgent):
     """Plays each instance as a chat. ``docs/language-models.md`` explains the keywords."""
 
+    run_keywords = ("account", "device")
     not_memory: tuple[str, ...] = ("meter", "workers", "model", "embedder")
     incidental = (
         *("concurrency", "timeout", "retries", "backoff", "api_key_env"),

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable
 
 from clenvs.agents.llm.model import Reply, Usage
-from clenvs.core import checks
-from clenvs.core.account import Account
-from clenvs.core.errors import ConfigError, RunStoppedError
+from clenvs.core.agent.account import Account
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError, RunStoppedError
 
 _KEYWORDS = {"tokens": "max_tokens_total", "dollars": "max_dollars"}
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from clenvs.agents.llm.model import Model, Reply
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError, require
-from clenvs.core.loading import load
+from clenvs.core.config.errors import ConfigError, require
+from clenvs.core.config.loading import load
 
 WIDTH = 1024
 
@@ -36,8 +36,8 @@ def choose_embedder(given: Any, model: Model, device: str) -> Embedder:
         return choose_embedder(load(given.removeprefix("py:")), model, device)
     if given.startswith("hf:"):
         require("transformers")
-        from clenvs.agents.devices import choose_device
         from clenvs.agents.llm.local import embed
+        from clenvs.agents.neural.devices import choose_device
 
         local = partial(embed, given.removeprefix("hf:"), choose_device(device))
         return choose_embedder(local, model, device)

@@ -13,7 +13,7 @@ import numpy as np
 import openai
 
 from clenvs.agents.llm.model import Message, Model, OverlongError, Reply, Usage
-from clenvs.core.errors import ConfigError, RunStoppedError
+from clenvs.core.config.errors import ConfigError, RunStoppedError
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 LONGEST_WAIT = 120.0  # seconds

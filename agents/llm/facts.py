@@ -10,8 +10,8 @@ from clenvs.agents.llm.edits import ask_for_edits
 from clenvs.agents.llm.memory import Memory, review
 from clenvs.agents.llm.metered import MeteredModel
 from clenvs.agents.llm.transcript import Transcript
-from clenvs.core import checks
 from clenvs.core.batches import Array
+from clenvs.core.config import checks
 
 FACT_CHARACTERS = 400
 REQUEST = """\

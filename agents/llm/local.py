@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from clenvs.agents.devices import choose_device
 from clenvs.agents.llm.model import Message, Model, OverlongError, Reply, Usage, as_text
-from clenvs.core import checks
+from clenvs.agents.neural.devices import choose_device
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError, RunStoppedError
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError, RunStoppedError
 
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 #: Without a chat template, a model goes on to write the other side's turn.

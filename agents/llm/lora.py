@@ -9,9 +9,9 @@ from clenvs.agents.llm.agent import LanguageAgent
 from clenvs.agents.llm.memory import Memory
 from clenvs.agents.llm.metered import MeteredModel
 from clenvs.agents.llm.transcript import Transcript
-from clenvs.core import checks
 from clenvs.core.batches import Array
-from clenvs.core.errors import IncompatibleError, require
+from clenvs.core.config import checks
+from clenvs.core.config.errors import IncompatibleError, require
 
 if TYPE_CHECKING:
     from clenvs.agents.llm.adapted import AdaptedModel

@@ -9,8 +9,8 @@ from typing import Any
 from clenvs.agents.llm.metered import MeteredModel
 from clenvs.agents.llm.transcript import Transcript
 from clenvs.agents.llm.trimming import KEPT, SHORTEST
-from clenvs.core.errors import ConfigError
-from clenvs.core.loading import load
+from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.loading import load
 
 
 class Memory(ABC):

@@ -12,7 +12,7 @@ from clenvs.agents.llm.embedding import Embedder
 from clenvs.agents.llm.model import Message, Model, OverlongError, Reply, Usage, characters
 from clenvs.agents.llm.trimming import cut_longest
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError
+from clenvs.core.config.errors import ConfigError
 
 #: Reasoning that a model writes before its reply. Some templates open the tag themselves.
 _THOUGHTS = re.compile(r"\A.*</think>|\A\s*<think>.*", re.DOTALL)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from clenvs.core.errors import ConfigError
+from clenvs.core.config.errors import ConfigError
 
 
 class Message(NamedTuple):

@@ -6,7 +6,7 @@ from clenvs.agents.llm.agent import LanguageAgent
 from clenvs.agents.llm.memory import Memory, review
 from clenvs.agents.llm.metered import MeteredModel
 from clenvs.agents.llm.transcript import Transcript
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class Notepad(Memory):

@@ -8,7 +8,7 @@ from clenvs.agents.llm.edits import ask_for_edits
 from clenvs.agents.llm.memory import Memory, review
 from clenvs.agents.llm.metered import MeteredModel
 from clenvs.agents.llm.transcript import Transcript
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 LESSON_CHARACTERS = 400
 REQUEST = """\

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from clenvs.agents.llm.model import Message, OverlongError
-from clenvs.core.errors import ConfigError
+from clenvs.core.config.errors import ConfigError
 
 #: The share that one trim keeps. Small steps would cost many rejected requests.
 KEPT = 0.75

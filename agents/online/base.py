@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clenvs.agents import weight_files
+from clenvs.agents.neural import weight_files
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError, IncompatibleError
+from clenvs.core.config.errors import ConfigError, IncompatibleError
 
 FOLDER = Path(__file__).parent / "weights"
 #: The rates of a learner that starts from random weights.

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from clenvs.agents.online.learner import Online
 from clenvs.agents.online.networks import Networks, weight_bound
-from clenvs.core import checks
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
 
 _DECAY = 0.99
 

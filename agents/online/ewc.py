@@ -5,12 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from clenvs.agents.neural.remedies.penalty import add_pull
 from clenvs.agents.online import networks
 from clenvs.agents.online.learner import Online
 from clenvs.agents.online.networks import Networks
-from clenvs.agents.remedies.penalty import add_pull
-from clenvs.core import checks
 from clenvs.core.batches import Array
+from clenvs.core.config import checks
 
 
 class OnlineEWC(Online):

@@ -14,7 +14,7 @@ from scipy.special import logit, ndtri
 from torch import Tensor
 
 from clenvs.core.batches import Array
-from clenvs.core.errors import IncompatibleError
+from clenvs.core.config.errors import IncompatibleError
 
 #: Noise this faint only breaks ties, so an untrained network plays uniformly.
 _FAINT = 1e-6

@@ -7,7 +7,7 @@ from gymnasium import Space, spaces
 
 from clenvs.agents.online.heads import extent
 from clenvs.core.batches import Array, Batch
-from clenvs.core.errors import IncompatibleError
+from clenvs.core.config.errors import IncompatibleError
 from clenvs.wrappers.features import Flattener, is_image
 
 

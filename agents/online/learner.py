@@ -9,18 +9,18 @@ import torch
 from gymnasium import Space
 from torch import Tensor
 
-from clenvs.agents.devices import choose_device, send
+from clenvs.agents.neural.devices import choose_device, send
 from clenvs.agents.online import networks
 from clenvs.agents.online.base import RATES, BaseModel, find_base
 from clenvs.agents.online.heads import Reals, head_for
 from clenvs.agents.online.inputs import Inputs
 from clenvs.agents.online.networks import Networks, each, is_common
 from clenvs.agents.online.rollout import Rates, Rollout
-from clenvs.core import checks
-from clenvs.core.agent import BatchAgent, Step
+from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
-from clenvs.core.errors import ConfigError
-from clenvs.core.lane_random import LaneRandom
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
+from clenvs.core.kernels.lane_random import LaneRandom
 
 DEFAULT_HIDDEN = (64,)
 #: The first guess at the inputs' moments counts as this many observations.
@@ -46,6 +46,8 @@ class Online(BatchAgent):
         pretrained: True for the base model that comes with clenvs, or the path of one.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"mps"``.
     """
+
+    run_keywords = ("device",)
 
     def __init__(
         self,

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from clenvs.agents.neural.remedies.reservoir import reservoir_slots
 from clenvs.agents.online.learner import Online
 from clenvs.agents.online.networks import Networks
-from clenvs.agents.remedies.reservoir import reservoir_slots
-from clenvs.core import checks
 from clenvs.core.batches import Array
+from clenvs.core.config import checks
 
 _FIELDS = ("inputs", "legal", "goals", "weights")
 

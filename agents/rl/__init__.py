@@ -1,1 +1,5 @@
-"""RL policies that learn within a lifetime, on stable-baselines3."""
+"""RL policies that learn within a lifetime."""
+
+from clenvs import moved
+
+__getattr__ = moved.forwarding(__name__)

@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from clenvs.agents.rl.fitting import unscaled
 from clenvs.agents.rl.rl2_network import Network
-from clenvs.core import checks
-from clenvs.core.schedule import Schedule
+from clenvs.agents.rl.sb3.fitting import unscaled
+from clenvs.core.config import checks
+from clenvs.core.env.schedule import Schedule
 from clenvs.wrappers.vector.autoreset import merged
 
 

@@ -8,17 +8,18 @@ from typing import Any
 import torch
 from gymnasium import Space
 
-from clenvs.agents.devices import choose_device
-from clenvs.agents.rl.fitting import unscaled
+from clenvs.agents.neural.devices import choose_device
 from clenvs.agents.rl.rl2_network import Network
-from clenvs.core.agent import BatchAgent, Step
+from clenvs.agents.rl.sb3.fitting import unscaled
+from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
-from clenvs.core.errors import IncompatibleError
+from clenvs.core.config.errors import IncompatibleError
 
 
 class RL2(BatchAgent):
     """Takes the likeliest action. ``weights`` come from ``scripts/training/train_rl2.py``."""
 
+    run_keywords = ("device",)
     not_memory = ("network", "device")
 
     def __init__(

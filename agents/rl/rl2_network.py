@@ -10,9 +10,9 @@ from gymnasium import Space, spaces
 from stable_baselines3.common.distributions import make_proba_distribution
 from torch import Tensor, nn
 
-from clenvs.agents import weight_files
-from clenvs.agents.rl.fitting import scaled
-from clenvs.core.errors import IncompatibleError
+from clenvs.agents.neural import weight_files
+from clenvs.agents.rl.sb3.fitting import scaled
+from clenvs.core.config.errors import IncompatibleError
 from clenvs.wrappers.features import Recap
 
 _ILLEGAL = -1e8

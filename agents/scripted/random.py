@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from clenvs.core.agent import BatchAgent
+from clenvs.core.agent.base import BatchAgent
 from clenvs.core.batches import Array, Batch, Info
-from clenvs.core.errors import IncompatibleError
+from clenvs.core.config.errors import IncompatibleError
 
 
 class Random(BatchAgent):

@@ -5,8 +5,8 @@ from typing import Any
 
 from gymnasium import Space
 
-from clenvs.core.agent import BatchAgent, Step
-from clenvs.core.agent_adapters import RelayAgent
+from clenvs.core.agent.adapters import RelayAgent
+from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info, stack, stack_infos
 
 
@@ -15,6 +15,14 @@ class Translated(RelayAgent):
 
     It sees nothing but the text, so it shows that the text holds all that the numbers do.
     """
+
+    #: The class of the agent within.
+    numeric: type[BatchAgent]
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "numeric" in vars(cls):  # its play changes when the numeric agent's does
+            cls.revision = vars(cls).get("revision", 1) + cls.numeric.revision - 1
 
     def __init__(
         self, observation_space: Space[Any], action_space: Space[Any], inner: BatchAgent

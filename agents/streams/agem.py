@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from clenvs.agents.remedies.projection import remove_conflict
+from clenvs.agents.neural.remedies.projection import remove_conflict
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.rehearsal import Rehearsing
 

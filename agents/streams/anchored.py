@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from clenvs.agents.remedies.penalty import QuadraticPenalty
+from clenvs.agents.neural.remedies.penalty import QuadraticPenalty
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.finetune import Finetune
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class Anchored(Finetune):

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.rehearsal import Rehearsing
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class DERPP(Rehearsing):

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from clenvs.agents.remedies.fisher import categorical_scores, diagonal_fisher
+from clenvs.agents.neural.remedies.fisher import categorical_scores, diagonal_fisher
 from clenvs.agents.streams.anchored import Anchored
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.loop import CHUNK
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class EWC(Anchored):

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from clenvs.agents.streams.ewc import EWC
 from clenvs.agents.streams.examples import Examples
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class OnlineEWC(EWC):

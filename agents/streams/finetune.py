@@ -10,8 +10,8 @@ from torch.nn import functional
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.loop import StreamAgent, widths
 from clenvs.agents.streams.networks import BACKBONES, Backbone, Classifier
-from clenvs.core import checks
-from clenvs.core.errors import ConfigError
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
 
 OPTIMIZERS = ("adam", "adamw", "sgd")
 #: The logit of a class not met yet. It is finite, so that a weight of 0 on it gives 0.

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.frozen import Frozen
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class FrozenRidge(Frozen):

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clenvs.agents.remedies.projection import Subspace
+from clenvs.agents.neural.remedies.projection import Subspace
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.finetune import Finetune
-from clenvs.core import checks
-from clenvs.core.errors import ConfigError
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
 
 
 class GPM(Finetune):

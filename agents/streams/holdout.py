@@ -3,8 +3,8 @@
 import numpy as np
 
 from clenvs.agents.streams.examples import fingerprints
+from clenvs.core.agent.certificate import upper_limit
 from clenvs.core.batches import Array
-from clenvs.core.binomial import upper_limit
 
 #: One image in this many is never trained on.
 ONE_IN = 10

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clenvs.agents.remedies.reservoir import Reservoir
+from clenvs.agents.neural.remedies.reservoir import Reservoir
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.prototypes import nearest
 from clenvs.agents.streams.rehearsal import Rehearsing
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class ICaRL(Rehearsing):

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from clenvs.agents.remedies.reservoir import Reservoir
+from clenvs.agents.neural.remedies.reservoir import Reservoir
 from clenvs.agents.streams.examples import Examples, fingerprints
 from clenvs.agents.streams.rehearsal import Recalling
 

@@ -12,13 +12,13 @@ import torch
 from gymnasium import Space
 from torch import Tensor
 
-from clenvs.agents.devices import choose_device, upload
+from clenvs.agents.neural.devices import choose_device, upload
 from clenvs.agents.streams import holdout as holding
 from clenvs.agents.streams.examples import Examples
-from clenvs.core import checks
-from clenvs.core.agent import Agent, Step
+from clenvs.core.agent.base import Agent, Step
 from clenvs.core.batches import Array, Info
-from clenvs.core.errors import ConfigError, IncompatibleError
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError, IncompatibleError
 from clenvs.domains.streams.layout import Layout
 
 #: Images that go through a network at once, outside training.
@@ -47,6 +47,7 @@ class StreamAgent(Agent):
     #: The keywords that ``clenvs carg`` adds, to get the method's best certificate.
     certifying: ClassVar[Mapping[str, Any]] = {}
 
+    run_keywords = ("settings", "device")
     not_memory: tuple[str, ...] = ("_unchanged",)
 
     def __init__(

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.finetune import UNSEEN, Finetune
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class LwF(Finetune):

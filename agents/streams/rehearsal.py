@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from clenvs.agents.remedies.reservoir import Reservoir
+from clenvs.agents.neural.remedies.reservoir import Reservoir
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.finetune import Finetune
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class Recalling(Finetune):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from clenvs.agents.streams.anchored import Anchored
 from clenvs.agents.streams.examples import Examples
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class SI(Anchored):

@@ -6,12 +6,12 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional
 
+from clenvs.agents.neural.structure.capacity import LAST_SHARE, warn_full
+from clenvs.agents.neural.structure.freezing import Freezer, freeze
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.finetune import Finetune
 from clenvs.agents.streams.task_network import TaskNetwork
-from clenvs.agents.structure.capacity import LAST_SHARE, warn_full
-from clenvs.agents.structure.freezing import Freezer, freeze
-from clenvs.core.errors import ConfigError
+from clenvs.core.config.errors import ConfigError
 
 
 class Structured(Finetune):

@@ -5,11 +5,11 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from clenvs.agents.neural.structure.freezing import freeze
+from clenvs.agents.neural.structure.growing import inherit
+from clenvs.agents.neural.structure.layers import Layer, activate, along
 from clenvs.agents.streams.encoders import shared_encoder
 from clenvs.agents.streams.networks import Backbone
-from clenvs.agents.structure.freezing import freeze
-from clenvs.agents.structure.growing import inherit
-from clenvs.agents.structure.layers import Layer, activate, along
 from clenvs.domains.streams.layout import Layout
 
 

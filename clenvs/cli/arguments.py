@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from clenvs.core.errors import ConfigError, unknown
-from clenvs.core.loading import load_module
+from clenvs.core.config.errors import ConfigError, unknown
+from clenvs.core.config.loading import load_module
 
 
 class Parser(argparse.ArgumentParser):

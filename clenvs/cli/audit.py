@@ -16,7 +16,7 @@ def configure(parser: arguments.Parser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from clenvs.evaluation.audit import audit
+    from clenvs.evaluation.audit.checks import audit
 
     with contextlib.redirect_stdout(sys.stderr):
         found = audit(

@@ -9,7 +9,7 @@ from clenvs.cli import arguments
 from clenvs.cli.printing import estimate_cells, print_json, print_table
 
 if TYPE_CHECKING:
-    from clenvs.evaluation.carg import Gaps
+    from clenvs.evaluation.certificates.carg import Gaps
 
 
 def configure(parser: arguments.Parser) -> None:
@@ -31,10 +31,10 @@ def configure(parser: arguments.Parser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from clenvs.evaluation.carg import carg
+    from clenvs.evaluation.certificates.carg import carg
 
     if args.plot:
-        from clenvs.evaluation.plots import check_path
+        from clenvs.evaluation.stats.plots import check_path
 
         check_path(args.plot)
     given = {name: getattr(args, name) for name in ("seeds", "tolerance", "images")}

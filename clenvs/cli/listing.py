@@ -4,7 +4,7 @@ import argparse
 
 from clenvs.cli import arguments
 from clenvs.cli.printing import print_json, print_table
-from clenvs.core import registry
+from clenvs.core.config import registry
 
 
 def configure(parser: arguments.Parser) -> None:

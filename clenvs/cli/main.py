@@ -9,10 +9,10 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
-import clenvs
 from clenvs.cli.arguments import Parser
-from clenvs.core.errors import AgentError, ConfigError, RunStoppedError
-from clenvs.core.loading import search_in
+from clenvs.core.config.errors import AgentError, ConfigError, RunStoppedError
+from clenvs.core.config.loading import search_in
+from clenvs.version import __version__
 
 #: Each command's module has ``configure(parser)`` and ``execute(args)``, and imports lazily.
 COMMANDS = {
@@ -56,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def make_parser() -> Parser:
     """The parser of every command. What it returns has the function ``execute``."""
     parser = Parser(prog="clenvs", description="How much does an agent learn in a drifting world?")
-    parser.add_argument("--version", action="version", version=f"clenvs {clenvs.__version__}")
+    parser.add_argument("--version", action="version", version=f"clenvs {__version__}")
     parser.set_defaults(execute=lambda args: parser.print_help())
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, (module, summary) in COMMANDS.items():

@@ -10,8 +10,8 @@ from typing import Any
 import gymnasium as gym
 
 from clenvs.cli import arguments
-from clenvs.core import registry
-from clenvs.core.errors import ActionError
+from clenvs.core.config import registry
+from clenvs.core.config.errors import ActionError
 
 HELP = """\
 "help" repeats the rules, and "quit" or Ctrl-D stops. To reply in several lines, end each but the

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from clenvs.cli import arguments
 from clenvs.cli.printing import estimate_cells, print_json, print_table
-from clenvs.core.errors import ConfigError
-from clenvs.core.registry import resolve_id
+from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.registry import resolve_id
 
 if TYPE_CHECKING:
-    from clenvs.evaluation.cost import Cost
-    from clenvs.evaluation.result import Result
+    from clenvs.evaluation.stats.cost import Cost
+    from clenvs.evaluation.stats.result import Result
 
 
 def configure(parser: arguments.Parser) -> None:
@@ -33,7 +33,7 @@ def execute(args: argparse.Namespace) -> None:
     from clenvs.evaluation.evaluate import DEFAULT_SEEDS, evaluate
 
     if args.plot:
-        from clenvs.evaluation.plots import check_path
+        from clenvs.evaluation.stats.plots import check_path
 
         check_path(args.plot)
     if not args.out and (args.label or args.env_label or args.redo or args.workers):
@@ -63,7 +63,7 @@ def execute(args: argparse.Namespace) -> None:
 
 def _stored(args: argparse.Namespace, seeds: Any) -> "Result":
     """The result by way of a store, as a suite of one pair."""
-    from clenvs.evaluation.setting import seed_array
+    from clenvs.evaluation.play.env_config import seed_array
     from clenvs.suite.runner import run_pair
     from clenvs.suite.spec import AgentChoice, EnvChoice, Suite, default_label
 

@@ -1,1 +1,5 @@
-"""What every domain shares: schedules, keyed randomness, interfaces and Gymnasium adapters."""
+"""What every domain and agent shares."""
+
+from clenvs import moved
+
+__getattr__ = moved.forwarding(__name__)

@@ -6,11 +6,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from clenvs import moved
+
 Array: TypeAlias = NDArray[Any]
 Batch: TypeAlias = Any
 Info: TypeAlias = dict[str, Any]
 #: Observations, rewards, terminated, truncated and info.
-Transition: TypeAlias = tuple[Batch, Array, Array, Array, Info]
+StepResult: TypeAlias = tuple[Batch, Array, Array, Array, Info]
 
 #: Keys of ``info`` that only an instance's last step has.
 FEEDBACK_KEYS = ("target", "target_mask")
@@ -88,9 +90,10 @@ def unstack_infos(info: Info) -> list[Info]:
 
 def only_info(info: Info) -> Info:
     """The same for a batch of one lane, sooner."""
-    return without_empty_feedback(
-        {key: rows.item() if key in CLOCK_KEYS else rows[0] for key, rows in info.items()}
-    )
+    own = {}
+    for key, rows in info.items():
+        own[key] = rows.item() if key in CLOCK_KEYS else rows[0]
+    return without_empty_feedback(own) if "target_mask" in own else own
 
 
 def without_empty_feedback(info: Info) -> Info:
@@ -111,3 +114,6 @@ def stack_infos(infos: Sequence[Info]) -> Info:
         column = [info.get(key, blank) for info in infos]
         merged[key] = objects(column) if blank is None else stack(column)
     return merged
+
+
+__getattr__ = moved.forwarding(__name__)

@@ -1,1 +1,5 @@
-"""One folder a domain: its world, rules, text form and drawing."""
+"""One folder a domain. What several share is in ``parts``."""
+
+from clenvs import moved
+
+__getattr__ = moved.forwarding(__name__)

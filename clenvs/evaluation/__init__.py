@@ -1,1 +1,5 @@
-"""The two arms, probes, figures with their intervals, and the audit."""
+"""From an agent to its figures. ``evaluate`` joins ``play`` to ``stats``."""
+
+from clenvs import moved
+
+__getattr__ = moved.forwarding(__name__)

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core import checks
-from clenvs.core.agent_factory import AgentFactory
+from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError
-from clenvs.evaluation.arm import play_arm
-from clenvs.evaluation.progress import Report, progress_bar
-from clenvs.evaluation.result import Result
-from clenvs.evaluation.setting import Setting, seed_array
-from clenvs.wrappers.chain import clocks_of
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
+from clenvs.evaluation.play.arm_run import play_arm
+from clenvs.evaluation.play.env_config import EnvConfig, seed_array
+from clenvs.evaluation.play.progress import Report, progress_bar
+from clenvs.evaluation.stats.result import Result
+from clenvs.wrappers.chain import clocks_of, members
 
 BASELINES = ("oracle", "heuristic")
 DEFAULT_SEEDS = 64
@@ -44,30 +44,32 @@ def evaluate(
         probes: Held-out instances of every concept, played after each phase.
         progress: Whether to show a progress bar; by default, on a terminal.
     """
-    setting, worlds = Setting(id, env_kwargs, wrappers), seed_array(seeds)
-    factory = AgentFactory(agent, setting.id, agent_kwargs)
-    probes = probe_count(setting, probes)
+    config, worlds = EnvConfig(id, env_kwargs, wrappers), seed_array(seeds)
+    factory = AgentFactory(agent, config.id, agent_kwargs)
+    probes = probe_count(config, probes)
     batch_size = None if batch_size is None else checks.whole("batch_size", batch_size, 1)
 
     # An agent that is a baseline serves as that baseline too.
     is_baseline = isinstance(agent, str) and agent in BASELINES and not (agent_kwargs or wrappers)
     others = [
-        name for name in BASELINES if setting.baseline(name) and not (is_baseline and name == agent)
+        name for name in BASELINES if config.baseline(name) and not (is_baseline and name == agent)
     ]
-    total = (2 + len(others)) * len(worlds) * len(setting.terms.schedule)
+    total = (2 + len(others)) * len(worlds) * len(config.terms.schedule)
     with progress_bar(total, progress) as report:
-        stateful = play_arm(setting, factory, worlds, True, probes, batch_size, report)
-        stateless = play_arm(setting, factory, worlds, False, 0, batch_size, report)
-        baselines = _baselines(setting, others, worlds, batch_size, report)
+        stateful = play_arm(config, factory, worlds, True, probes, batch_size, report)
+        stateless = play_arm(config, factory, worlds, False, 0, batch_size, report)
+        baselines = _baselines(config, others, worlds, batch_size, report)
     if is_baseline:
         baselines[agent] = stateful.rewards
     return Result.of_arms(
-        setting.terms,
+        config.terms,
         factory.name,
         worlds,
         stateful,
         stateless,
         privileged=factory.privileged,
+        agent_revision=factory.revision,
+        baseline_revisions=_revisions(config),
         **baselines,
     )
 
@@ -87,9 +89,9 @@ def score(
     ``stateful`` and ``stateless`` are ``RecordLifetime`` wrappers, or their ``rewards``: worlds by
     instances. ``seeds`` are those of the rows; by default the wrappers', or else 0 to n-1.
     """
-    setting = Setting(id, env_kwargs)
+    config = EnvConfig(id, env_kwargs)
     records = {"stateful": stateful, "stateless": stateless}
-    arms = {arm: _rewards(arm, record, setting) for arm, record in records.items()}
+    arms = {arm: _rewards(arm, record, config) for arm, record in records.items()}
     recorded = [list(record.seeds) for record in records.values() if hasattr(record, "seeds")]
     worlds = seed_array(seeds if seeds is not None else next(iter(recorded), len(arms["stateful"])))
     for arm, rewards in arms.items():
@@ -98,22 +100,30 @@ def score(
     if any(own != worlds.tolist() for own in recorded):
         raise ConfigError("both arms must be recorded with the given seeds, in the same order")
 
-    names = [name for name in BASELINES if setting.baseline(name)]
+    names = [name for name in BASELINES if config.baseline(name)]
     with progress_bar(len(names) * arms["stateful"].size, progress) as report:
-        baselines = _baselines(setting, names, worlds, None, report)
-    return Result(setting.terms, name, worlds, arms["stateful"], arms["stateless"], **baselines)
+        baselines = _baselines(config, names, worlds, None, report)
+    return Result(
+        config.terms,
+        name,
+        worlds,
+        arms["stateful"],
+        arms["stateless"],
+        baseline_revisions=_revisions(config),
+        **baselines,
+    )
 
 
-def probe_count(setting: Setting, probes: int | None) -> int:
+def probe_count(config: EnvConfig, probes: int | None) -> int:
     """The probes to use: those asked for, or else the domain's own number."""
     asked = 0 if probes is None else checks.whole("probes", probes, 0, 10**6)
-    return asked or setting.traits.default_probes
+    return asked or config.prototype.default_probes
 
 
 def _baselines(
-    setting: Setting, names: list[str], seeds: Array, batch_size: int | None, report: Report
+    config: EnvConfig, names: list[str], seeds: Array, batch_size: int | None, report: Report
 ) -> dict[str, Any]:
-    bare = setting.bare()
+    bare = config.bare()
     return {
         name: play_arm(
             bare, AgentFactory(name, bare.id), seeds, True, 0, batch_size, report
@@ -122,9 +132,13 @@ def _baselines(
     }
 
 
-def _rewards(arm: str, record: Any, setting: Setting) -> Array:
-    """One arm's rewards, checked against the setting."""
-    terms = setting.terms
+def _revisions(config: EnvConfig) -> dict[str, int]:
+    return {name: factory.revision for name in BASELINES if (factory := config.baseline(name))}
+
+
+def _rewards(arm: str, record: Any, config: EnvConfig) -> Array:
+    """One arm's rewards, checked against the id and its keywords."""
+    terms = config.terms
     if hasattr(record, "unwrapped"):
         if not hasattr(record, "rewards"):
             raise ConfigError(f"{arm} must be the RecordLifetime wrapper itself, or its rewards")
@@ -140,8 +154,8 @@ def _rewards(arm: str, record: Any, setting: Setting) -> Array:
             raise ConfigError(
                 f"{arm} was played with another {differing[0]}: give it in env_kwargs"
             )
-        base = vars(record.unwrapped).get("envs", [record])[0].unwrapped
-        if base.lanes.recipe != (setting.domain, terms.keywords):
+        base = (members(record) or [record])[0].unwrapped
+        if base.lanes.recipe != (config.domain, terms.keywords):
             raise ConfigError(
                 f"{arm} was not played on {terms.env} with the keywords {terms.keywords}: give its "
                 "own id and env_kwargs"

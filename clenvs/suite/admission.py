@@ -4,10 +4,13 @@ import shlex
 from collections.abc import Collection
 from typing import Any
 
-from clenvs.core.errors import ConfigError, unknown
-from clenvs.core.registry import short_name
+from clenvs.core.agent.declarations import revised_classes
+from clenvs.core.config.errors import ConfigError, unknown
+from clenvs.core.config.loading import is_ours
+from clenvs.core.config.registry import short_name
+from clenvs.evaluation.evaluate import BASELINES
 from clenvs.suite.plan import Pair
-from clenvs.suite.store import Key, Store
+from clenvs.suite.store import Key, Store, stored_revision
 
 
 def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]:
@@ -25,7 +28,7 @@ def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]
         stored = [(pair.env.label, label) for label in env["agents"]]
         if _env_spellings(pair) & set(redo):
             stale.update(stored)
-        elif change := _difference(env["settings"], pair.env_settings()):
+        elif change := _difference(env["settings"], pair.env_identity()):
             kept = [
                 key
                 for key in stored
@@ -35,12 +38,17 @@ def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]
                 raise _refusal(store, pair.env.label, pair.env.label, change)
             stale.update(stored)
         elif entry is not None:
-            ours = pair.agent_settings()
+            before, ours = _stored_identity(entry, pair), pair.agent_identity()
             if not pair.listed:  # a baseline's rewards are the same with any probes
-                ours["probes"] = entry["settings"]["probes"]
-            change = _difference(entry["settings"], ours)
+                ours["probes"] = before["probes"]
+            change = _difference(before, ours)
             redone = _spellings(pair.label) & set(redo)
-            if change and not redone and _is_precious(store, pair.key):
+            # The figures of every agent beside a baseline change with it.
+            is_rebased = pair.label in BASELINES and before["revision"] != ours["revision"]
+            affected = [pair.key]
+            if is_rebased:
+                affected += [key for key in stored if not _spellings(key[1]) & set(redo)]
+            if change and not redone and any(_is_precious(store, key) for key in affected):
                 raise _refusal(store, f"{pair.label} on {pair.env.label}", pair.label, change)
             if change or redone:
                 stale.add(pair.key)
@@ -55,12 +63,21 @@ def admit(store: Store, pairs: list[Pair], stale: set[Key]) -> None:
     for pair in pairs:
         env = store.envs.setdefault(pair.env.label, {"settings": None, "agents": {}})
         if not env["agents"]:
-            env["settings"] = pair.env_settings()
+            env["settings"] = pair.env_identity()
         entry = env["agents"].get(pair.label) or env["agents"].setdefault(pair.label, pair.entry())
+        entry["settings"] = _stored_identity(entry, pair)
         entry["listed"] |= pair.listed
         entry.pop("failure", None)
         store.tidy(pair.key)
     store.save_manifest()
+
+
+def _stored_identity(entry: dict[str, Any], pair: Pair) -> dict[str, Any]:
+    """An entry's settings, with a revision even if it was stored without one."""
+    # A user's class may have had a `revision` all along. Its files' digests show any change.
+    is_own = entry["settings"].get("files") and not is_ours(revised_classes(pair.factory.cls)[0])
+    revision = pair.factory.revision if is_own else stored_revision(entry)
+    return {"revision": revision, **entry["settings"]}
 
 
 def _is_precious(store: Store, key: Key) -> bool:

@@ -14,9 +14,11 @@ def missing_jobs(store: Store, plan: Plan, imports: list[str], stale: set[Key]) 
     """What is left to play, if the ``stale`` pairs count as not there."""
     jobs = []
     for pair in plan.pairs:
-        factory, setting = pair.factory, pair.setting
-        parts = cloudpickle.dumps((setting.domain, setting.keywords, factory.cls, factory.keywords))
-        device = str(factory.keywords.get("device", "auto")) if pair.takes("device") else None
+        factory, config = pair.factory, pair.config
+        parts = cloudpickle.dumps((config.domain, config.keywords, factory.cls, factory.keywords))
+        has_device = "device" in factory.run_keywords
+        device = str(factory.keywords.get("device", "auto")) if has_device else None
+        shared = config.id, parts, (config.terms.revision, factory.revision), imports, device
         for arm in pair.arms:
             have = set() if pair.key in stale else store.seeds(pair.key, arm)
             # A baseline that is listed in the store must go on being probed as it was.
@@ -26,7 +28,7 @@ def missing_jobs(store: Store, plan: Plan, imports: list[str], stale: set[Key]) 
             if pair.label in BASELINES and arm == "stateful":
                 chunks += pair.chunks(_other_worlds(store, pair, stale))
             for seeds in _missing(chunks, arm, have, store.checkpoints(pair.key)):
-                jobs.append(Job(pair.key, arm, seeds, probes, setting.id, parts, imports, device))
+                jobs.append(Job(pair.key, arm, seeds, probes, *shared))
     return jobs
 
 

@@ -4,9 +4,9 @@ import pickle
 from collections import Counter
 from dataclasses import dataclass, field
 
-from clenvs.core.account import Account
-from clenvs.core.errors import RunStoppedError
-from clenvs.evaluation.progress import Report
+from clenvs.core.agent.account import Account
+from clenvs.core.config.errors import RunStoppedError
+from clenvs.evaluation.play.progress import Report
 from clenvs.suite.engines import Engine
 from clenvs.suite.job import Event, Job
 from clenvs.suite.plan import Plan
@@ -36,8 +36,8 @@ class Dispatcher:
     ) -> None:
         self.store, self.waiting, self.summary, self.report = store, jobs, summary, report
         # An agent with a budget or a limit on its calls runs one job at a time, or neither holds.
-        self.serial = {pair.label for pair in plan.pairs if pair.takes("account")}
-        self.accounted = {pair.key for pair in plan.pairs if pair.takes("account")}
+        self.accounted = {pair.key for pair in plan.pairs if "account" in pair.factory.run_keywords}
+        self.serial = {label for _, label in self.accounted}
         self.running: list[Job] = []
         self.played: Counter[Job] = Counter()
         self.losses: Counter[Job] = Counter()

@@ -17,16 +17,16 @@ from typing import Any, Literal
 import cloudpickle
 import numpy as np
 
-import clenvs
-from clenvs.core import registry
-from clenvs.core.account import Account
-from clenvs.core.agent import Step
-from clenvs.core.agent_factory import AgentFactory
+from clenvs.core.agent.account import Account
+from clenvs.core.agent.base import Step
+from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array
-from clenvs.core.errors import AgentError, IncompatibleError, RunStoppedError
-from clenvs.evaluation.arm import ArmRun
-from clenvs.evaluation.setting import Setting
+from clenvs.core.config import registry
+from clenvs.core.config.errors import AgentError, IncompatibleError, RunStoppedError
+from clenvs.evaluation.play.arm_run import ArmRun
+from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.suite import tables
+from clenvs.version import __version__
 
 #: A job reports at most this often, in seconds, unless it has just paid for something.
 REPORT_INTERVAL = 1.0
@@ -46,12 +46,14 @@ class Job:
     #: The domain, its keywords, the agent's class and its keywords, pickled. They are opened
     #: inside ``work``, so that an import which fails on a worker is reported like any failure.
     parts: bytes
+    #: The domain's and the agent's, under which the rows will be stored.
+    revisions: tuple[int, int]
     imports: list[str]
     #: ``"auto"``, or the device that was asked for. None if the agent takes none.
     device: str | None = None
     checkpoint: bytes | None = None
     account: Account = field(default_factory=Account)
-    version: str = clenvs.__version__
+    version: str = __version__
 
 
 @dataclass
@@ -84,16 +86,20 @@ def work(job: Job) -> Iterator[Event]:
 
 
 def _play(job: Job) -> Iterator[Event]:
-    if job.version != clenvs.__version__:
-        raise RunStoppedError(f"a worker has clenvs {clenvs.__version__}, not {job.version}")
+    if job.version != __version__:
+        raise RunStoppedError(f"a worker has clenvs {__version__}, not {job.version}")
     for module in job.imports:
         importlib.import_module(module)
     domain, env_keywords, agent, agent_keywords = pickle.loads(job.parts)
     registry.register(job.id, domain)
-    setting, factory = Setting(job.id, env_keywords), AgentFactory(agent, job.id, agent_keywords)
+    config, factory = EnvConfig(job.id, env_keywords), AgentFactory(agent, job.id, agent_keywords)
     factory.name, factory.account = job.key[1], job.account
+    if (revisions := (config.terms.revision, factory.revision)) != job.revisions:
+        raise RunStoppedError(
+            f"a worker has the domain and the agent at revisions {revisions}, not {job.revisions}"
+        )
 
-    run = ArmRun(setting, factory, job.seeds, job.arm == "stateful", job.probes)
+    run = ArmRun(config, factory, job.seeds, job.arm == "stateful", job.probes)
     with contextlib.closing(run):
         transcript: list[tuple[Any, ...]] = []
         if job.checkpoint:
@@ -101,7 +107,7 @@ def _play(job: Job) -> Iterator[Event]:
             run.resume(state)
         paid, reported, due = _paid(run), time.monotonic(), 0.0
         while not run.finished:
-            if setting.traits.instructions is None or run.probing:
+            if config.prototype.instructions is None or run.probing:
                 run.advance()
             else:
                 _transcribe(run, transcript)
@@ -118,7 +124,7 @@ def _play(job: Job) -> Iterator[Event]:
                 due = reported + (reported - start) / CHECKPOINT_SHARE
         arm = run.finish()
     labels = {"env": job.key[0], "agent": job.key[1], "arm": job.arm}
-    files = tables.encode(labels, setting.terms, job.seeds, arm, transcript)
+    files = tables.encode(labels, config.terms, job.seeds, arm, transcript)
     yield Event("done", played=arm.rewards.size, files=files, account=job.account)
 
 

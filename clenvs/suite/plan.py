@@ -5,17 +5,18 @@ import traceback
 from dataclasses import dataclass, field
 from typing import Any
 
-import clenvs
-from clenvs.core import checks, registry
-from clenvs.core.agent_factory import AgentFactory
+from clenvs.core.agent.declarations import hidden_revisions
+from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError, IncompatibleError
-from clenvs.core.lanes import KEYWORDS
-from clenvs.core.loading import load
+from clenvs.core.config import checks, registry
+from clenvs.core.config.errors import ConfigError, IncompatibleError
+from clenvs.core.config.loading import is_ours, load
+from clenvs.core.env.lanes import KEYWORDS
 from clenvs.evaluation.evaluate import BASELINES, probe_count
-from clenvs.evaluation.setting import Setting
+from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.suite import sources
 from clenvs.suite.spec import AgentChoice, EnvChoice, Suite, default_label, within
+from clenvs.version import __version__
 
 #: Worlds in a job, unless the user, the domain or the agent says otherwise. Text is held longer.
 CHUNK, TEXT_CHUNK = 256, 64
@@ -26,7 +27,7 @@ class Pair:
     """An agent on an environment."""
 
     env: EnvChoice
-    setting: Setting
+    config: EnvConfig
     label: str
     name: str
     factory: AgentFactory
@@ -43,43 +44,41 @@ class Pair:
 
     @property
     def probes(self) -> int:
-        return probe_count(self.setting, self.env.probes) if self.listed else 0
-
-    def takes(self, keyword: str) -> bool:
-        """Whether the agent's constructor names a keyword."""
-        return keyword in checks.keywords_of(self.factory.cls, 3)[0]
+        return probe_count(self.config, self.env.probes) if self.listed else 0
 
     def chunks(self, seeds: Array | None = None) -> list[Array]:
         """The seeds of each job. They depend on neither the engine nor the number of workers."""
-        traits, seeds = self.setting.traits, self.env.seeds if seeds is None else seeds
-        usual = CHUNK if traits.instructions is None else TEXT_CHUNK
-        caps = (self.env.batch_size or usual, traits.max_worlds, self.factory.max_worlds)
+        domain, seeds = self.config.prototype, self.env.seeds if seeds is None else seeds
+        usual = CHUNK if domain.instructions is None else TEXT_CHUNK
+        caps = (self.env.batch_size or usual, domain.max_worlds, self.factory.max_worlds)
         size = checks.whole("batch_size", min(cap for cap in caps if cap), 1)
         return [seeds[start : start + size] for start in range(0, len(seeds), size)]
 
-    def env_settings(self) -> dict[str, Any]:
+    def env_identity(self) -> dict[str, Any]:
         """All that decides the environment's rows."""
-        domain, terms = self.setting.domain, self.setting.terms
+        domain, terms = self.config.domain, self.config.terms
         cls = load(domain) if isinstance(domain, str) else domain
         return _plain({**terms.to_dict(), **_code(cls, terms.keywords)})
 
-    def agent_settings(self) -> dict[str, Any]:
+    def agent_identity(self) -> dict[str, Any]:
         """All that decides the agent's rows."""
         cls = self.factory.cls
         keywords = {k: v for k, v in self.factory.keywords.items() if k not in cls.incidental}
         # An entry's module is left out, since a file may be moved.
         name = cls.__qualname__ if ":" in self.name else default_label(self.name)
-        settings = {"name": name, "keywords": keywords, "probes": self.probes}
-        return _plain(settings | _code(cls, keywords))
+        revision = self.factory.revision
+        identity = {"name": name, "revision": revision, "keywords": keywords, "probes": self.probes}
+        identity |= {f"{base}'s revision": own for base, own in hidden_revisions(cls).items()}
+        return _plain(identity | _code(cls, keywords))
 
     def entry(self) -> dict[str, Any]:
         """What the manifest says of the pair."""
         return {
-            "settings": self.agent_settings(),
+            "settings": self.agent_identity(),
             "listed": self.listed,
             "privileged": self.factory.privileged,
             "control": self.factory.cls.role == "control",
-            "version": clenvs.__version__,
+            "version": __version__,
         }
 
 
@@ -100,22 +99,22 @@ def make_plan(suite: Suite, elsewhere: bool = False) -> Plan:
         for env in suite.envs:
             with within(f"envs: {env.label}" if suite.source else ""):
                 domain = registry.ENVS[env.id].domain
-                setting = Setting(env.id, _respelled(env.keywords, domain, *KEYWORDS))
-                probe_count(setting, env.probes)
+                config = EnvConfig(env.id, _respelled(env.keywords, domain, *KEYWORDS))
+                probe_count(config, env.probes)
             labels = [agent.label for agent in suite.agents]
-            needed = [name for name in BASELINES if name not in labels and setting.baseline(name)]
+            needed = [name for name in BASELINES if name not in labels and config.baseline(name)]
             # Baselines come first, so that the figures of a run that is cut short are whole.
             agents = [*(AgentChoice(name, name) for name in needed), *suite.agents]
             for agent in sorted(agents, key=lambda each: each.label not in BASELINES):
                 with within(f"agents: {agent.label}" if suite.source else ""):
-                    _add(plan, env, setting, agent, agent.label not in needed, elsewhere)
+                    _add(plan, env, config, agent, agent.label not in needed, elsewhere)
         if not any(pair.listed for pair in plan.pairs):
             raise IncompatibleError(next(iter(plan.skipped.values())))
     return plan
 
 
 def _add(
-    plan: Plan, env: EnvChoice, setting: Setting, agent: AgentChoice, listed: bool, elsewhere: bool
+    plan: Plan, env: EnvChoice, config: EnvConfig, agent: AgentChoice, listed: bool, elsewhere: bool
 ) -> None:
     if agent.label in BASELINES and (agent.name.lower() != agent.label or agent.keywords):
         raise ConfigError(f"the label {agent.label!r} is the unchanged baseline's: give another")
@@ -123,13 +122,13 @@ def _add(
         named = registry.resolve_agent(agent.name, env.id).agent
         keywords = _respelled(agent.keywords, named)
         factory = AgentFactory(agent.name, env.id, keywords)
-        pair = Pair(env, setting, agent.label, agent.name, factory, listed)
-        if elsewhere and pair.takes("device"):  # this machine may lack the cluster's devices
+        pair = Pair(env, config, agent.label, agent.name, factory, listed)
+        if elsewhere and "device" in factory.run_keywords:  # this machine may lack the cluster's
             factory = AgentFactory(agent.name, env.id, {**keywords, "device": "cpu"})
-        traits = setting.traits
+        domain = config.prototype
         try:
-            spaces = traits.observation_space, traits.action_space
-            factory.build(*spaces, env.seeds[:1], traits.settings()).close()
+            spaces = domain.observation_space, domain.action_space
+            factory.build(*spaces, env.seeds[:1], domain.settings()).close()
         except ConfigError:
             raise
         except Exception:
@@ -149,7 +148,7 @@ def _respelled(keywords: dict[str, Any], cls: str | type, *also: str) -> dict[st
 
 def _code(cls: type, keywords: dict[str, Any]) -> dict[str, Any]:
     """The user's code behind a name, which may since have been registered to another class."""
-    named = {} if cls.__module__.startswith("clenvs.") else {"class": cls.__qualname__}
+    named = {} if is_ours(cls) else {"class": cls.__qualname__}
     return {**named, "files": sources.digests(cls, keywords)}
 
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError, unknown
-from clenvs.core.registry import short_name
-from clenvs.evaluation.arm import Arm
+from clenvs.core.config.errors import ConfigError, unknown
+from clenvs.core.config.registry import short_name
 from clenvs.evaluation.evaluate import BASELINES
-from clenvs.evaluation.result import Result
-from clenvs.evaluation.setting import Terms
+from clenvs.evaluation.stats.arm import Arm
+from clenvs.evaluation.stats.result import Result
+from clenvs.evaluation.stats.terms import Terms
 from clenvs.suite import tables
-from clenvs.suite.store import Key, Store
+from clenvs.suite.store import Key, Store, stored_revision
 
 
 class Results(Mapping[Key, Result]):
@@ -65,8 +65,18 @@ class Results(Mapping[Key, Result]):
             )
         baselines = {name: self._arm((env, name), "stateful", seeds) for name in BASELINES}
         rewards = {name: arm.rewards for name, arm in baselines.items() if arm}
-        terms, told = self.terms(env), entry["privileged"]
-        return Result.of_arms(terms, agent, seeds, stateful, stateless, privileged=told, **rewards)
+        stored = self.store.envs[env]["agents"]
+        return Result.of_arms(
+            self.terms(env),
+            agent,
+            seeds,
+            stateful,
+            stateless,
+            privileged=entry["privileged"],
+            agent_revision=stored_revision(entry),
+            baseline_revisions={name: stored_revision(stored[name]) for name in rewards},
+            **rewards,
+        )
 
     def terms(self, env: str) -> Terms:
         """The terms of an environment's results."""

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
-from clenvs.core import checks
-from clenvs.core.errors import AgentError, ConfigError, IncompatibleError, require
-from clenvs.core.loading import load
-from clenvs.evaluation.progress import progress_bar
-from clenvs.evaluation.result import Result
+from clenvs.core.config import checks
+from clenvs.core.config.errors import AgentError, ConfigError, IncompatibleError, require
+from clenvs.core.config.loading import load
+from clenvs.evaluation.play.progress import progress_bar
+from clenvs.evaluation.stats.result import Result
 from clenvs.suite import admission, sources
 from clenvs.suite.backlog import missing_jobs
 from clenvs.suite.dispatch import Dispatcher, Summary
@@ -51,7 +51,7 @@ def run_suite(
         admission.admit(store, plan.pairs, admission.outdated(store, plan.pairs, redo))
         jobs = missing_jobs(store, plan, suite.imports, set())
         summary = _summary(plan, jobs)
-        lengths = {pair.key: len(pair.setting.terms.schedule) for pair in plan.pairs}
+        lengths = {pair.key: len(pair.config.terms.schedule) for pair in plan.pairs}
         total = sum(lengths[job.key] * len(job.seeds) for job in jobs)
         with progress_bar(total, progress if jobs else False) as report:
             dispatcher = Dispatcher(store, plan, jobs, summary, report)
@@ -89,7 +89,7 @@ def _ray(plan: Plan, suite: Suite, workers: int | None, address: str | None) -> 
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     from clenvs.suite.engines.ray import RayEngine
 
-    named = [each for pair in plan.pairs for each in (pair.factory.cls, pair.setting.domain)]
+    named = [each for pair in plan.pairs for each in (pair.factory.cls, pair.config.domain)]
     classes = [load(each) if isinstance(each, str) else each for each in named]
     modules = [sys.modules[name] for name in suite.imports]
     modules += [each for pair in plan.pairs for each in sources.named_code(pair.factory.keywords)]

@@ -10,13 +10,13 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from clenvs.core import checks, registry
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError, unknown
-from clenvs.core.files import fold_keys, read_settings
-from clenvs.core.loading import load_module, search_in
+from clenvs.core.config import checks, registry
+from clenvs.core.config.errors import ConfigError, unknown
+from clenvs.core.config.files import fold_keys, read_file
+from clenvs.core.config.loading import load_module, search_in
 from clenvs.evaluation.evaluate import DEFAULT_SEEDS
-from clenvs.evaluation.setting import seed_array
+from clenvs.evaluation.play.env_config import seed_array
 
 BUILTIN = ("quick", "full", "text")
 MAX_AGENTS = 1000
@@ -65,7 +65,7 @@ def read_suite(name: str | os.PathLike[str], seeds: Any = None) -> Suite:
     elif not path.suffix and not path.exists():
         raise unknown("suite", os.fspath(name), BUILTIN)
     with within(os.fspath(name)):
-        table = _table(read_settings(path), ["envs", "agents", "imports", *_SIZES])
+        table = _table(read_file(path), ["envs", "agents", "imports", *_SIZES])
         folder = path.resolve().parent
         search_in(folder)  # so that "mine:Agent" is the mine.py beside the file
         with within("imports"):

@@ -13,10 +13,10 @@ from typing import Any
 
 import filelock
 
-import clenvs
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError, RunStoppedError
+from clenvs.core.config.errors import ConfigError, RunStoppedError
 from clenvs.suite import tables
+from clenvs.version import __version__
 
 FORMAT = 1
 
@@ -78,7 +78,7 @@ class Store:
             lock.release()
 
     def save_manifest(self) -> None:
-        self.manifest["version"] = clenvs.__version__
+        self.manifest["version"] = __version__
         content = json.dumps(self.manifest, indent=1).encode()
         write_atomically(self.folder / "manifest.json", content)
 
@@ -126,12 +126,10 @@ class Store:
                 raise ConfigError(
                     f"{self.folder} has tables but no manifest.json: use another folder"
                 )
-            return {"format": FORMAT, "version": clenvs.__version__, "envs": {}}
+            return {"format": FORMAT, "version": __version__, "envs": {}}
         try:
             manifest: dict[str, Any] = json.loads(path.read_bytes())
             newer = manifest["format"] > FORMAT
-            if not newer and not isinstance(manifest["envs"], dict):
-                raise TypeError("envs")
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise ConfigError(f"{path} is not the manifest of a clenvs store ({error})") from None
         if newer:
@@ -140,6 +138,11 @@ class Store:
                 f"{FORMAT}: upgrade clenvs"
             )
         return manifest
+
+
+def stored_revision(entry: Mapping[str, Any]) -> int:
+    """The revision of a pair's agent. Release 0.1.0 wrote none."""
+    return int(entry["settings"].get("revision", 1))
 
 
 def job_name(arm: str, seeds: Array) -> str:

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from clenvs.core.batches import Array
-from clenvs.core.clock import concepts_played
-from clenvs.core.errors import ConfigError
-from clenvs.evaluation.arm import Arm
-from clenvs.evaluation.setting import Terms
+from clenvs.core.config.errors import ConfigError
+from clenvs.core.env.clock import concepts_played
+from clenvs.evaluation.stats.arm import Arm
+from clenvs.evaluation.stats.terms import Terms
 
 #: In the order of writing. A job's rows count once its ``instances`` file is there.
 TABLES = ("costs", "probes", "transcripts", "instances")

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 from benchmarks import Row, rates
-from clenvs.agents.structure.capacity import CapacityWarning
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation.arm import ArmRun
-from clenvs.evaluation.setting import Setting
+from clenvs.agents.neural.structure.capacity import CapacityWarning
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.evaluation.play.arm_run import ArmRun
+from clenvs.evaluation.play.env_config import EnvConfig
 
 METHODS = ("packnet", "piggyback", "supsup", "hat", "adahat", "wsn")
 FIRST_TASK = 20
@@ -28,17 +28,17 @@ def run() -> Iterator[Row]:
         # The second task is the one timed: by then there are weights to hold and masks to learn.
         schedule = [{"concept": 0, "instances": FIRST_TASK}, {"concept": 1, "instances": 10**5}]
         env = {"data": path, "schedule": schedule, "scenario": "task"}
-        setting = Setting("CL/PermutedMNIST-v0", env)
+        config = EnvConfig("CL/PermutedMNIST-v0", env)
         for name in METHODS:
-            with _arm(setting, name) as arm, _arm(setting, "finetune") as plain:
+            with _arm(config, name) as arm, _arm(config, "finetune") as plain:
                 ours, peer = rates(lambda: arm.advance() or 1, lambda: plain.advance() or 1)
             yield Row(name, ours, "batches/s", "finetune", peer, at_least=1 / 3)
 
 
-def _arm(setting: Setting, name: str) -> closing[ArmRun]:
+def _arm(config: EnvConfig, name: str) -> closing[ArmRun]:
     """A lifetime, at the start of its second task."""
-    factory = AgentFactory(name, setting.id, {"device": "cpu"})
-    arm = ArmRun(setting, factory, np.arange(1), stateful=True)
+    factory = AgentFactory(name, config.id, {"device": "cpu"})
+    arm = ArmRun(config, factory, np.arange(1), stateful=True)
     while arm.played < FIRST_TASK:
         arm.advance()
     return closing(arm)

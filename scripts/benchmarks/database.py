@@ -15,7 +15,7 @@ import clenvs
 from benchmarks import Row, duration, peak_memory, timed
 from clenvs.domains.database import tables
 from clenvs.domains.database.world import layout_of
-from clenvs.domains.sql import engine
+from clenvs.domains.parts.sql import engine
 
 NUMERIC, TEXT = "CL/Database-v0", "CL/DatabaseText-v0"
 

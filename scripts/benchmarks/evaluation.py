@@ -9,8 +9,8 @@ import numpy as np
 
 import clenvs
 from benchmarks import Row, rates, timed
-from clenvs.core import registry
-from clenvs.evaluation.arena import NativeArena
+from clenvs.core.config import registry
+from clenvs.evaluation.play.arena import NativeArena
 from clenvs.wrappers import StatelessReset
 
 NAMES = ("Poker", "Spectrum", "Sales", "Cohort")

@@ -13,9 +13,9 @@ from benchmarks import Row, rates
 from clenvs import Step
 from clenvs.agents.online import networks
 from clenvs.agents.online.learner import GUESS_WEIGHT, Online
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation.arm import play_arm
-from clenvs.evaluation.setting import Setting
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.evaluation.play.arm_run import play_arm
+from clenvs.evaluation.play.env_config import EnvConfig
 
 WORLDS, INPUTS, OUTPUTS = 256, 32, 8
 
@@ -105,7 +105,7 @@ def on_the_gpu(id: str = "CL/Sales-v0", lifetimes: int = 4096) -> Iterator[Row]:
 
     def seconds(device: str, seeds: int, batch_size: int) -> float:
         factory, start = AgentFactory("online", id, {"device": device}), time.perf_counter()
-        play_arm(Setting(id), factory, np.arange(seeds), batch_size=batch_size)
+        play_arm(EnvConfig(id), factory, np.arange(seeds), batch_size=batch_size)
         return time.perf_counter() - start
 
     seconds("cuda", 2, 2)  # compiles kernels, and starts CUDA

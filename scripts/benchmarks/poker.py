@@ -8,9 +8,9 @@ import gymnasium as gym
 import numpy as np
 
 from benchmarks import Row, rates
-from clenvs.core import draw
 from clenvs.core.batches import Array
-from clenvs.core.jit import kernel
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import kernel
 from clenvs.domains.poker.rules import MASKS
 
 ID, ACTIONS, LANES, STEPS = "CL/Poker-v0", 6, 1024, 10_000_000

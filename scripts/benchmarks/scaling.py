@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import clenvs
 from benchmarks import Row, rates
-from clenvs.evaluation.result import Result
+from clenvs.evaluation.stats.result import Result
 
 #: The worlds of the small run, which are also the most that are held at once.
 WORLDS = 32

@@ -10,9 +10,9 @@ import torch
 from torch import nn
 
 from benchmarks import Row, rates
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation.arm import ArmRun
-from clenvs.evaluation.setting import Setting
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.evaluation.play.arm_run import ArmRun
+from clenvs.evaluation.play.env_config import EnvConfig
 
 BATCH = 128
 TARGETS = {"finetune": 0.85, "ewc": 0.6, "replay": 0.5}
@@ -26,10 +26,10 @@ def run() -> Iterator[Row]:
         np.savez(path := Path(folder) / "noise.npz", images=images, labels=labels)
         # The second task is the one timed: by then EWC has a penalty, and replay a full buffer.
         schedule = [{"concept": 0, "instances": 20}, {"concept": 1, "instances": 10**5}]
-        setting = Setting("CL/SplitMNIST-v0", {"data": path, "schedule": schedule})
+        config = EnvConfig("CL/SplitMNIST-v0", {"data": path, "schedule": schedule})
         for name, target in TARGETS.items():
-            factory = AgentFactory(name, setting.id, {"device": "cpu"})
-            with closing(ArmRun(setting, factory, np.arange(1), stateful=True)) as arm:
+            factory = AgentFactory(name, config.id, {"device": "cpu"})
+            with closing(ArmRun(config, factory, np.arange(1), stateful=True)) as arm:
                 while arm.played < 20:
                     arm.advance()
                 ours, peer = rates(lambda: arm.advance() or 1, _bare_loop(images, labels))

@@ -12,7 +12,8 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks import Row, duration, peak_memory
-from clenvs.evaluation.arm import Arm, play_arm
+from clenvs.evaluation.play.arm_run import play_arm
+from clenvs.evaluation.stats.arm import Arm
 from clenvs.suite import admission, tables
 from clenvs.suite.engines.local import LocalEngine
 from clenvs.suite.job import Job
@@ -41,7 +42,7 @@ def run() -> Iterator[Row]:
         yield Row("one worker", one, "s", "two workers", two, at_least=1.7)
         yield Row("one worker and a store", one, "s", "the same arms unstored", bare, at_most=1.15)
 
-        per_seed = sum(2 * len(pair.setting.terms.schedule) for pair in make_plan(suite).pairs)
+        per_seed = sum(2 * len(pair.config.terms.schedule) for pair in make_plan(suite).pairs)
         fill(read_suite(folder / "suite.toml", -(-ROWS // per_seed)), Store(folder / "large"))
         start = time.perf_counter()
         peak = peak_memory("-m", "clenvs", "report", folder / "large")
@@ -60,7 +61,7 @@ def one_round(suite: Suite, folder: Path) -> tuple[float, float, float]:
 
     def play_then_submit(engine: LocalEngine, job: Job) -> None:
         pair, stateful = pairs[job.key], job.arm == "stateful"
-        unstored.append(duration(lambda: play_arm(pair.setting, pair.factory, job.seeds, stateful)))
+        unstored.append(duration(lambda: play_arm(pair.config, pair.factory, job.seeds, stateful)))
         submit(engine, job)
 
     with patch.object(LocalEngine, "submit", play_then_submit):
@@ -74,7 +75,7 @@ def fill(suite: Suite, store: Store) -> None:
     rng, pairs = np.random.default_rng(0), make_plan(suite).pairs
     admission.admit(store, pairs, set())
     for pair in pairs:
-        terms, level = pair.setting.terms, {"oracle": 2, "heuristic": 0}.get(pair.label, 1)
+        terms, level = pair.config.terms, {"oracle": 2, "heuristic": 0}.get(pair.label, 1)
         for arm in pair.arms:
             for seeds in pair.chunks():
                 rewards = rng.normal(

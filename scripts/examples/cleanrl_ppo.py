@@ -35,7 +35,7 @@ class Policy(nn.Module):
 def update(
     policy: Policy, optimizer: torch.optim.Optimizer, rollout: list, last_value: torch.Tensor
 ) -> None:
-    seen, legal, actions, log_chances, values, rewards, done = map(
+    seen, legal, actions, log_probs, values, rewards, done = map(
         torch.stack, zip(*rollout, strict=True)
     )
     advantages, ahead, later = torch.zeros_like(rewards), 0.0, last_value
@@ -47,7 +47,7 @@ def update(
         seen,
         legal,
         actions,
-        log_chances,
+        log_probs,
         advantages / (advantages.std() + 1e-8),
         advantages + values,
     )
@@ -65,10 +65,12 @@ def update(
             optimizer.step()
 
 
-def live(args: argparse.Namespace, setting: dict, policy: Policy, learn: bool) -> RecordLifetime:
+def live(args: argparse.Namespace, env_kwargs: dict, policy: Policy, learn: bool) -> RecordLifetime:
     """Play every lane's lifetime."""
     # Same-step autoreset wastes no step between instances.
-    envs = RecordLifetime(gym.make_vec(args.id, args.lanes, autoreset_mode="same_step", **setting))
+    envs = RecordLifetime(
+        gym.make_vec(args.id, args.lanes, autoreset_mode="same_step", **env_kwargs)
+    )
     optimizer, rollout = torch.optim.Adam(policy.parameters(), args.learning_rate), []
     observations, info = envs.reset(seed=args.seed)  # the only seed: another would start again
     while not envs.finished:
@@ -101,20 +103,20 @@ def main(argv: list[str] | None = None) -> clenvs.Result:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(argv)
 
-    setting = {
+    env_kwargs = {
         "world": args.world,  # all lanes feed one learner, so they must share one world
         "stretch": args.stretch,  # longer phases, so that PPO has time to adapt between drifts
         "split": args.split,  # "train" and "test" have no world in common
     }
     torch.manual_seed(args.seed)
-    with gym.make(args.id, **setting) as env:
+    with gym.make(args.id, **env_kwargs) as env:
         policy = Policy(env.observation_space.shape[0], env.action_space.n)
 
     # Wiping this learner before every instance would leave it as it starts, so that is the
     # stateless arm: the same instances, and no updates.
-    stateless = live(args, setting, copy.deepcopy(policy), learn=False)
-    stateful = live(args, setting, policy, learn=True)
-    result = clenvs.score(args.id, stateful, stateless, env_kwargs=setting)
+    stateless = live(args, env_kwargs, copy.deepcopy(policy), learn=False)
+    stateful = live(args, env_kwargs, policy, learn=True)
+    result = clenvs.score(args.id, stateful, stateless, env_kwargs=env_kwargs)
     if result.heuristic is not None:
         print(f"lead over the heuristic {(result.stateful - result.heuristic).mean():.3f}")
     # The lanes shared one learner, so they are one sample. For an interval, run several worlds.

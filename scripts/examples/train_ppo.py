@@ -14,7 +14,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecNormalize
 
 import clenvs
-from clenvs.evaluation.intervals import mean_estimate
+from clenvs.evaluation.stats.intervals import mean_estimate
 from clenvs.wrappers.sb3 import make_vec_env
 from clenvs.wrappers.vector import RecordLifetime
 
@@ -34,8 +34,8 @@ def main(argv: list[str] | None = None) -> clenvs.Result:
     args = parser.parse_args(argv)
 
     # `world` gives every lane the same opponent. Without it, each lane's seed would pick its own.
-    setting = {"world": args.world, "split": args.split, "schedule": "stationary"}
-    envs = VecNormalize(make_vec_env(args.id, LANES, **setting), norm_obs=False, clip_reward=100)
+    env_kwargs = {"world": args.world, "split": args.split, "schedule": "stationary"}
+    envs = VecNormalize(make_vec_env(args.id, LANES, **env_kwargs), norm_obs=False, clip_reward=100)
     model = PPO(
         "MlpPolicy",
         envs,
@@ -52,7 +52,7 @@ def main(argv: list[str] | None = None) -> clenvs.Result:
 
     def measure() -> None:
         # Other seeds than those of training deal other cards in the same world.
-        record = RecordLifetime(gym.make_vec(args.id, args.lifetimes, **setting))
+        record = RecordLifetime(gym.make_vec(args.id, args.lifetimes, **env_kwargs))
         observations, _ = record.reset(seed=args.seed + LANES)
         while not record.finished:
             observations, *_ = record.step(model.predict(observations, deterministic=True)[0])
@@ -70,7 +70,9 @@ def main(argv: list[str] | None = None) -> clenvs.Result:
     measure()
 
     # The model's memory is its weights, so its stateless arm is the model before training.
-    result = clenvs.score(args.id, played[max(played)], played[0], env_kwargs=setting, name="ppo")
+    result = clenvs.score(
+        args.id, played[max(played)], played[0], env_kwargs=env_kwargs, name="ppo"
+    )
     print(f"reward {result.reward}, heuristic {result.heuristic_reward}")
     print(f"lead over the heuristic {mean_estimate((result.stateful - result.heuristic).mean(1))}")
     print(f"gain {result.gain}, normalized reward {result.normalized_reward}")

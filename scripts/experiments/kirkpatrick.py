@@ -14,14 +14,14 @@ from arcade import GAMES
 from matplotlib.figure import Figure
 
 from clenvs import ConfigError, Phase
-from clenvs.core import checks
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation import plots
-from clenvs.evaluation.intervals import critical_t, mean_estimate
-from clenvs.evaluation.player import Player
-from clenvs.evaluation.probes import probe
-from clenvs.evaluation.progress import progress_bar
-from clenvs.evaluation.setting import Setting, seed_array
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.config import checks
+from clenvs.evaluation.play.env_config import EnvConfig, seed_array
+from clenvs.evaluation.play.player import Player
+from clenvs.evaluation.play.probes import probe
+from clenvs.evaluation.play.progress import progress_bar
+from clenvs.evaluation.stats import plots
+from clenvs.evaluation.stats.intervals import critical_t, mean_estimate
 
 #: What suits the tiny games. Other games get the agents' defaults.
 _SHARED = {"n_steps": 60, "batch_size": 60, "n_epochs": 6, "gamma": 0.9, "ent_coef": 0.1}
@@ -32,12 +32,12 @@ TUNED = {
 
 
 def scores(
-    setting: Setting, factory: AgentFactory, seeds: np.ndarray, marks: list[int], probes: int
+    config: EnvConfig, factory: AgentFactory, seeds: np.ndarray, marks: list[int], probes: int
 ) -> np.ndarray:
     """Every game's score on held-out episodes: seeds by ``marks``, in instances, by games."""
-    games, length = setting.terms.schedule.concepts, len(setting.terms.schedule)
+    games, length = config.terms.schedule.concepts, len(config.terms.schedule)
     found = []
-    with closing(Player(setting, factory, seeds)) as player, progress_bar(length, None) as report:
+    with closing(Player(config, factory, seeds)) as player, progress_bar(length, None) as report:
         for instance in range(length + 1):
             if instance in marks:
                 found.append(probe(player, games, probes, warmup=0)[0])
@@ -100,17 +100,17 @@ def run(args: argparse.Namespace) -> dict[str, np.ndarray]:
         "reveal": "drift",
     }
     keywords |= {"games" if args.atari else "envs": games, "split": args.split, **args.env_kwargs}
-    setting = Setting("CL/Atari-v0" if args.atari else "CL/Sequence-v0", keywords)
+    config = EnvConfig("CL/Atari-v0" if args.atari else "CL/Sequence-v0", keywords)
     tuned = TUNED if games == list(GAMES) else {}
     factories = [
-        AgentFactory(n, setting.id, {**tuned.get(n, {}), **args.agent_kwargs}) for n in args.agents
+        AgentFactory(n, config.id, {**tuned.get(n, {}), **args.agent_kwargs}) for n in args.agents
     ]
     marks = [args.instances * point // points for point in range(points * len(games) + 1)]
 
     seeds, probes, results = seed_array(args.seeds), checks.whole("--probes", args.probes, 1), {}
     for factory in factories:
-        chunks = setting.chunks(seeds, factory, 1 if args.atari else None)  # frames fill memory
-        found = np.concatenate([scores(setting, factory, chunk, marks, probes) for chunk in chunks])
+        chunks = config.chunks(seeds, factory, 1 if args.atari else None)  # frames fill memory
+        found = np.concatenate([scores(config, factory, chunk, marks, probes) for chunk in chunks])
         results[factory.name] = found
         print(f"{factory.name}, {len(seeds)} seeds")
         for name, estimate in summary(found, points).items():

@@ -17,12 +17,12 @@ from typing import NamedTuple
 import numpy as np
 
 from clenvs import ConfigError
-from clenvs.core import checks
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation.arm import play_arm
-from clenvs.evaluation.intervals import Estimate, mean_estimate
-from clenvs.evaluation.result import Result
-from clenvs.evaluation.setting import Setting
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.config import checks
+from clenvs.evaluation.play.arm_run import play_arm
+from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.evaluation.stats.intervals import Estimate, mean_estimate
+from clenvs.evaluation.stats.result import Result
 
 
 class Arm(NamedTuple):
@@ -72,11 +72,11 @@ COLUMNS = "domain, stretch, worlds, agent, reward, gain, minus `heuristic`, norm
 
 def play(arm: Arm, first: int) -> np.ndarray:
     """The rewards of an arm's chunk from world ``first``, worlds by instances."""
-    setting = Setting(arm.domain, {"stretch": arm.stretch})
+    config = EnvConfig(arm.domain, {"stretch": arm.stretch})
     keywords = {} if arm.agent in BASELINES else dict(arm.arguments, device="cpu")
     seeds = np.arange(first, min(first + CHUNKS[arm.domain], arm.seeds))
     return play_arm(
-        setting, AgentFactory(arm.agent, setting.id, keywords), seeds, arm.stateful
+        config, AgentFactory(arm.agent, config.id, keywords), seeds, arm.stateful
     ).rewards
 
 
@@ -87,8 +87,8 @@ def needs(row: Arm) -> list[Arm]:
 
 
 def line(row: Arm, arms: list[np.ndarray]) -> str:
-    setting = Setting(row.domain, {"stretch": row.stretch})
-    result = Result(setting.terms, row.agent, np.arange(row.seeds), *arms)
+    config = EnvConfig(row.domain, {"stretch": row.stretch})
+    result = Result(config.terms, row.agent, np.arange(row.seeds), *arms)
     lead = mean_estimate((result.stateful - result.heuristic).mean(axis=1))
     decimals = 2 if row.domain == "poker" else 3
     cells = [

@@ -11,10 +11,10 @@ import re
 import torch
 
 import clenvs
-from clenvs.agents.devices import choose_device
 from clenvs.agents.llm.local import load_chat
+from clenvs.agents.neural.devices import choose_device
 from clenvs.cli.run import print_result
-from clenvs.core.text_domain import TextDomain
+from clenvs.core.env.text.domain import TextDomain
 
 COLOURS = ("red", "green", "blue", "yellow")
 

@@ -9,9 +9,9 @@ It shows that the parts work together. So few instances say nothing of which age
 import argparse
 
 import clenvs
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation.arm import play_arm
-from clenvs.evaluation.setting import Setting, seed_array
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.evaluation.play.arm_run import play_arm
+from clenvs.evaluation.play.env_config import EnvConfig, seed_array
 
 AGENTS = ["llm-context", "llm-notepad", "llm-memory", "llm-playbook"]
 
@@ -30,9 +30,9 @@ def main():
     # With an empty memory the agents send the same prompts, so one stateless arm serves for all.
     arms = [(agent, True) for agent in (AGENTS if args.base_url else [*AGENTS, "llm-lora"])]
     for id in args.ids:
-        setting = Setting(id, {"schedule": [clenvs.Phase(0, args.instances)]})
+        config = EnvConfig(id, {"schedule": [clenvs.Phase(0, args.instances)]})
         for agent, stateful in [*arms, (AGENTS[0], False)]:
-            arm = play_arm(setting, AgentFactory(agent, id, keywords), seed_array(1), stateful)
+            arm = play_arm(config, AgentFactory(agent, id, keywords), seed_array(1), stateful)
             counts = ", ".join(f"{each[0]:,.0f} {name}" for name, each in arm.costs.items())
             label = agent if stateful else "stateless"
             print(f"{id} {label}: reward {arm.rewards.mean():.2f}; {counts}", flush=True)

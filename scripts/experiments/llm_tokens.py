@@ -15,7 +15,7 @@ from tokenizers import Tokenizer
 
 import clenvs
 from clenvs.agents.llm import Reply, Usage
-from clenvs.core import registry
+from clenvs.core.config import registry
 from clenvs.wrappers import StatelessReset
 
 AGENTS = ["llm-context", "llm-notepad", "llm-memory", "llm-playbook"]

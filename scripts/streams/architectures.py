@@ -5,12 +5,12 @@ from pathlib import Path
 import jobs
 import lifetimes
 import numpy as np
+from behaviour import behaviour
 from matplotlib.figure import Figure
-from traits import traits
 
 from clenvs.catalog import ARCHITECTURE_METHODS
-from clenvs.evaluation import plots
-from clenvs.evaluation.intervals import mean_estimate
+from clenvs.evaluation.stats import plots
+from clenvs.evaluation.stats.intervals import mean_estimate
 
 METHODS = ["finetune", *ARCHITECTURE_METHODS]
 MLP, CONV = {"hidden": [200, 200]}, {"backbone": "conv", "channels": [8, 16], "hidden": [64]}
@@ -54,7 +54,7 @@ def table(found: dict[str, list[lifetimes.Measured]]) -> str:
             [
                 f"`{name}`",
                 ARCHITECTURE_METHODS.get(name, [""])[0],
-                *traits(name).cells(),
+                *behaviour(name).cells(),
                 jobs.percent(mean_estimate(accuracies)),
                 "" if name == "finetune" else jobs.percent(mean_estimate(accuracies - plain)),
                 f"{100 * np.mean([life.forgetting for life in lives]):z.1f}",
@@ -71,7 +71,7 @@ def draw(found: dict[str, list[lifetimes.Measured]]) -> Figure:
     fixed, growing = figure.subplots(1, 2)
     for name, lives in found.items():
         if name != "finetune":
-            axes, key = (growing, "parameters") if traits(name).grows else (fixed, "capacity")
+            axes, key = (growing, "parameters") if behaviour(name).grows else (fixed, "capacity")
             values = np.mean([[report[key] for report in life.reports] for life in lives], axis=0)
             index, tasks = len(axes.lines), range(1, len(values) + 1)
             look = {"color": plots.COLOURS[index], "marker": "osD^vPX"[index], "markersize": 4}

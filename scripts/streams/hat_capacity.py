@@ -4,7 +4,7 @@ import jobs
 import lifetimes
 import numpy as np
 
-from clenvs.evaluation.intervals import mean_estimate
+from clenvs.evaluation.stats.intervals import mean_estimate
 
 STREAM = {"batch_size": 128, "epochs": 2}
 SHARED = {"hidden": [256, 100, 64], "sparsity": 0.1, "gate_lr": 0.001}

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import clenvs
-from clenvs.core import checks
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation.certificates import Claim, Examination, Lifetime
-from clenvs.evaluation.intervals import Estimate
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.config import checks
+from clenvs.evaluation.certificates.examination import Claim, Examination, Lifetime
+from clenvs.evaluation.stats.intervals import Estimate
 
 
 class Job(NamedTuple):

@@ -13,12 +13,12 @@ import jobs
 import numpy as np
 import torch
 
-from clenvs.agents.structure.capacity import CapacityWarning
-from clenvs.core import checks
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation.arm import ArmRun
-from clenvs.evaluation.probes import probe
-from clenvs.evaluation.setting import Setting
+from clenvs.agents.neural.structure.capacity import CapacityWarning
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.config import checks
+from clenvs.evaluation.play.arm_run import ArmRun
+from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.evaluation.play.probes import probe
 
 
 class Measured(NamedTuple):
@@ -61,14 +61,14 @@ def run(listed: Iterable[jobs.Job], args: argparse.Namespace) -> list[list[Measu
 def measure(job: jobs.Job, seed: int, device: str) -> Measured:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    setting = Setting(job.id, {**job.env_kwargs, "scenario": "task"})
-    named = AgentFactory(job.agent, setting.id, {**job.agent_kwargs, "device": device})
-    factory = AgentFactory(jobs.only_probed(named.cls), setting.id, named.keywords)
-    schedule, learned, seconds = setting.terms.schedule, [], 0.0
-    with closing(ArmRun(setting, factory, np.array([seed]), stateful=True)) as arm:
+    config = EnvConfig(job.id, {**job.env_kwargs, "scenario": "task"})
+    named = AgentFactory(job.agent, config.id, {**job.agent_kwargs, "device": device})
+    factory = AgentFactory(jobs.only_probed(named.cls), config.id, named.keywords)
+    schedule, learned, seconds = config.terms.schedule, [], 0.0
+    with closing(ArmRun(config, factory, np.array([seed]), stateful=True)) as arm:
 
         def accuracies(tasks: list[int]) -> list[float]:
-            return probe(arm.player, tasks, setting.traits.default_probes, 0)[0][0].tolist()
+            return probe(arm.player, tasks, config.prototype.default_probes, 0)[0][0].tolist()
 
         for phase, end in zip(schedule.phases, schedule.starts[1:], strict=True):
             start = time.process_time()

@@ -5,13 +5,13 @@
 It takes about ten seconds, and writes the same numbers every time.
 """
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
 
-from clenvs.core import draw
-from clenvs.core.jit import kernel
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import kernel
+from clenvs.core.kernels.loops import pack
 from clenvs.domains.poker import cards, holdings
 
 DEALS = 12_000_000
@@ -22,14 +22,14 @@ PRIOR_DEALS = 5
 
 
 @kernel
-def sample(source, count):
+def sample(source, count, tables):
     """Both seats' kinds of holding on each street, and seat 0's share of the pot."""
     kinds, shares = np.empty((count, 4, 2), np.int32), np.empty(count, np.float32)
     dealt, features = np.empty(9, np.int64), np.empty(len(holdings.SIZES), np.int8)
     for deal in range(count):
         used = board = 0
         for index in range(9):
-            dealt[index] = cards.deal_card(source, used)
+            dealt[index] = cards.deal_card(source, used, tables)
             used |= 1 << dealt[index]
         for street in range(4):
             for index in range(BOARD_SIZE[street]):
@@ -37,11 +37,13 @@ def sample(source, count):
             for seat in range(2):
                 first, second = dealt[2 * seat], dealt[2 * seat + 1]
                 if street:
-                    kinds[deal, street, seat] = holdings.classify(first, second, board, features)[0]
+                    kinds[deal, street, seat] = holdings.classify(
+                        first, second, board, features, tables
+                    )[0]
                 else:
                     kinds[deal, street, seat] = holdings.starting(first, second, features)
-        first = cards.evaluate(board | 1 << dealt[0] | 1 << dealt[1])
-        second = cards.evaluate(board | 1 << dealt[2] | 1 << dealt[3])
+        first = cards.evaluate(board | 1 << dealt[0] | 1 << dealt[1], tables)
+        second = cards.evaluate(board | 1 << dealt[2] | 1 << dealt[3], tables)
         shares[deal] = 0.5 + 0.5 * np.sign(first - second)
     return kinds, shares
 
@@ -87,15 +89,9 @@ def odds_tables(kinds, shares):
     }
 
 
-def save(path, tables):
-    np.savez_compressed(path, **tables)
-    digest = hashlib.sha256(b"".join(table.tobytes() for table in tables.values()))
-    print(f"{path.name}: set CHECKSUM to {digest.hexdigest()[:12]!r} in {path.stem}.py")
-
-
 if __name__ == "__main__":
     root = Path(__file__).parents[2]
-    deals = sample(np.zeros(1, draw.SOURCE)[0], DEALS)
-    save(root / "clenvs/domains/poker/strength.npz", strength_tables(*deals))
+    deals = sample(np.zeros(1, draw.SOURCE)[0], DEALS, pack(**cards.LOOKUPS)[0])
+    np.savez_compressed(root / "clenvs/domains/poker/strength.npz", **strength_tables(*deals))
     odds = {name: table.astype(np.float32) for name, table in odds_tables(*deals).items()}
-    save(root / "agents/scripted/poker/odds.npz", odds)
+    np.savez_compressed(root / "agents/scripted/poker/odds.npz", **odds)

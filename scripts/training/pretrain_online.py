@@ -23,15 +23,15 @@ from gymnasium.spaces import Discrete
 from torch import Tensor, nn
 
 from clenvs import ConfigError
-from clenvs.agents.devices import choose_device
+from clenvs.agents.neural.devices import choose_device
 from clenvs.agents.online.base import RATES, BaseModel
 from clenvs.agents.online.heads import Head, head_for
 from clenvs.agents.online.inputs import Inputs
 from clenvs.agents.online.networks import standardised
-from clenvs.core import checks, registry
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation.player import Player
-from clenvs.evaluation.setting import Setting
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.config import checks, registry
+from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.evaluation.play.player import Player
 
 
 class Recipe(NamedTuple):
@@ -71,8 +71,9 @@ Steps = dict[str, np.ndarray]
 
 def demonstrate(id: str, recipe: Recipe, teacher: str, seeds: np.ndarray) -> Steps:
     """Each step of a teacher's play: what it saw and chose, its world, and the return to come."""
-    setting, rng = Setting(id, TRAINING), np.random.default_rng(seeds[0])
-    inputs, head = Inputs(setting.traits.observation_space), head_for(setting.traits.action_space)
+    config, rng = EnvConfig(id, TRAINING), np.random.default_rng(seeds[0])
+    inputs = Inputs(config.prototype.observation_space)
+    head = head_for(config.prototype.action_space)
     worlds = seeds if teacher == "oracle" else np.full(len(seeds), -1)
     steps, finished = [], []
 
@@ -90,7 +91,7 @@ def demonstrate(id: str, recipe: Recipe, teacher: str, seeds: np.ndarray) -> Ste
         taught = head.covered(step.info.get("target_mask", np.zeros(len(lanes)))).any(1)
         steps[-1].update(lanes=lanes, world=worlds[lanes], reward=step.reward, taught=taught)
 
-    with closing(Player(setting, AgentFactory(teacher, id), seeds)) as player:
+    with closing(Player(config, AgentFactory(teacher, id), seeds)) as player:
         act, player.agent.act = player.agent.act, noted
         for _ in range(recipe.instances):
             player.play(rng.integers(10**6, size=len(seeds)), watch=watch)
@@ -153,27 +154,27 @@ def fit(data: dict[str, Tensor], head: Head, recipe: Recipe) -> BaseModel:
 
 def pretrain(id: str, recipe: Recipe, device: str = "auto", workers: int = 1) -> BaseModel:
     """The base model for an id. Without a context, or without an oracle, it has one teacher."""
-    setting = Setting(id, TRAINING)
+    config = EnvConfig(id, TRAINING)
     for name in ("worlds", "instances", "steps", "context"):
         checks.whole(name, getattr(recipe, name), int(name != "context"))
     for name in (*RATES, "wander"):
         checks.number(name, getattr(recipe, name), 0, 1)
-    if recipe.wander and not isinstance(setting.traits.action_space, Discrete):
+    if recipe.wander and not isinstance(config.prototype.action_space, Discrete):
         raise ConfigError("wander is for Discrete actions")
-    if not setting.baseline("oracle"):
+    if not config.baseline("oracle"):
         recipe = recipe._replace(context=0)
     chosen = choose_device(device)
     jobs = [
         (teacher, seeds)
         for teacher in (["heuristic", "oracle"] if recipe.context else ["heuristic"])
-        for seeds in setting.chunks(np.arange(recipe.worlds), AgentFactory(teacher, id))
+        for seeds in config.chunks(np.arange(recipe.worlds), AgentFactory(teacher, id))
     ]
     with ProcessPoolExecutor(checks.whole("workers", workers, 1)) as pool:
         spread = pool.map if workers > 1 else map
         data = joined(list(spread(partial(demonstrate, id, recipe), *zip(*jobs, strict=True))))
     torch.manual_seed(0)
     tensors = {name: torch.from_numpy(rows).to(chosen) for name, rows in data.items()}
-    return fit(tensors, head_for(setting.traits.action_space), recipe)
+    return fit(tensors, head_for(config.prototype.action_space), recipe)
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from gymnasium import spaces
 
-from clenvs.core import registry
+from clenvs.core.config import registry
 from tests import images, toys
 
 IDS = [id for id in registry.ENVS if id.startswith("CL/")] + [toys.DOORS]

@@ -5,10 +5,10 @@ import pytest
 
 import clenvs
 from clenvs.catalog import REFERENCE_AGENTS
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.core.registry import agents_for
-from clenvs.evaluation.arm import play_arm
-from clenvs.evaluation.setting import Setting
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.config.registry import agents_for
+from clenvs.evaluation.play.arm_run import play_arm
+from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.wrappers import StatelessReset
 from tests.contract import IDS, keywords
 from tests.toys import own_loop
@@ -17,8 +17,8 @@ PAIRS = [(id, name) for id in IDS for name in REFERENCE_AGENTS if name in agents
 
 
 def rewards(id, name, seeds, stateful=True):
-    setting = Setting(id, keywords(id))
-    return play_arm(setting, AgentFactory(name, id), np.array(seeds), stateful).rewards
+    config = EnvConfig(id, keywords(id))
+    return play_arm(config, AgentFactory(name, id), np.array(seeds), stateful).rewards
 
 
 @pytest.mark.parametrize(("id", "name"), PAIRS)

@@ -7,9 +7,9 @@ import pytest
 
 import clenvs
 from clenvs import AgentError, ConfigError, evaluate
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation.arm import ArmRun
-from clenvs.evaluation.setting import Setting
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.evaluation.play.arm_run import ArmRun
+from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.wrappers import RecordLifetime, StatelessReset
 from tests.toys import ARMS, BARE, DOORS, BatchLatest, Doors, Latest, own_loop
 
@@ -83,7 +83,7 @@ def test_the_stateless_arm_learns_within_an_instance_but_not_from_its_end():
         def learn(self, step):
             seen.append(step.done)
 
-    with closing(ArmRun(Setting(DOORS), AgentFactory(Spy, DOORS), np.arange(8), False)) as run:
+    with closing(ArmRun(EnvConfig(DOORS), AgentFactory(Spy, DOORS), np.arange(8), False)) as run:
         run.advance()
     assert set(seen) == {False}
 
@@ -159,7 +159,7 @@ def test_seconds_are_the_agents_and_not_the_environments(monkeypatch):
 
         return slow
 
-    monkeypatch.setattr("clenvs.evaluation.player.working_time", lambda: now[0])
+    monkeypatch.setattr("clenvs.evaluation.play.player.working_time", lambda: now[0])
     monkeypatch.setattr(Doors, "step", taking(1000, Doors.step))
     monkeypatch.setattr(Latest, "act", taking(2, Latest.act))
     cost = evaluate(DOORS, Latest, 3, probes=1).cost
@@ -186,8 +186,8 @@ def test_wrappers_change_what_the_agent_sees_but_not_the_score():
 
 def test_a_run_resumes_from_a_checkpoint_at_any_point():
     def start():
-        setting = Setting(DOORS, {"schedule": "short"})
-        return ArmRun(setting, AgentFactory(Paid, DOORS), np.arange(3), True, probes=1)
+        config = EnvConfig(DOORS, {"schedule": "short"})
+        return ArmRun(config, AgentFactory(Paid, DOORS), np.arange(3), True, probes=1)
 
     whole, pieces = start(), start()
     while not whole.finished:

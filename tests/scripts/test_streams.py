@@ -80,7 +80,8 @@ def test_the_docs_yes_or_no_columns_are_the_methods_behaviour():
     rows = [[cell.strip(" `") for cell in row.split("|")[1:]] for row in page.splitlines()]
     stated = {row[0]: row[1:6] for row in rows if {"fixed", "grows"} & {*row}}
     del stated["finetune"]
-    traits = importlib.import_module("traits").traits
+    behaviour = importlib.import_module("behaviour").behaviour
     assert stated == {
-        name: [family, *traits(name).cells()] for name, (family, *_) in ARCHITECTURE_METHODS.items()
+        name: [family, *behaviour(name).cells()]
+        for name, (family, *_) in ARCHITECTURE_METHODS.items()
     }

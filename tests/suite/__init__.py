@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import clenvs
-from clenvs.core.text_domain import TextDomain
+from clenvs.core.env.text.domain import TextDomain
 from tests.toys import Latest
 
 

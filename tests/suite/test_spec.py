@@ -14,7 +14,7 @@ seeds = 4
 
 def meaning(path):
     pairs = make_plan(read_suite(path)).pairs
-    return [(p.key, p.env_settings(), p.agent_settings(), p.env.seeds.tolist()) for p in pairs]
+    return [(p.key, p.env_identity(), p.agent_identity(), p.env.seeds.tolist()) for p in pairs]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_grids_labels_and_files_beside_the_suite(write_suite, tmp_path):
     listed = [pair for pair in plan.pairs if pair.listed]
     envs, labels = (DOORS, f"{DOORS}[schedule=two.json]"), ("log[folder=a]", "log[folder=b]")
     assert [pair.key for pair in listed] == [(env, label) for env in envs for label in labels]
-    assert len(listed[-1].setting.terms.schedule) == 2
+    assert len(listed[-1].config.terms.schedule) == 2
 
 
 def test_a_dry_run_lists_the_work_and_the_skipped_pairs(cli, write_suite, tmp_path):

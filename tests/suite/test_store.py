@@ -10,7 +10,7 @@ import pytest
 
 import clenvs
 from clenvs import ConfigError
-from clenvs.core.errors import RunStoppedError
+from clenvs.core.config.errors import RunStoppedError
 from clenvs.suite import job
 from tests.suite import rows
 from tests.toys import DOORS, Doors, First, Latest

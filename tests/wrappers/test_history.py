@@ -7,9 +7,9 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
 
 import clenvs
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation.arm import ArmRun
-from clenvs.evaluation.setting import Setting
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.evaluation.play.arm_run import ArmRun
+from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.wrappers import History, LifetimeEpisode, StatelessReset, vector
 from clenvs.wrappers.features import Extension
 from tests.contract import lifetime, same
@@ -44,8 +44,8 @@ def test_it_is_the_memory_that_evaluation_wipes_and_resumes():
     assert np.array_equal(result.stateless, result.heuristic)
     assert result.gain.low > 0
 
-    setting, factory = Setting(DOORS, wrappers=[recent]), AgentFactory(Reader, DOORS)
-    first, second = (ArmRun(setting, factory, np.arange(8), stateful=True) for _ in range(2))
+    config, factory = EnvConfig(DOORS, wrappers=[recent]), AgentFactory(Reader, DOORS)
+    first, second = (ArmRun(config, factory, np.arange(8), stateful=True) for _ in range(2))
     for _ in range(5):
         first.advance()
     second.resume(first.checkpoint())

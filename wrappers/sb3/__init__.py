@@ -1,6 +1,6 @@
 """The way into stable-baselines3: a native ``VecEnv``, and stopping and resuming."""
 
-from clenvs.core.errors import require
+from clenvs.core.config.errors import require
 
 require("stable_baselines3")
 

@@ -13,7 +13,7 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from clenvs.core.errors import ConfigError
+from clenvs.core.config.errors import ConfigError
 from clenvs.wrappers.sb3.vec_env import NativeVecEnv
 
 _ENTRY = "clenvs_run.pickle"

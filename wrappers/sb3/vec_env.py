@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from stable_baselines3.common.vec_env import VecEnv
 
-from clenvs.core import checks, registry
 from clenvs.core.batches import Array, Batch, Info, take
-from clenvs.core.errors import ConfigError, IncompatibleError
+from clenvs.core.config import checks, registry
+from clenvs.core.config.errors import ConfigError, IncompatibleError
 from clenvs.wrappers.chain import layers
 
 

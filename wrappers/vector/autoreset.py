@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from clenvs.core.batches import Array, Batch, Info, stack, take
-from clenvs.core.errors import ConfigError
+from clenvs.core.config.errors import ConfigError
 
 
 def mode_of(env: Any, wrapper: str) -> AutoresetMode:

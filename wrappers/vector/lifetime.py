@@ -6,19 +6,17 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
-from clenvs.wrappers.chain import clocks_of, is_wiped, require_instances
+from clenvs.wrappers.chain import JoiningInstances, clocks_of, is_wiped, require_instances
 from clenvs.wrappers.features import Recap
 from clenvs.wrappers.lifetime import next_seed
 from clenvs.wrappers.vector import autoreset
 
 
-class LifetimeEpisode(VectorWrapper[Any, Any, Any]):
+class LifetimeEpisode(VectorWrapper[Any, Any, Any], JoiningInstances):
     """A lifetime is one episode. See the single wrapper.
 
     No step between instances is filler. Between lifetimes, the environment's autoreset mode holds.
     """
-
-    joins_instances = True
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
         self._mode = autoreset.mode_of(env, "LifetimeEpisode")

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from clenvs.core.agent import BatchAgent
-from clenvs.core.errors import ConfigError
-from clenvs.wrappers.chain import Wipe, remembering
+from clenvs.core.agent.base import BatchAgent
+from clenvs.core.config.errors import ConfigError
+from clenvs.wrappers.chain import Wipe, Wiping, remembering
 from clenvs.wrappers.vector import autoreset
 
 
-class StatelessReset(VectorWrapper[Any, Any, Any]):
+class StatelessReset(VectorWrapper[Any, Any, Any], Wiping):
     """Restores a ``BatchAgent``'s lane whenever that lane resets. See the single wrapper.
 
     Under next-step autoreset, the step that resets a lane is filler: don't learn from it, or the
@@ -29,7 +29,7 @@ class StatelessReset(VectorWrapper[Any, Any, Any]):
                     "under same-step autoreset, learn comes after the wipe and leaks each instance "
                     "into the next: use next-step autoreset, or disable it"
                 )
-        if self._same_step and any(remembering(env)):
+        if self._same_step and remembering(env):
             raise ConfigError(
                 "under same-step autoreset, a wrapper shows its memory before the wipe: "
                 "put StatelessReset inside it"

@@ -7,7 +7,7 @@ from typing import Any
 
 from clenvs.agents.scripted.codebase.investigation import Investigation, Move
 from clenvs.agents.scripted.codebase.memory import Facts, FixedMemory, Memory, form_key
-from clenvs.core.agent import Agent, Step
+from clenvs.core.agent.base import Agent, Step
 from clenvs.domains.codebase import flaws, reading
 
 

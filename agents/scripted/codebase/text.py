@@ -7,7 +7,7 @@ from typing import Any
 from clenvs.agents.scripted.codebase import literacy
 from clenvs.agents.scripted.codebase.investigation import Investigation, Page, Spot
 from clenvs.agents.scripted.codebase.maintainers import Author, Learner, Maintainer
-from clenvs.core.agent import Agent
+from clenvs.core.agent.base import Agent
 from clenvs.core.batches import Info
 from clenvs.domains.codebase import flaws, reading
 

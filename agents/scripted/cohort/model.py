@@ -12,11 +12,11 @@ import numpy as np
 from clenvs.agents.scripted.one_step import gaussian
 from clenvs.agents.scripted.one_step.recall import Model
 from clenvs.core.batches import Array
-from clenvs.core.jit import inlined, kernel
+from clenvs.core.kernels.jit import inlined, kernel
 from clenvs.domains.cohort.domain import Cohort
 from clenvs.domains.cohort.rules import MOST, OBSERVATION, to_action
 from clenvs.domains.cohort.world import HORIZONS, N_COHORTS
-from clenvs.domains.one_step.base import named
+from clenvs.domains.parts.one_step.base import named
 
 _POPULATION, _UNKNOWNS = N_COHORTS, N_COHORTS + 1
 _SHAPE = (-1, _UNKNOWNS + len(HORIZONS), _UNKNOWNS)

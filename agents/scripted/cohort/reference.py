@@ -2,7 +2,7 @@
 
 from clenvs.agents.scripted.cohort.model import MetaAnalysis
 from clenvs.agents.scripted.one_step.recall import Memoryless, Recalling
-from clenvs.core.agent import BatchAgent
+from clenvs.core.agent.base import BatchAgent
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.domains.cohort.rules import to_action
 

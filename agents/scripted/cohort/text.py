@@ -8,11 +8,11 @@ from clenvs.agents.scripted import random
 from clenvs.agents.scripted.cohort import reference
 from clenvs.agents.scripted.one_step.reader import OneStepReader
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record
+from clenvs.core.kernels.jit import Record
 from clenvs.domains.cohort.domain import Cohort
 from clenvs.domains.cohort.rules import MOST
 from clenvs.domains.cohort.wording import NAMES
-from clenvs.domains.one_step.tabular_text import write_rows
+from clenvs.domains.parts.one_step.tabular_text import write_rows
 
 
 class _Reader(OneStepReader):

@@ -7,7 +7,7 @@ from clenvs.domains.database.naming import MONEY, QUANTITY, STYLES, naming_of
 from clenvs.domains.database.questions import NONE, Question
 from clenvs.domains.database.subjects import SUBJECTS, plural
 from clenvs.domains.database.wording import MONTH_NAMES, ORDINALS
-from clenvs.domains.sql.result import Result
+from clenvs.domains.parts.sql.result import Result
 
 # The first that a question has a word of is its aggregate.
 _CUES = {

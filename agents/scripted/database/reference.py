@@ -5,7 +5,7 @@ from typing import Any
 from gymnasium import Space
 
 from clenvs.agents.scripted.database import analysts
-from clenvs.core.agent import Agent, Step
+from clenvs.core.agent.base import Agent, Step
 from clenvs.core.batches import Array, Info
 from clenvs.domains.database.observation import decode
 

@@ -6,13 +6,13 @@ from typing import Any
 from gymnasium import Space
 
 from clenvs.agents.scripted.database import analysts, reading
-from clenvs.core.agent import Agent, Step
+from clenvs.core.agent.base import Agent, Step
 from clenvs.core.batches import Info
 from clenvs.domains.database import answers, rules
 from clenvs.domains.database.naming import naming_of
 from clenvs.domains.database.observation import View, decode, encode
 from clenvs.domains.database.surveys import LIST
-from clenvs.domains.sql.result import Result
+from clenvs.domains.parts.sql.result import Result
 
 
 class _Scribe(Agent):

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from clenvs.core.batches import Array, Batch
-from clenvs.core.jit import inlined
-from clenvs.core.lanes import Lanes
+from clenvs.core.env.lanes import Lanes
+from clenvs.core.kernels.jit import inlined
 
 _WORLDS = 4096
 

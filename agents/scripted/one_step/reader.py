@@ -8,17 +8,16 @@ import numpy as np
 from gymnasium import Space
 
 from clenvs.agents.scripted.translated import Translated
-from clenvs.core.agent import BatchAgent
 from clenvs.core.batches import Array, Info
-from clenvs.core.jit import Record
-from clenvs.domains.one_step.base import OneStepDomain
+from clenvs.core.env.lanes import build_domain
+from clenvs.core.kernels.jit import Record
+from clenvs.domains.parts.one_step.base import OneStepDomain
 
 
 class OneStepReader(Translated):
     """The agent ``numeric`` of ``domain``, behind a subclass's ``fill`` and ``write``."""
 
     domain: type[OneStepDomain]
-    numeric: type[BatchAgent]
 
     def __init__(
         self,
@@ -26,7 +25,7 @@ class OneStepReader(Translated):
         action_space: Space[Any],
         seeds: Sequence[int] | Array,
     ) -> None:
-        rules = self.domain(1)
+        rules = build_domain(self.domain, 1, {})
         inner = self.numeric(rules.observation_space, rules.action_space, seeds)
         super().__init__(observation_space, action_space, inner)
 

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from clenvs.core import checks
-from clenvs.core.agent import BatchAgent, Step
+from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
+from clenvs.core.config import checks
 
 #: The most concepts that are remembered. The one that has been out of use longest gives way.
 CONCEPTS = 7

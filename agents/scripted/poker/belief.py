@@ -7,11 +7,11 @@ from clenvs.agents.scripted.poker.library import SIZE
 from clenvs.agents.scripted.poker.planner import GROUPS
 from clenvs.agents.scripted.poker.vectors import WIDTH, filled, load, store, total
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record, inlined, kernel
+from clenvs.core.kernels.jit import Record, inlined, kernel
 from clenvs.domains.poker import holdings, world
 from clenvs.domains.poker import observation as seen
 from clenvs.domains.poker.rules import BOARD_SIZE, PREFLOP, RIVER
-from clenvs.domains.poker.strength import EQUITY, GRADE, GRADES
+from clenvs.domains.poker.strength import GRADES
 
 #: The opponents that stand for the posterior in a plan.
 PANEL = 32
@@ -43,7 +43,7 @@ _DEALT, _NEXT_GRADE = odds.GRADE_CHANCES[0], odds.NEXT_GRADE
 
 
 @kernel
-def likelihoods(chances: Array, observations: Array, out: Array) -> None:
+def likelihoods(chances: Array, observations: Array, out: Array, tables: Record) -> None:
     """For each finished hand, the chance that each opponent would have played it so.
 
     Unless a showdown tells the grades, the forward algorithm sums over them.
@@ -55,7 +55,7 @@ def likelihoods(chances: Array, observations: Array, out: Array) -> None:
         observation = observations[row]
         count, showdown = evidence.gather(observation, moves), observation[seen.THEIR_CARDS] > 0
         if showdown:
-            _grades_shown(observation, features, shown)
+            _grades_shown(observation, features, shown, tables)
         for start in range(0, SIZE, WIDTH):
             likelihood, street = filled(1), 0
             if showdown:
@@ -90,16 +90,18 @@ def _chance(chances: Array, move: Record, grade: int, start: int) -> Array:
 
 
 @inlined
-def _grades_shown(observation: Array, features: Array, grades: Array) -> None:
+def _grades_shown(observation: Array, features: Array, grades: Array, tables: Record) -> None:
     first = seen.card_at(observation, seen.THEIR_CARDS)
     second = seen.card_at(observation, seen.THEIR_CARDS + 2)
     board = 0
-    grades[PREFLOP] = GRADE[PREFLOP, EQUITY[PREFLOP, holdings.starting(first, second, features)]]
+    grades[PREFLOP] = tables.grade[
+        PREFLOP, tables.equity[PREFLOP, holdings.starting(first, second, features)]
+    ]
     for street in range(1, RIVER + 1):
         for index in range(BOARD_SIZE[street]):
             board |= 1 << seen.card_at(observation, seen.BOARD + 2 * index)
-        kind, _ = holdings.classify(first, second, board, features)
-        grades[street] = GRADE[street, EQUITY[street, kind]]
+        kind, _ = holdings.classify(first, second, board, features, tables)
+        grades[street] = tables.grade[street, tables.equity[street, kind]]
 
 
 @inlined

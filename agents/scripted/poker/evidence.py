@@ -3,7 +3,7 @@
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import kernel
+from clenvs.core.kernels.jit import kernel
 from clenvs.domains.poker import observation as seen
 from clenvs.domains.poker import opponent, rules
 from clenvs.domains.poker.opponent import MOVES

@@ -10,6 +10,7 @@ from clenvs.agents.scripted.poker.planner import GROUPS, PLAN
 from clenvs.core.batches import Array
 from clenvs.domains.poker import opponent, world
 from clenvs.domains.poker.strength import GRADES
+from clenvs.domains.poker.tables import TABLES
 
 SIZE = 512
 
@@ -30,7 +31,7 @@ class Library(NamedTuple):
 def policy_of(traits: Array) -> Array:
     """An opponent's chance of each move, by street, spot, move and grade."""
     policy = np.empty((*PLAN["policy"].shape[:-1], GRADES), np.float32)
-    opponent.tabulate(traits, policy)
+    opponent.tabulate(traits, policy, TABLES)
     return policy
 
 

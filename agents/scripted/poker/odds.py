@@ -5,8 +5,6 @@ from pathlib import Path
 import numpy as np
 
 TABLES = Path(__file__).with_name("odds.npz")
-#: Kernels hold copies of the tables. Changing this along with the file recompiles them.
-CHECKSUM = "fa211ed062ca"
 
 with np.load(TABLES) as _tables:
     #: By street, own level and the opponent's grade: the chips won for each one bet, at a showdown.

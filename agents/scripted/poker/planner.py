@@ -12,7 +12,7 @@ from clenvs.agents.scripted.poker import evidence, odds
 from clenvs.agents.scripted.poker.levels import LEVEL_EDGES, LEVELS
 from clenvs.agents.scripted.poker.vectors import WIDTH, Vector, filled, load, store, total
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record, inlined, kernel
+from clenvs.core.kernels.jit import Record, inlined, kernel
 from clenvs.domains.poker import observation as seen
 from clenvs.domains.poker.opponent import FREE, MOVES, SPOT, SPOTS
 from clenvs.domains.poker.rules import (

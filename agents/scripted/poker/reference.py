@@ -7,11 +7,12 @@ import numpy as np
 from gymnasium import Space
 
 from clenvs.agents.scripted.poker import belief, library, planner
-from clenvs.core import checks
-from clenvs.core.agent import BatchAgent, Step
+from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
-from clenvs.core.errors import ConfigError, IncompatibleError
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError, IncompatibleError
 from clenvs.domains.poker import observation, world
+from clenvs.domains.poker.tables import TABLES
 
 
 class _Planning(BatchAgent):
@@ -89,7 +90,8 @@ class Adaptive(_Planning):
         done = np.asarray(step.done)
         if done.any():
             hands = np.empty((done.sum(), library.SIZE), np.float32)
-            belief.likelihoods(library.library().chances, _rows(step.next_observation[done]), hands)
+            finished = _rows(step.next_observation[done])
+            belief.likelihoods(library.library().chances, finished, hands, TABLES)
             self._weigh(np.asarray(lanes, np.int64)[done], hands)
 
     def _weigh(self, lanes: Array, hands: Array) -> None:

@@ -10,18 +10,16 @@ from gymnasium import Space, spaces
 from clenvs.agents.scripted import random
 from clenvs.agents.scripted.poker import reference
 from clenvs.agents.scripted.translated import Translated
-from clenvs.core.agent import BatchAgent
 from clenvs.core.batches import Array, Info
 from clenvs.domains.poker import cards, narration, observation, rules
 from clenvs.domains.poker.rules import ACTIONS, BIG_BLIND, BOARD, CALL, FOLD
+from clenvs.domains.poker.tables import TABLES
 
 _CARDS = re.compile(r"^(?:Your cards|Board): ((?:\w\w ?)+)", re.MULTILINE)
 _MOVES = re.compile(r"(?:[:,] )(?:you|opponent) (fold|check|call|bet|raise)s?(?: to)? ?([\d.]*)")
 
 
 class _Reading(Translated):
-    numeric: type[BatchAgent]
-
     def __init__(
         self, observation_space: Space[Any], action_space: Space[Any], seeds: Sequence[int] | Array
     ) -> None:
@@ -33,15 +31,15 @@ class _Reading(Translated):
         seen = cards.parse(" ".join(_CARDS.findall(text)))
         unseen = [card for card in cards.DECK if card not in seen]  # any will do for hidden cards
         hand["cards"] = [*seen[:2], *unseen[:2], *seen[2:], *unseen[2:]][: BOARD + 5]
-        rules.start(hand, int("You are the button" not in text))
+        rules.start(hand, int("You are the button" not in text), TABLES)
         for verb, amount in _MOVES.findall(text):
             action = FOLD if verb == "fold" else CALL
             if verb in ("bet", "raise"):
                 sizes = {total: each for each, total in narration.choices(hand).items()}
                 action = sizes[round(float(amount) * BIG_BLIND)]
-            rules.play(hand, action)
+            rules.play(hand, action, TABLES)
         numbers = np.zeros(observation.SIZE, np.float32)
-        observation.encode(hand, 0, 0.0, numbers)
+        observation.encode(hand, 0, 0.0, numbers, TABLES)
         return numbers, {"action_mask": rules.MASKS[hand["legal"]]}
 
     def write(self, action: Any, text: str) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 from clenvs.agents.scripted.one_step import gaussian
 from clenvs.agents.scripted.one_step.recall import Model
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record, inlined, kernel
-from clenvs.domains.one_step.base import named
+from clenvs.core.kernels.jit import Record, inlined, kernel
+from clenvs.domains.parts.one_step.base import named
 from clenvs.domains.sales.counts import DISPERSION, SCALE
 from clenvs.domains.sales.domain import Sales
 from clenvs.domains.sales.rules import HISTORY, HORIZON, OBSERVATION, to_action, week_of

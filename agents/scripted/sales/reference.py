@@ -4,10 +4,10 @@ import numpy as np
 
 from clenvs.agents.scripted.one_step.recall import Memoryless, Recalling
 from clenvs.agents.scripted.sales.model import Demand, coefficients, predict
-from clenvs.core.agent import BatchAgent
+from clenvs.core.agent.base import BatchAgent
 from clenvs.core.batches import Array, Batch, Info, take
-from clenvs.core.jit import kernel
-from clenvs.domains.one_step.base import named
+from clenvs.core.kernels.jit import kernel
+from clenvs.domains.parts.one_step.base import named
 from clenvs.domains.sales import counts
 from clenvs.domains.sales.rules import OBSERVATION, to_action
 

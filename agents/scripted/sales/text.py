@@ -8,8 +8,8 @@ from clenvs.agents.scripted import random
 from clenvs.agents.scripted.one_step.reader import OneStepReader
 from clenvs.agents.scripted.sales import reference
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record
-from clenvs.domains.one_step.tabular_text import write_rows
+from clenvs.core.kernels.jit import Record
+from clenvs.domains.parts.one_step.tabular_text import write_rows
 from clenvs.domains.sales.counts import SCALED
 from clenvs.domains.sales.domain import Sales
 from clenvs.domains.sales.rules import HISTORY, HORIZON, to_units

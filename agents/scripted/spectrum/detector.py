@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import kernel
+from clenvs.core.kernels.jit import kernel
 from clenvs.domains.spectrum import rules, world
 
 _WIDTH = (world.NARROWEST + world.WIDEST) / 2

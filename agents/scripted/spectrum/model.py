@@ -7,8 +7,8 @@ import numpy as np
 from clenvs.agents.scripted.one_step.recall import Model
 from clenvs.agents.scripted.spectrum.detector import CALLING, RESIDENT, ROAMED, signal_ratios
 from clenvs.core.batches import Array
-from clenvs.core.jit import kernel
-from clenvs.domains.one_step.base import named
+from clenvs.core.kernels.jit import kernel
+from clenvs.domains.parts.one_step.base import named
 from clenvs.domains.spectrum.rules import INTERFERENCE, OBSERVATION
 from clenvs.domains.spectrum.world import BINS
 

@@ -2,7 +2,7 @@
 
 from clenvs.agents.scripted.one_step.recall import Memoryless, Recalling
 from clenvs.agents.scripted.spectrum.model import Occupancy
-from clenvs.core.agent import BatchAgent
+from clenvs.core.agent.base import BatchAgent
 from clenvs.core.batches import Array, Batch, Info
 
 

@@ -6,7 +6,7 @@ from clenvs.agents.scripted import random
 from clenvs.agents.scripted.one_step.reader import OneStepReader
 from clenvs.agents.scripted.spectrum import reference
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record
+from clenvs.core.kernels.jit import Record
 from clenvs.domains.spectrum.domain import Spectrum
 from clenvs.domains.spectrum.rules import FULL_SCALE
 from clenvs.domains.spectrum.wording import runs

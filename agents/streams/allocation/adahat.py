@@ -7,7 +7,7 @@ from torch import Tensor
 
 from clenvs.agents.streams.allocation.hat import HAT
 from clenvs.agents.streams.examples import Examples
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 EPSILON = 0.1
 

@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from clenvs.agents.neural.structure.freezing import Freezer
+from clenvs.agents.neural.structure.growing import padded, within
+from clenvs.agents.neural.structure.masking import Picks
+from clenvs.agents.neural.structure.packing import Packing
 from clenvs.agents.streams.allocation.masks import Masking
 from clenvs.agents.streams.allocation.widening import STAGES, Widening
-from clenvs.agents.structure.freezing import Freezer
-from clenvs.agents.structure.growing import padded, within
-from clenvs.agents.structure.masking import Picks
-from clenvs.agents.structure.packing import Packing
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 #: The stages that begin with growth, if the target is missed, and those that begin with pruning.
 GROWING, COMPACTING = range(4, 6), range(7, STAGES)

@@ -5,13 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from clenvs.agents.neural.structure.freezing import Freezer
+from clenvs.agents.neural.structure.growing import corner, within
+from clenvs.agents.neural.structure.layers import along
+from clenvs.agents.neural.structure.masking import share
 from clenvs.agents.streams.allocation.widening import STAGES, Widening
 from clenvs.agents.streams.examples import Examples
-from clenvs.agents.structure.freezing import Freezer
-from clenvs.agents.structure.growing import corner, within
-from clenvs.agents.structure.layers import along
-from clenvs.agents.structure.masking import share
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 #: The stages at which a later task selects units, splits them, may grow, and drops idle units.
 SELECT, SPLIT, GROW, TRIM = 1, 4, 6, 9

@@ -5,12 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from clenvs.agents.neural.structure.freezing import braked
+from clenvs.agents.neural.structure.layers import along
+from clenvs.agents.neural.structure.masking import share
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.structured import Structured
-from clenvs.agents.structure.freezing import braked
-from clenvs.agents.structure.layers import along
-from clenvs.agents.structure.masking import share
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 #: The bound on an embedding.
 CLAMP = 6.0

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from clenvs.agents.neural.structure.growing import corner
+from clenvs.agents.neural.structure.masking import Bits, LearnedMasks, masked, share
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.structured import Structured
-from clenvs.agents.structure.growing import corner
-from clenvs.agents.structure.masking import Bits, LearnedMasks, masked, share
 
 
 class Masking(Structured):

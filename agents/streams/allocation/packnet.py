@@ -4,10 +4,10 @@ from typing import Any
 
 from torch import Tensor
 
+from clenvs.agents.neural.structure.packing import Packing
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.structured import Structured
-from clenvs.agents.structure.packing import Packing
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class PackNet(Structured):

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from clenvs.agents.neural.structure.freezing import freeze
+from clenvs.agents.neural.structure.masking import Picks
 from clenvs.agents.streams.allocation.masks import Masking
 from clenvs.agents.streams.examples import Examples
-from clenvs.agents.structure.freezing import freeze
-from clenvs.agents.structure.masking import Picks
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class Piggyback(Masking):

@@ -6,15 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from clenvs.agents.neural.structure.freezing import freeze
+from clenvs.agents.neural.structure.layers import activate, affine, along, initial
+from clenvs.agents.neural.structure.masking import LearnedMasks
 from clenvs.agents.streams.allocation.masks import Masking
 from clenvs.agents.streams.encoders import shared_encoder
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.networks import Backbone
 from clenvs.agents.streams.routing import Routing
-from clenvs.agents.structure.freezing import freeze
-from clenvs.agents.structure.layers import activate, affine, along, initial
-from clenvs.agents.structure.masking import LearnedMasks
-from clenvs.core import checks
+from clenvs.core.config import checks
 from clenvs.domains.streams.layout import Layout
 
 

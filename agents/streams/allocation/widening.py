@@ -8,7 +8,7 @@ from torch import Tensor
 
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.structured import Structured
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 #: A phase is cut into this many stages of equal length.
 STAGES = 10

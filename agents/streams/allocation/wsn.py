@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from clenvs.agents.neural.structure.freezing import Freezer
+from clenvs.agents.neural.structure.layers import initial
+from clenvs.agents.neural.structure.masking import LearnedMasks
 from clenvs.agents.streams.allocation.masks import Masking
 from clenvs.agents.streams.examples import Examples
-from clenvs.agents.structure.freezing import Freezer
-from clenvs.agents.structure.layers import initial
-from clenvs.agents.structure.masking import LearnedMasks
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class WSN(Masking):

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from clenvs.agents.neural.structure.layers import along
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.structured import Structured
-from clenvs.agents.structure.layers import along
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 #: A new task's mask starts at the sigmoid of this.
 OPEN = 1.0

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from clenvs.agents.neural.structure.layers import Layer
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.routing import Routing
 from clenvs.agents.streams.task_network import TaskNetwork
-from clenvs.agents.structure.layers import Layer
-from clenvs.core import checks
+from clenvs.core.config import checks
 
 
 class Expert(nn.Module):

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from clenvs.agents.neural.structure.freezing import freeze
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.networks import Backbone
 from clenvs.agents.streams.structured import Structured
 from clenvs.agents.streams.task_network import Trunk
-from clenvs.agents.structure.freezing import freeze
-from clenvs.core import checks
 from clenvs.core.batches import Array
+from clenvs.core.config import checks
 from clenvs.domains.streams.layout import Layout
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from clenvs.agents.neural.structure.columns import Column, through
+from clenvs.agents.neural.structure.layers import Layer
 from clenvs.agents.streams.structured import Structured
 from clenvs.agents.streams.task_network import Finish, Trunk
-from clenvs.agents.structure.columns import Column, through
-from clenvs.agents.structure.layers import Layer
 
 
 class Progressive(Structured):

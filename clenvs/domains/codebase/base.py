@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core import checks
 from clenvs.core.batches import Array
-from clenvs.core.domain import Domain
+from clenvs.core.config import checks
+from clenvs.core.env.domain import Domain
 from clenvs.domains.codebase import project, sandbox
 from clenvs.domains.codebase.rules import Workspace
 

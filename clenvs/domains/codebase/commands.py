@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from clenvs.core.text_domain import NotUnderstoodError
+from clenvs.core.env.text.domain import NotUnderstoodError
 from clenvs.domains.codebase.wording import USAGE
 
 _TOOLS = ("list", "read", "search", "edit", "write", "undo", "test", "submit")

@@ -5,7 +5,10 @@ import re
 import textwrap
 
 from clenvs.core.batches import Array
-from clenvs.domains.canvas import (
+from clenvs.domains.codebase import wording
+from clenvs.domains.codebase.rules import BUDGET, Workspace
+from clenvs.domains.codebase.world import COMMANDS, ENTRIES
+from clenvs.domains.parts.canvas import (
     AMBER,
     BLUE,
     BOLD,
@@ -19,9 +22,6 @@ from clenvs.domains.canvas import (
     VIOLET,
     Canvas,
 )
-from clenvs.domains.codebase import wording
-from clenvs.domains.codebase.rules import BUDGET, Workspace
-from clenvs.domains.codebase.world import COMMANDS, ENTRIES
 
 _TOKEN = re.compile(r'""".*"""|"[^"]*"|\w+|.')
 _COLUMNS, _ROWS, _LINE_HEIGHT = 66, 17, 14

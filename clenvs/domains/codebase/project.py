@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clenvs.core import draw
 from clenvs.core.batches import objects
-from clenvs.core.errors import RunStoppedError
+from clenvs.core.config.errors import RunStoppedError
+from clenvs.core.kernels import draw
 from clenvs.domains.codebase import flaws, sandbox, writing
 from clenvs.domains.codebase import world as worlds
 from clenvs.domains.codebase.world import COMMANDS, ENTRIES, FOLDERS, VISIBLE_SAMPLES

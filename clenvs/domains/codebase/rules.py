@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clenvs.core.errors import RunStoppedError
+from clenvs.core.config.errors import RunStoppedError
 from clenvs.domains.codebase import flaws
 from clenvs.domains.codebase.project import ALL_COMMANDS, Failure, Project, Verdict
 from clenvs.domains.codebase.world import COMMANDS, VISIBLE_SAMPLES

@@ -19,7 +19,7 @@ import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from clenvs.core.errors import ConfigError, RunStoppedError
+from clenvs.core.config.errors import ConfigError, RunStoppedError
 
 MODES = ("auto", "bubblewrap", "process")
 

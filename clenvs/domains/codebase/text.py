@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core.text_domain import TextDomain
+from clenvs.core.env.text.domain import TextDomain
 from clenvs.domains.codebase import wording, writing
 from clenvs.domains.codebase.base import CodebaseBase
 from clenvs.domains.codebase.commands import Command, parse

@@ -4,28 +4,24 @@ import numpy as np
 from gymnasium import spaces
 
 from clenvs.core.batches import Array, Batch
-from clenvs.domains.cohort import rules, wording
+from clenvs.core.kernels.loops import Rules
+from clenvs.domains.cohort import wording
+from clenvs.domains.cohort.rules import OBSERVATION, STATE, TABLES, begin, step
 from clenvs.domains.cohort.world import HORIZONS, N_COHORTS
-from clenvs.domains.one_step.base import OneStepDomain
+from clenvs.domains.parts.one_step.base import OneStepDomain, observe
 
 
 class Cohort(OneStepDomain):
     """Estimate every cohort's survival, from a biased study that covers only a few of them."""
 
-    state, layout = rules.STATE, rules.OBSERVATION
+    state, layout = STATE, OBSERVATION
+    tables, rules = TABLES, Rules(begin, step, observe)
     phase_length = 60
     short_length = 20
     window = 10
 
     def __init__(self, size: int) -> None:
-        super().__init__(size)
-        self.action_space = spaces.Box(-1.0, 1.0, (N_COHORTS * len(HORIZONS),), np.float32)
-
-    def pose(self, lanes: Array, cursors: Array) -> None:
-        rules.study(self.states, self.views, lanes, cursors)
-
-    def score(self, lanes: Array, actions: Array) -> Array:
-        return rules.score(self.states, self.views, lanes, actions)
+        super().__init__(size, spaces.Box(-1.0, 1.0, (N_COHORTS * len(HORIZONS),), np.float32))
 
     def parameters(self, lanes: Array) -> dict[str, Batch]:
         return self.fields(lanes, "mix", "weibull_shape", "weibull_scale", "levels", "survival")

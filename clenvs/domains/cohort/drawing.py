@@ -3,11 +3,11 @@
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record
-from clenvs.domains.canvas import AMBER, BLUE, FAINT, GREEN, GRID, INK
+from clenvs.core.kernels.jit import Record
 from clenvs.domains.cohort import wording
 from clenvs.domains.cohort.world import HORIZONS, MONTHS, N_COHORTS
-from clenvs.domains.one_step.chart import Axes, Chart
+from clenvs.domains.parts.canvas import AMBER, BLUE, FAINT, GREEN, GRID, INK
+from clenvs.domains.parts.chart import Axes, Chart
 
 _HORIZON = 1  # the one that the right panel shows
 _PERCENT = {share / 4: f"{25 * share}%" for share in range(5)}

@@ -2,24 +2,28 @@
 
 import math
 
-import numpy as np
-
 from clenvs.core.batches import Array
-from clenvs.core.jit import inlined, kernel
+from clenvs.core.kernels.jit import inlined, kernel
 from clenvs.domains.cohort.world import HORIZONS, MONTHS
 
 #: Estimates are kept this far from 0 and 1, so that a reward is finite.
 MARGIN = 0.005
+#: By month: the patients who were censored, and those who died.
+LEAVING = (MONTHS + 1, 2)
 
 
 @kernel
-def kaplan_meier(months: Array, died: Array, members: Array, survival: Array) -> int:
+def kaplan_meier(
+    months: Array, died: Array, members: Array, survival: Array, leaving: Array
+) -> int:
     """Write the members' survival at each horizon, and return their number.
 
     ``months`` run from 1 to ``MONTHS``; ``died`` and ``members`` are 0 or 1. A patient censored in
     a month was at risk throughout it. Past the last patient, the estimate stays where it was.
+    ``leaving`` is scratch space of the shape ``LEAVING``.
     """
-    leaving = np.zeros((MONTHS + 1, 2), np.int32)  # by month: censored, died
+    for month in range(MONTHS + 1):
+        leaving[month, 0] = leaving[month, 1] = 0
     count = 0
     for patient in range(len(months)):
         leaving[months[patient], died[patient]] += members[patient]

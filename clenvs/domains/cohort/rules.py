@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from clenvs.core import draw
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record, inlined, kernel
-from clenvs.domains.cohort.estimators import bits_gained, kaplan_meier
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import Record, inlined, kernel
+from clenvs.core.kernels.loops import pack
+from clenvs.domains.cohort.estimators import LEAVING, bits_gained, kaplan_meier
 from clenvs.domains.cohort.world import (
     COHORTS,
     HORIZONS,
@@ -28,16 +29,6 @@ EARLIEST_EXIT, LATEST_EXIT = 6, 72
 
 #: A study's codes for the three levels: all apart or two merged, counted up or down.
 CODINGS = np.array([(1, 2, 3), (3, 2, 1), (1, 2, 2), (2, 1, 1), (1, 1, 2), (2, 2, 1)])
-
-STATE = np.dtype(
-    [
-        *POPULATION,
-        ("enrolled", np.float64, PROFILES),  # the study's own mix
-        ("estimates", np.float64, (N_COHORTS, len(HORIZONS))),
-        ("reward", np.float64),  # NaN until the study is scored
-    ],
-    align=True,
-)
 
 OBSERVATION = np.dtype(
     [
@@ -60,40 +51,49 @@ _ROSTER = np.dtype(
         ("luck", np.float32, (3, MOST)),
         ("levels", np.uint8, (N_VARIABLES, MOST)),  # of recorded variables only
         *((name, np.uint8, MOST) for name in ("profile", "months", "died", "members")),
+        ("leaving", np.int32, LEAVING),
     ],
     align=True,
 )
 
-
-@kernel
-def study(states: Array, views: Array, lanes: Array, cursors: Array) -> None:
-    """Begin an instance in each lane."""
-    rosters = np.empty(1, _ROSTER)
-    for lane in lanes:
-        state, view, cursor = states[lane], views[lane], cursors[lane]
-        if cursor.changed:
-            generate(state, cursor.world, cursor.concept)
-        state.stream, state.reward = cursor.key, np.nan
-        count = FEWEST + draw.integer(state, MOST - FEWEST + 1)
-        _design(state, view, rosters[0])
-        _follow(state, view, rosters[0], count)
-        _record(state, view, rosters[0], count)
-        _summarise(view, rosters[0], count)
+STATE = np.dtype(
+    [
+        *POPULATION,
+        ("enrolled", np.float64, PROFILES),  # the study's own mix
+        ("estimates", np.float64, (N_COHORTS, len(HORIZONS))),
+        ("reward", np.float64),  # NaN until the study is scored
+        ("roster", _ROSTER),
+        ("observation", OBSERVATION),
+    ],
+    align=True,
+)
+TABLES = pack(cohorts=COHORTS, codings=CODINGS)
 
 
-@kernel
-def score(states: Array, views: Array, lanes: Array, actions: Array) -> Array:
+@inlined
+def begin(state: Record, cursor: Record, tables: Record) -> None:
+    """Run a study."""
+    if cursor.changed:
+        generate(state, cursor.world, cursor.concept, tables)
+    state.stream, state.reward = cursor.key, np.nan
+    count = FEWEST + draw.integer(state, MOST - FEWEST + 1)
+    _design(state, tables)
+    _follow(state, count)
+    _record(state, count)
+    _summarise(state, count, tables)
+
+
+@inlined
+def step(state: Record, action: Array, tables: Record) -> tuple[float, bool]:
     """The mean bits gained over the pooled estimate. An action is twice the survival, less one."""
-    rewards = np.empty(len(lanes))
-    for row in range(len(lanes)):
-        state, view, bits = states[lanes[row]], views[lanes[row]], 0.0
-        for cohort in range(N_COHORTS):
-            for horizon in range(len(HORIZONS)):
-                estimate = (actions[row, cohort * len(HORIZONS) + horizon] + 1) / 2
-                state.estimates[cohort, horizon] = estimate
-                bits += bits_gained(state.survival[cohort, horizon], estimate, view.pooled[horizon])
-        rewards[row] = state.reward = bits / (N_COHORTS * len(HORIZONS))
-    return rewards
+    bits, pooled = 0.0, state.observation.pooled
+    for cohort in range(N_COHORTS):
+        for horizon in range(len(HORIZONS)):
+            estimate = (action[cohort * len(HORIZONS) + horizon] + 1) / 2
+            state.estimates[cohort, horizon] = estimate
+            bits += bits_gained(state.survival[cohort, horizon], estimate, pooled[horizon])
+    state.reward = bits / (N_COHORTS * len(HORIZONS))
+    return state.reward, True
 
 
 def to_action(survival: Array) -> Array:
@@ -102,8 +102,9 @@ def to_action(survival: Array) -> Array:
 
 
 @kernel
-def _design(state: Record, view: Record, roster: Record) -> None:
+def _design(state: Record, tables: Record) -> None:
     """Draw the enrolment bias, the variables and their coding."""
+    view, roster = state.observation, state.roster
     referral, total = 0.3 * draw.normal(state), 0.0  # towards the sicker profiles, or away
     for profile in range(PROFILES):
         bias = math.exp(referral * profile + 0.25 * draw.normal(state))
@@ -121,13 +122,14 @@ def _design(state: Record, view: Record, roster: Record) -> None:
         roster.recorded[column] = variable
         coding = draw.integer(state, 2) if draw.uniform(state) < 0.5 else 2 + draw.integer(state, 4)
         for level in range(N_LEVELS):
-            view.codebook[variable, level] = CODINGS[coding, level] / N_LEVELS
+            view.codebook[variable, level] = tables.codings[coding, level] / N_LEVELS
 
 
 @kernel
-def _follow(state: Record, view: Record, roster: Record, count: int) -> None:
+def _follow(state: Record, count: int) -> None:
     """Draw each patient's profile, and the month of death or of the last contact."""
-    _draw_luck(state, roster, count)
+    view, roster = state.observation, state.roster
+    _draw_luck(state, count)
     for patient in range(count):
         roster.profile[patient] = 0
     below = 0.0
@@ -150,9 +152,10 @@ def _follow(state: Record, view: Record, roster: Record, count: int) -> None:
 
 
 @kernel
-def _record(state: Record, view: Record, roster: Record, count: int) -> None:
+def _record(state: Record, count: int) -> None:
     """Draw the patients' levels, and write them in the study's coding."""
-    _draw_luck(state, roster, count)
+    view, roster = state.observation, state.roster
+    _draw_luck(state, count)
     for column in range(RECORDED):
         variable = np.uint64(roster.recorded[column])
         for patient in range(count):
@@ -166,33 +169,32 @@ def _record(state: Record, view: Record, roster: Record, count: int) -> None:
 
 
 @kernel
-def _draw_luck(state: Record, roster: Record, count: int) -> None:
+def _draw_luck(state: Record, count: int) -> None:
     """Give each patient three new uniform numbers, of 21 bits each, from one key."""
-    key = draw.derive(int(np.int64(draw.bits(state))), 0)
+    key, luck = draw.derive(int(np.int64(draw.bits(state))), 0), state.roster.luck
     for patient in range(count):
         bits = draw.derive(key, patient)
         for part in range(3):
-            roster.luck[part, patient] = np.int32(bits >> 21 * part & 2**21 - 1) * np.float32(
-                2.0**-21
-            )
+            luck[part, patient] = np.int32(bits >> 21 * part & 2**21 - 1) * np.float32(2.0**-21)
 
 
 @kernel
-def _summarise(view: Record, roster: Record, count: int) -> None:
+def _summarise(state: Record, count: int, tables: Record) -> None:
     """Write the Kaplan-Meier estimates of the study, and of the cohorts that it covers."""
+    view, roster = state.observation, state.roster
     months, died, members = roster.months[:count], roster.died[:count], roster.members[:count]
     for patient in range(count):
         members[patient] = 1
-    view.patients = kaplan_meier(months, died, members, view.pooled) / MOST
+    view.patients = kaplan_meier(months, died, members, view.pooled, roster.leaving) / MOST
     for cohort in range(N_COHORTS):
-        first, first_level, second, second_level = COHORTS[cohort]
+        first, first_level, second, second_level = tables.cohorts[cohort]
         size = 0
         if _tells(view, first, first_level) and _tells(view, second, second_level):
             for patient in range(count):
                 members[patient] = (roster.levels[first, patient] == first_level) & (
                     roster.levels[second, patient] == second_level
                 )
-            size = kaplan_meier(months, died, members, view.survival[cohort])
+            size = kaplan_meier(months, died, members, view.survival[cohort], roster.leaving)
         view.members[cohort] = size / MOST
         if not size:
             for horizon in range(len(HORIZONS)):

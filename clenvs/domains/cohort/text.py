@@ -5,15 +5,15 @@ import re
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.text_domain import NotUnderstoodError
+from clenvs.core.env.text.domain import NotUnderstoodError
 from clenvs.domains.cohort import wording
 from clenvs.domains.cohort.domain import Cohort
 from clenvs.domains.cohort.rules import OBSERVATION, RECORDED, to_action
 from clenvs.domains.cohort.wording import DEFINITIONS, NAMES
 from clenvs.domains.cohort.world import HORIZONS, LEVELS, N_LEVELS, VARIABLES
-from clenvs.domains.one_step.base import named
-from clenvs.domains.one_step.tabular_text import QUERIES, TabularText, read_rows
-from clenvs.domains.sql.sandbox import Tables
+from clenvs.domains.parts.one_step.base import named
+from clenvs.domains.parts.one_step.tabular_text import QUERIES, TabularText, read_rows
+from clenvs.domains.parts.sql.sandbox import Tables
 
 _POOLED = re.compile(r"\W*(?:answer\W+)?pooled\W*", re.IGNORECASE)
 _MONTHS = ", ".join(map(str, HORIZONS))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record
+from clenvs.core.kernels.jit import Record
 from clenvs.domains.cohort.rules import MOST
 from clenvs.domains.cohort.world import (
     COHORTS,

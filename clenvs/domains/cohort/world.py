@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from clenvs.core import draw
-from clenvs.core.jit import Record, inlined, kernel
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import Record, inlined, kernel
 
 PROFILES = 4
 #: Variables 0 and 1 are rival measures, as are 2 and 3, and so on. No study records both of a pair.
@@ -55,7 +55,7 @@ POPULATION = [
 
 
 @kernel
-def generate(population: Record, world: int, concept: int) -> None:
+def generate(population: Record, world: int, concept: int, tables: Record) -> None:
     """Fill in a concept's profiles, and the survival of each cohort."""
     population.stream = world
     outlook = 0.25 * draw.normal(population)
@@ -84,7 +84,7 @@ def generate(population: Record, world: int, concept: int) -> None:
         total += population.mix[profile]
     for profile in range(PROFILES):
         population.mix[profile] /= total
-    _tabulate(population)
+    _tabulate(population, tables)
 
 
 @inlined
@@ -97,7 +97,7 @@ def months_survived(population: Record, profile: int, fate: float) -> int:
 
 
 @kernel
-def _tabulate(population: Record) -> None:
+def _tabulate(population: Record, tables: Record) -> None:
     for profile in range(PROFILES):
         shape, scale = population.weibull_shape[profile], population.weibull_scale[profile]
         for month in range(MONTHS):
@@ -108,7 +108,7 @@ def _tabulate(population: Record) -> None:
                 months -= 1
             population.guide[profile, cell] = months
     for cohort in range(N_COHORTS):
-        first, first_level, second, second_level = COHORTS[cohort]
+        first, first_level, second, second_level = tables.cohorts[cohort]
         for horizon in range(len(HORIZONS)):
             alive = everyone = 0.0
             for profile in range(PROFILES):

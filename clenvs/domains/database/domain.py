@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from clenvs.core.batches import Array
-from clenvs.core.domain import Outcome
+from clenvs.core.env.domain import Outcome
 from clenvs.domains.database import observation, rules, warehouse
 from clenvs.domains.database.drafts import CHOICES
 from clenvs.domains.database.instance import Inquiry

@@ -4,7 +4,12 @@ import re
 import textwrap
 
 from clenvs.core.batches import Array
-from clenvs.domains.canvas import (
+from clenvs.domains.database import naming as slots
+from clenvs.domains.database import rules
+from clenvs.domains.database.naming import table_slot
+from clenvs.domains.database.subjects import OWNERS
+from clenvs.domains.database.world import IN_LOOKUP, ISO, SECONDS, Layout, Storage
+from clenvs.domains.parts.canvas import (
     AMBER,
     BLUE,
     BOLD,
@@ -18,12 +23,7 @@ from clenvs.domains.canvas import (
     WIDTH,
     Canvas,
 )
-from clenvs.domains.database import naming as slots
-from clenvs.domains.database import rules
-from clenvs.domains.database.naming import table_slot
-from clenvs.domains.database.subjects import OWNERS
-from clenvs.domains.database.world import IN_LOOKUP, ISO, SECONDS, Layout, Storage
-from clenvs.domains.sql.result import Result
+from clenvs.domains.parts.sql.result import Result
 
 _LEFTS = (16, 172, 350, 498)  # of the columns: side tables, facts, dimensions, lookups
 _WIDTHS = (136, 146, 126, 126)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.domain import Domain
+from clenvs.core.env.domain import Domain
 from clenvs.domains.database import answers, questions, rules, wording
 from clenvs.domains.database.world import Layout, layout_of
-from clenvs.domains.sql.result import Result
+from clenvs.domains.parts.sql.result import Result
 
 
 class Inquiry(Domain):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clenvs.core import draw
 from clenvs.core.batches import Array
+from clenvs.core.kernels import draw
 from clenvs.domains.database.subjects import FACTS, ITEM, OWNERS, VALUES
 
 MONTHS = 36

@@ -8,7 +8,7 @@ from clenvs.domains.database.drafts import CHOICES, choices_for, column_kind, to
 from clenvs.domains.database.naming import VARIANTS, Naming, column_slot, table_slot
 from clenvs.domains.database.questions import NONE, Question
 from clenvs.domains.database.surveys import DESCRIBE, LIST, VERBS, Finding, Survey, surveys_for
-from clenvs.domains.sql.result import Result
+from clenvs.domains.parts.sql.result import Result
 
 BUDGET = 15
 

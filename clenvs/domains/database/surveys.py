@@ -11,7 +11,7 @@ from clenvs.domains.database.drafts import Draft, column_kind, holder
 from clenvs.domains.database.naming import Naming, column_slot, table_slot
 from clenvs.domains.database.questions import NONE, Question
 from clenvs.domains.database.subjects import STATUSES
-from clenvs.domains.sql.result import Result
+from clenvs.domains.parts.sql.result import Result
 
 LIST, DESCRIBE, PROFILE, DECODE = VERBS = range(4)
 #: The numbers in each verb's finding.

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core import checks
-from clenvs.core.domain import Outcome
-from clenvs.core.text_domain import NotUnderstoodError, TextDomain
+from clenvs.core.config import checks
+from clenvs.core.env.domain import Outcome
+from clenvs.core.env.text.domain import NotUnderstoodError, TextDomain
 from clenvs.domains.database import answers, questions, rules, tables
 from clenvs.domains.database.instance import Inquiry
-from clenvs.domains.sql import replies, sandbox
-from clenvs.domains.sql.result import MAX_ROWS
+from clenvs.domains.parts.sql import replies, sandbox
+from clenvs.domains.parts.sql.result import MAX_ROWS
 
 _QUERY = re.compile(r"select\b|with\s+\w+\s+as\b|--|\(", re.I)
 _FORMAT = "Reply with one SQL statement, or with ANSWER and a value, as in: ANSWER 1049.50"

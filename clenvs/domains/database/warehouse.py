@@ -8,10 +8,10 @@ import duckdb
 
 from clenvs.domains.database import tables
 from clenvs.domains.database.world import Layout
-from clenvs.domains.sql import engine
-from clenvs.domains.sql.protocol import QUERY_MEGABYTES
-from clenvs.domains.sql.recent import Recent
-from clenvs.domains.sql.result import Result
+from clenvs.domains.parts.sql import engine
+from clenvs.domains.parts.sql.protocol import QUERY_MEGABYTES
+from clenvs.domains.parts.sql.recent import Recent
+from clenvs.domains.parts.sql.result import Result
 
 OPEN_WAREHOUSES = 64
 

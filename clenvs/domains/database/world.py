@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clenvs.core import draw
+from clenvs.core.kernels import draw
 from clenvs.domains.database.naming import STYLES, VARIANTS, Naming, naming_of
 from clenvs.domains.database.subjects import ATTRIBUTES, FACTS, STATUSES, SUBJECTS
 

@@ -9,8 +9,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
-from clenvs.core import checks
-from clenvs.core.errors import require, unknown
+from clenvs.core.config import checks
+from clenvs.core.config.errors import require, unknown
 from clenvs.domains.games.hosted import Hosted, listed
 from clenvs.domains.games.padding import Actions, Observations
 

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from clenvs.core.batches import Array
-from clenvs.domains.canvas import HEIGHT, INK, WIDTH, Canvas
+from clenvs.domains.parts.canvas import HEIGHT, INK, WIDTH, Canvas
 
 CAPTION = 48  # pixels
 

@@ -11,8 +11,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.classic_control import CartPoleEnv
 
-from clenvs.core import checks
-from clenvs.core.errors import ConfigError, unknown
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.domains.games.hosted import Hosted, drawn, listed, made, step_limit
 from clenvs.domains.games.padding import Actions, Observations
 

@@ -9,11 +9,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from clenvs.core import checks
 from clenvs.core.batches import Array
-from clenvs.core.domain import Domain, Outcome
-from clenvs.core.errors import ConfigError, unknown
-from clenvs.core.schedule import Phase, Schedule, standard_presets
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError, unknown
+from clenvs.core.env.domain import Domain, Outcome
+from clenvs.core.env.schedule import Phase, Schedule, standard_presets
+from clenvs.core.env.single import Env
 from clenvs.domains.games.padding import Actions, Observations
 
 #: Where an episode is cut, if neither its environment nor the user sets a limit.
@@ -151,7 +152,7 @@ def made(entry: Any) -> gym.Env[Any, Any]:
         raise unknown("Gymnasium id", id, gym.registry) from None
     except (gym.error.Error, ImportError, TypeError) as error:
         raise ConfigError(f"can't make {id}: {str(error).splitlines()[0]}") from None
-    if hasattr(env.unwrapped, "clock") and hasattr(env.unwrapped, "lanes"):
+    if isinstance(env.unwrapped, Env):
         env.close()
         raise ConfigError(f"{id} has a schedule of its own, and can't be put on another")
     return env

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError
+from clenvs.core.config.errors import ConfigError
 
 _UNBOUNDED = 1e30  # many environments write the largest float32 for infinity
 

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from clenvs.core import checks
+from clenvs.core.config import checks
 from clenvs.domains.games.hosted import Hosted, drawn, listed, made, step_limit
 from clenvs.domains.games.padding import Actions, Observations
 

@@ -6,9 +6,9 @@ set, so each suit's ranks are a 13-bit mask, and most questions about it are one
 
 import numpy as np
 
-from clenvs.core import draw
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record, inlined
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import Record, inlined
 
 RANKS, SUITS = "23456789TJQKA", "cdhs"
 CATEGORIES = (
@@ -43,6 +43,17 @@ COMPLETING = sum(
 )
 
 
+LOOKUPS = {
+    "deck": DECK,
+    "count": COUNT,
+    "highest": HIGHEST,
+    "best_straight": BEST_STRAIGHT,
+    "flush": _FLUSH,
+    "connected": CONNECTED,
+    "completing": COMPLETING,
+}
+
+
 def name(cards: Array, separator: str = " ") -> str:
     """Cards as they are written: ``As Td``."""
     return separator.join(RANKS[card & 15] + SUITS[card >> 4] for card in cards)
@@ -54,16 +65,16 @@ def parse(text: str) -> list[int]:
 
 
 @inlined
-def deal_card(source: Record, dealt: int) -> int:
+def deal_card(source: Record, dealt: int, tables: Record) -> int:
     """A random card that is not in the set ``dealt``."""
     while True:
-        card = DECK[draw.integer(source, 52)]
+        card = tables.deck[draw.integer(source, 52)]
         if not dealt >> card & 1:
             return int(card)
 
 
 @inlined
-def deal_nine(source: Record, out: Array) -> None:
+def deal_nine(source: Record, out: Array, tables: Record) -> None:
     """Nine different cards, without the branches of ``deal_card``."""
     # Byte i of `places` is a place among the cards that are left after the first i + 1.
     places = top = fraction = 0
@@ -75,9 +86,9 @@ def deal_nine(source: Record, out: Array) -> None:
         top = fraction >> 57
         # The later cards skip this one: add 1 to each byte that is at least as high.
         places += ((places | _ONES << 7) - top * _ONES) >> 7 & _ONES
-    out[0] = DECK[top]
+    out[0] = tables.deck[top]
     for index in range(8):
-        out[index + 1] = DECK[places >> 8 * index & 63]
+        out[index + 1] = tables.deck[places >> 8 * index & 63]
 
 
 @inlined
@@ -93,31 +104,31 @@ def category(value: int) -> int:
 
 
 @inlined
-def evaluate(cards: int) -> int:
+def evaluate(cards: int, tables: Record) -> int:
     """The value of the best five cards in a set of up to seven. The higher value wins."""
     c, d, h, s = by_suit(cards)
     ranks = c | d | h | s
     pairs = (c & d) | (h & s) | ((c | d) & (h | s))  # ranks held twice or more
     trips = (c & d & (h | s)) | (h & s & (c | d))
     quads = c & d & h & s
-    suited = _FLUSH[c] | _FLUSH[d] | _FLUSH[h] | _FLUSH[s]
-    if not suited | trips | BEST_STRAIGHT[ranks]:
-        main = pairs & (pairs - (COUNT[pairs] == 3))  # a third pair can only be a kicker
-        kind, kickers, room = int(COUNT[main]), ranks, 5 - 2 * COUNT[main]
-    elif BEST_STRAIGHT[suited]:
-        kind, main, kickers, room = STRAIGHT_FLUSH, 1 << BEST_STRAIGHT[suited], 0, 0
+    suited = tables.flush[c] | tables.flush[d] | tables.flush[h] | tables.flush[s]
+    if not suited | trips | tables.best_straight[ranks]:
+        main = pairs & (pairs - (tables.count[pairs] == 3))  # a third pair can only be a kicker
+        kind, kickers, room = int(tables.count[main]), ranks, 5 - 2 * tables.count[main]
+    elif tables.best_straight[suited]:
+        kind, main, kickers, room = STRAIGHT_FLUSH, 1 << tables.best_straight[suited], 0, 0
     elif suited:  # seven cards with a flush or a straight can't hold a full house or better
         kind, main, kickers, room = FLUSH, 0, suited, 5
-    elif BEST_STRAIGHT[ranks]:
-        kind, main, kickers, room = STRAIGHT, 1 << BEST_STRAIGHT[ranks], 0, 0
+    elif tables.best_straight[ranks]:
+        kind, main, kickers, room = STRAIGHT, 1 << tables.best_straight[ranks], 0, 0
     elif quads:
         kind, main, kickers, room = QUADS, quads, ranks, 1
-    elif COUNT[pairs] >= 2:
-        kind, main, kickers, room = FULL_HOUSE, 1 << HIGHEST[trips], pairs, 1
+    elif tables.count[pairs] >= 2:
+        kind, main, kickers, room = FULL_HOUSE, 1 << tables.highest[trips], pairs, 1
     else:
         kind, main, kickers, room = TRIPS, trips, ranks, 2
     kickers &= ~main
-    extra = COUNT[kickers] - room  # at most 2
+    extra = tables.count[kickers] - room  # at most 2
     kickers &= kickers - (extra > 0)  # drops the lowest
     kickers &= kickers - (extra > 1)
     return kind << 26 | main << 13 | kickers

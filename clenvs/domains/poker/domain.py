@@ -5,62 +5,66 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from clenvs.core import checks
 from clenvs.core.batches import Array, Batch
-from clenvs.core.compiled_domain import CompiledDomain, loops
-from clenvs.core.errors import ConfigError
-from clenvs.core.jit import Record, inlined
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
+from clenvs.core.env.batch_domain import DomainStep
+from clenvs.core.env.clock import Clock
+from clenvs.core.env.compiled_domain import CompiledDomain
+from clenvs.core.kernels.jit import Record, inlined
+from clenvs.core.kernels.loops import Rules
 from clenvs.domains.poker import history, narration, observation, opponent, rules, world
-from clenvs.domains.poker.rules import ACTIONS
+from clenvs.domains.poker.rules import ACTIONS, BOARD, HAND
+from clenvs.domains.poker.tables import PACKED
 
 AGENT, OPPONENT = 0, 1
 MAX_RUNOUTS = 10_000
 
-TABLE = np.dtype(
+STATE = np.dtype(
     [
         ("opponent", world.OPPONENT),
         ("runouts", np.int64),
         ("paid", np.float64),  # the hand's reward, or NaN until it is paid
-        ("hand", rules.HAND),
+        ("hand", HAND),
     ],
     align=True,
 )
 
 
 @inlined
-def _begin(table: Record, cursor: Record) -> None:
-    hand, rival = table.hand, table.opponent
+def _begin(state: Record, cursor: Record, tables: Record) -> None:
+    hand, rival = state.hand, state.opponent
     if rival.world != cursor.world or rival.concept != cursor.concept:
         world.draw_opponent(rival, cursor.world, cursor.concept)
-    rules.deal(hand, cursor.key, cursor.instance & 1)
-    table.paid = np.nan
+    rules.deal(hand, cursor.key, cursor.instance & 1, tables)
+    state.paid = np.nan
     if hand.turn == OPPONENT:
-        rules.play(hand, opponent.choose(hand, rival.traits))
+        rules.play(hand, opponent.choose(hand, rival.traits, tables), tables)
 
 
 @inlined
-def _step(table: Record, wanted: int) -> tuple[float, bool]:
-    hand = table.hand
-    action = rules.NEAREST[hand.legal, wanted]
+def _step(state: Record, wanted: int, tables: Record) -> tuple[float, bool]:
+    hand = state.hand
+    action = tables.nearest[hand.legal, wanted]
     while not hand.over:  # it is over at once if the opponent folded before the agent's turn
-        rules.play(hand, action)
+        rules.play(hand, action, tables)
         if hand.over | (hand.turn == AGENT):
             break
-        action = opponent.choose(hand, table.opponent.traits)
+        action = opponent.choose(hand, state.opponent.traits, tables)
     if not hand.over:
         return 0.0, False
-    table.paid = rules.winnings(hand, table.runouts)
-    return table.paid, True
+    state.paid = rules.winnings(hand, state.runouts, tables)
+    return state.paid, True
 
 
 @inlined
-def _observe(table: Record, out: Array) -> None:
-    observation.encode(table.hand, AGENT, 0.0 if np.isnan(table.paid) else table.paid, out)
+def _observe(state: Record, out: Array, tables: Record) -> None:
+    observation.encode(state.hand, AGENT, 0.0 if np.isnan(state.paid) else state.paid, out, tables)
 
 
 @inlined
-def _mask(table: Record, out: Array) -> None:
-    legal = table.hand.legal
+def _mask(state: Record, out: Array, tables: Record) -> None:
+    legal = state.hand.legal
     for action in range(len(ACTIONS)):
         out[action] = legal >> action & 1
 
@@ -68,7 +72,7 @@ def _mask(table: Record, out: Array) -> None:
 class Poker(CompiledDomain):
     """An instance is a hand, and its reward is the big blinds won."""
 
-    state, loops = TABLE, loops(_begin, _step, _observe, _mask)
+    state, tables, rules = STATE, PACKED, Rules(_begin, _step, _observe, _mask)
     # The agent's last move on each street, and one for each raise of the opponent, which at least
     # doubles the bet.
     max_steps = 4 + 7 + 1
@@ -84,8 +88,7 @@ class Poker(CompiledDomain):
         self.states["runouts"] = self.runouts = checks.whole("runouts", runouts, 1, MAX_RUNOUTS)
         self.opponents["world"] = -1
         #: The last finished hands, which outlast an automatic reset.
-        self.finished = np.zeros(size, rules.HAND) if checks.flag("record", record) else None
-        self.takes_turns = self.finished is None
+        self.finished = np.zeros(size, HAND) if checks.flag("record", record) else None
 
     @property
     def hands(self) -> Array:
@@ -103,12 +106,29 @@ class Poker(CompiledDomain):
             self.finished[lanes[done]] = self.hands[lanes[done]]
         return rewards, done
 
+    def step_or_begin(self, clock: Clock, lanes: Array, actions: Array) -> DomainStep:
+        result = super().step_or_begin(clock, lanes, actions)
+        if self.finished is not None:
+            self.finished[lanes[result[2]]] = self.hands[lanes[result[2]]]
+        return result
+
+    def get_extra_state(self) -> list[history.Replay | None] | None:
+        if self.finished is None:
+            return None
+        return [history.replay_of(hand) if hand["over"] else None for hand in self.finished]
+
+    def set_extra_state(self, state: list[history.Replay | None]) -> None:
+        assert self.finished is not None
+        for hand, replay in zip(self.finished, state, strict=True):
+            if replay is not None:
+                history.play_again(hand, replay)
+
     def parameters(self, lanes: Array) -> dict[str, Batch]:
         return dict(zip(world.TRAITS, self.opponents["traits"][lanes].T, strict=True))
 
     def luck(self, lanes: Array) -> dict[str, Batch]:
         dealt = self.hands["cards"][lanes]
-        return {"opponent_cards": dealt[:, 2 : rules.BOARD], "board": dealt[:, rules.BOARD :]}
+        return {"opponent_cards": dealt[:, 2:BOARD], "board": dealt[:, BOARD:]}
 
     def describe(self, lane: int) -> str:
         return narration.narrate(self.hands[lane], AGENT, self._paid(lane))

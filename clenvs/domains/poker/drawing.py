@@ -1,8 +1,8 @@
 """Draws the table as one seat sees it."""
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record
-from clenvs.domains.canvas import AMBER, BOLD, HEIGHT, PAPER, WIDTH, Canvas
+from clenvs.core.kernels.jit import Record
+from clenvs.domains.parts.canvas import AMBER, BOLD, HEIGHT, PAPER, WIDTH, Canvas
 from clenvs.domains.poker import cards, history, narration
 from clenvs.domains.poker.rules import STACK, STREETS
 

@@ -3,9 +3,13 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from clenvs.core.jit import Record
+from clenvs.core.kernels.jit import Record
 from clenvs.domains.poker import cards, rules
 from clenvs.domains.poker.rules import BIG_BLIND, BOARD, BOARD_SIZE, CALL, FOLD, NOBODY, STACK
+from clenvs.domains.poker.tables import TABLES
+
+#: A hand as plain data: its key, its button, and both seats' actions in order.
+Replay = tuple[int, int, list[int]]
 
 
 class Move(NamedTuple):
@@ -20,10 +24,10 @@ class Move(NamedTuple):
 
 def moves(hand: Record, street: int) -> list[Move]:
     """The moves made on a street."""
-    return [move for each, move in _replay(hand) if each == street]
+    return [move for each, move in _betting(hand) if each == street]
 
 
-def _replay(hand: Record) -> Iterator[tuple[int, Move]]:
+def _betting(hand: Record) -> Iterator[tuple[int, Move]]:
     button = int(hand["button"])
     bets = {button: rules.SMALL_BLIND, 1 - button: BIG_BLIND}
     for street, count in enumerate(hand["counts"]):
@@ -36,6 +40,19 @@ def _replay(hand: Record) -> Iterator[tuple[int, Move]]:
                 last_raise = max(last_raise, bets[seat] - theirs)
             yield street, Move(seat, action, owed, bets[seat] - before)
             seat = 1 - seat
+
+
+def replay_of(hand: Record) -> Replay:
+    """All that it takes to play a hand again."""
+    return int(hand["key"]), int(hand["button"]), [move.action for _, move in _betting(hand)]
+
+
+def play_again(hand: Record, replay: Replay) -> None:
+    """Make ``hand`` the one that ``replay_of`` was given."""
+    key, button, actions = replay
+    rules.deal(hand, key, button, TABLES)
+    for action in actions:
+        rules.play(hand, action, TABLES)
 
 
 def hole_cards(hand: Record, seat: int) -> Record:
@@ -76,7 +93,7 @@ def phh(hand: Record, names: tuple[str, str], known: Collection[int]) -> str:
             # The last to raise shows first. After checks, so does the first to act.
             first = played[-2].seat
             lines += [f"{player[seat]} sm {holes[seat]}" for seat in (first, 1 - first)]
-    won = round(rules.winnings(hand.copy(), 1) * BIG_BLIND)
+    won = round(rules.winnings(hand.copy(), 1, TABLES) * BIG_BLIND)
     fields = {
         "variant": "NT",
         "antes": [0, 0],

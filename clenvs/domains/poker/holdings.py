@@ -1,15 +1,10 @@
 """Sorts a player's cards on a board into kinds of holding that are about equally strong."""
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import inlined
+from clenvs.core.kernels.jit import Record, inlined
 from clenvs.domains.poker import cards
 from clenvs.domains.poker.cards import (
     ALL_RANKS,
-    BEST_STRAIGHT,
-    COMPLETING,
-    CONNECTED,
-    COUNT,
-    HIGHEST,
     by_suit,
 )
 
@@ -39,42 +34,48 @@ def starting(first: int, second: int, features: Array) -> int:
 
 
 @inlined
-def classify(first: int, second: int, board: int, features: Array) -> tuple[int, int]:
+def classify(
+    first: int, second: int, board: int, features: Array, tables: Record
+) -> tuple[int, int]:
     """The kind and the value of what two cards make with a board. Fills in ``features``."""
     high, low = max(first & 15, second & 15), min(first & 15, second & 15)
     held = board | 1 << first | 1 << second
-    value = cards.evaluate(held)
+    value = cards.evaluate(held, tables)
     category = cards.category(value)
     c, d, h, s = by_suit(board)
     shared, own = c | d | h | s, 1 << high | 1 << low
-    shown = COUNT[c] + COUNT[d] + COUNT[h] + COUNT[s]
+    shown = tables.count[c] + tables.count[d] + tables.count[h] + tables.count[s]
     with_first, with_second = held >> (first & 48) & ALL_RANKS, held >> (second & 48) & ALL_RANKS
-    suited = max(COUNT[with_first], COUNT[with_second])
+    suited = max(tables.count[with_first], tables.count[with_second])
 
     if category == cards.FLUSH:
-        quality = min(_higher_flushes(first, with_first), _higher_flushes(second, with_second))
+        quality = min(
+            _higher_flushes(first, with_first, tables), _higher_flushes(second, with_second, tables)
+        )
     elif category == cards.STRAIGHT:
-        quality = 2 * (high > HIGHEST[shared]) + (
-            BEST_STRAIGHT[shared] == BEST_STRAIGHT[shared | own]
+        quality = 2 * (high > tables.highest[shared]) + (
+            tables.best_straight[shared] == tables.best_straight[shared | own]
         )
     else:
         paired = own & (shared | (high == low) << high)  # the ranks that the player's cards pair
-        top = HIGHEST[paired]
+        top = tables.highest[paired]
         kicker = high + low - top
         detail = max(3 * (paired == own), (kicker >= 7) + (kicker >= 11))
-        overcards = min(COUNT[shared >> top >> 1], 3)
+        overcards = min(tables.count[shared >> top >> 1], 3)
         # Pairs fall into five tiers by rank, after the 16 qualities of having none.
         with_pair = 16 + 16 * (top * 3 >> 3) + 4 * overcards + detail
         without = max(high - 5, 0) * 2 + (low >= 7)
         quality = with_pair if paired else without
     drawing = shown < 5
-    outs = COMPLETING[shared | own] - COMPLETING[shared]
+    outs = tables.completing[shared | own] - tables.completing[shared]
     features[CATEGORY] = min(category, cards.QUADS)
     features[FLUSH_DRAW] = drawing & (category < cards.FLUSH) & (suited == 4)
     features[STRAIGHT_DRAW] = min(outs, 2) * (drawing & (category < cards.STRAIGHT))
-    features[BOARD_PAIRED] = min(shown - COUNT[shared], 2)
-    features[BOARD_SUITED] = min(max(COUNT[c], COUNT[d], COUNT[h], COUNT[s], 2) - 2, 2)
-    features[BOARD_CONNECTED] = CONNECTED[shared] >= 4
+    features[BOARD_PAIRED] = min(shown - tables.count[shared], 2)
+    features[BOARD_SUITED] = min(
+        max(tables.count[c], tables.count[d], tables.count[h], tables.count[s], 2) - 2, 2
+    )
+    features[BOARD_CONNECTED] = tables.connected[shared] >= 4
     kind = 0
     for index in range(len(SIZES)):
         kind = kind * SIZES[index] + features[index]
@@ -82,7 +83,11 @@ def classify(first: int, second: int, board: int, features: Array) -> tuple[int,
 
 
 @inlined
-def _higher_flushes(card: int, suit: int) -> int:
+def _higher_flushes(card: int, suit: int, tables: Record) -> int:
     """The unseen cards that would make a better flush than this card does with its suit's ranks."""
     rank = card & 15
-    return int(12 - rank - COUNT[suit >> rank >> 1]) if COUNT[suit] >= 5 else QUALITIES - 1
+    return (
+        int(12 - rank - tables.count[suit >> rank >> 1])
+        if tables.count[suit] >= 5
+        else QUALITIES - 1
+    )

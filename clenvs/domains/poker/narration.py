@@ -1,8 +1,9 @@
 """A hand in words, as one seat sees it. Amounts are in big blinds."""
 
-from clenvs.core.jit import Record
+from clenvs.core.kernels.jit import Record
 from clenvs.domains.poker import cards, history, rules
 from clenvs.domains.poker.rules import ACTIONS, ALL_IN, BIG_BLIND, CALL, FOLD, STACK, STREETS
+from clenvs.domains.poker.tables import TABLES
 
 
 def amount(chips: float) -> str:
@@ -13,7 +14,8 @@ def amount(chips: float) -> str:
 def holding(hand: Record, seat: int) -> str:
     """The category of a seat's best five cards."""
     held = [*history.hole_cards(hand, seat).tolist(), *history.board_cards(hand).tolist()]
-    return cards.CATEGORIES[cards.category(cards.evaluate(sum(1 << card for card in held)))]
+    value = cards.evaluate(sum(1 << card for card in held), TABLES)
+    return cards.CATEGORIES[cards.category(value)]
 
 
 def deed(move: history.Move, street: int, seat: int) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record, inlined
+from clenvs.core.kernels.jit import Record, inlined
 from clenvs.domains.poker import holdings, rules
 from clenvs.domains.poker.cards import DECK
 from clenvs.domains.poker.rules import ACTIONS, BIG_BLIND, NOBODY, STACK, STREETS
@@ -58,6 +58,18 @@ _FACES[DECK] = np.column_stack([(DECK % 16 + 1) / 13, (DECK // 16 + 1) / 4])
 _MOVE_CODES = (np.roll(np.arange(len(ACTIONS) + 1), -1) / len(ACTIONS)).astype(np.float32)
 
 
+LOOKUPS = {
+    "share": _SHARE,
+    "left": _LEFT,
+    "log_share": _LOG_SHARE,
+    "tally": _TALLY,
+    "strengths": _STRENGTHS,
+    "feature_scales": _FEATURE_SCALES,
+    "faces": _FACES,
+    "move_codes": _MOVE_CODES,
+}
+
+
 def observation_space() -> spaces.Box:
     """Everything is from 0 to 1, but for the result, which may be as low as -1."""
     low = np.zeros(SIZE, np.float32)
@@ -66,7 +78,7 @@ def observation_space() -> spaces.Box:
 
 
 @inlined
-def encode(hand: Record, seat: int, won: float, out: Array) -> None:
+def encode(hand: Record, seat: int, won: float, out: Array, tables: Record) -> None:
     """Write a seat's view into ``out``. ``won`` is in big blinds."""
     # Unsigned indices spare a test for wrapping around at every look-up.
     street, equity = hand.street, hand.equity[seat]
@@ -77,42 +89,50 @@ def encode(hand: Record, seat: int, won: float, out: Array) -> None:
     out[STREET + street] = 1
     out[BUTTON] = hand.button == seat
     for index in range(3):
-        out[STRENGTH + index] = _STRENGTHS[street, equity, index]
-    out[POT] = (_SHARE[mine] + _SHARE[theirs]) * np.float32(0.5)
-    out[POT + 1] = _LOG_SHARE[max(mine, theirs)]
-    out[STACKS], out[STACKS + 1] = _LEFT[mine], _LEFT[theirs]
-    out[TO_CALL], out[TO_CALL + 1] = _SHARE[owed], _SHARE[owed] / _SHARE[theirs]
-    out[LAST_RAISE] = _SHARE[np.uint8(hand.last_raise)]
-    out[RAISES], out[RAISES + 1] = _TALLY[hand.raises[seat]], _TALLY[hand.raises[seat ^ 1]]
-    out[HOLDING] = np.float32(hand.features[seat, 0]) * _FEATURE_SCALES[0]
-    _show(hand, 2 * seat, 2, out, CARDS)
-    _list_moves(hand, 0, out)
+        out[STRENGTH + index] = tables.strengths[street, equity, index]
+    out[POT] = (tables.share[mine] + tables.share[theirs]) * np.float32(0.5)
+    out[POT + 1] = tables.log_share[max(mine, theirs)]
+    out[STACKS], out[STACKS + 1] = tables.left[mine], tables.left[theirs]
+    out[TO_CALL], out[TO_CALL + 1] = tables.share[owed], tables.share[owed] / tables.share[theirs]
+    out[LAST_RAISE] = tables.share[np.uint8(hand.last_raise)]
+    out[RAISES], out[RAISES + 1] = (
+        tables.tally[hand.raises[seat]],
+        tables.tally[hand.raises[seat ^ 1]],
+    )
+    out[HOLDING] = np.float32(hand.features[seat, 0]) * tables.feature_scales[0]
+    _show(hand, 2 * seat, 2, out, CARDS, tables)
+    _list_moves(hand, 0, out, tables)
     if street:
-        for index in range(1, len(_FEATURE_SCALES)):
-            out[HOLDING + index] = np.float32(hand.features[seat, index]) * _FEATURE_SCALES[index]
-        _show(hand, rules.BOARD, 5, out, BOARD)
+        for index in range(1, len(tables.feature_scales)):
+            out[HOLDING + index] = (
+                np.float32(hand.features[seat, index]) * tables.feature_scales[index]
+            )
+        _show(hand, rules.BOARD, 5, out, BOARD, tables)
         for later in range(1, len(STREETS)):
             if hand.counts[later]:
-                _list_moves(hand, later, out)
+                _list_moves(hand, later, out, tables)
         if hand.over & (hand.folded == NOBODY):
-            _show(hand, 2 * (seat ^ 1), 2, out, THEIR_CARDS)
-            out[THEIR_STRENGTH] = PERCENTILE[street, hand.equity[seat ^ 1]]
+            _show(hand, 2 * (seat ^ 1), 2, out, THEIR_CARDS, tables)
+            out[THEIR_STRENGTH] = tables.percentile[street, hand.equity[seat ^ 1]]
     out[OVER] = hand.over
     out[RESULT] = won * (BIG_BLIND / STACK)
 
 
 @inlined
-def _list_moves(hand: Record, street: int, out: Array) -> None:
+def _list_moves(hand: Record, street: int, out: Array, tables: Record) -> None:
     for slot in range(SLOTS):
-        out[BETTING + SLOTS * street + slot] = _MOVE_CODES[hand.moves[slot, street]]
+        out[BETTING + SLOTS * street + slot] = tables.move_codes[hand.moves[slot, street]]
 
 
 @inlined
-def _show(hand: Record, first: int, count: int, out: Array, start: int) -> None:
+def _show(hand: Record, first: int, count: int, out: Array, start: int, tables: Record) -> None:
     """Write some cards, but for those of streets that are yet to come."""
     for index in range(count):
         card = np.uint8(hand.cards[first + index] if index < hand.street + 2 else _NO_CARD)
-        out[start + 2 * index], out[start + 2 * index + 1] = _FACES[card, 0], _FACES[card, 1]
+        out[start + 2 * index], out[start + 2 * index + 1] = (
+            tables.faces[card, 0],
+            tables.faces[card, 1],
+        )
 
 
 @inlined

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core import draw
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record, inlined, kernel
-from clenvs.domains.poker import rules
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import Record, inlined, kernel
 from clenvs.domains.poker.rules import ALL_IN, BIG_BLIND, CALL, FOLD, HALF_POT, POT, RIVER, STACK
-from clenvs.domains.poker.strength import GRADE, GRADE_EDGES
+from clenvs.domains.poker.strength import GRADE_EDGES
 from clenvs.domains.poker.world import AGGRESSION, BLUFFING, FEAR, GEAR, LOOSENESS, TELL
 
 #: The actions that an opponent chooses among.
@@ -47,10 +46,22 @@ def _spots() -> Array:
 SPOT = _spots()
 
 
+LOOKUPS = {
+    "moves": MOVES,
+    "spot": SPOT,
+    "pressure": _PRESSURE,
+    "log_odds": _STRENGTH,
+    "shoves": _SHOVES,
+    "noise": _NOISE,
+}
+
+
 @inlined
-def leanings(traits: Array, street: int, spot: int, grade: int) -> tuple[float, float, float]:
+def leanings(
+    traits: Array, street: int, spot: int, grade: int, tables: Record
+) -> tuple[float, float, float]:
     """The log odds that it stays in, that it raises for value, and that it bluffs otherwise."""
-    pressure, strength = _PRESSURE[spot], _STRENGTH[grade]
+    pressure, strength = tables.pressure[spot], tables.log_odds[grade]
     boldness = traits[GEAR] * (street * (2 / RIVER) - 1)
     needed = 5.2 * pressure - 2.6 - 1.4 * traits[LOOSENESS] - 0.8 * boldness
     needed += traits[FEAR] * (2.0 * pressure - 0.4)
@@ -69,21 +80,23 @@ def largeness(traits: Array, for_value: bool) -> float:
 
 
 @inlined
-def choose(hand: Record, traits: Array) -> int:
+def choose(hand: Record, traits: Array, tables: Record) -> int:
     """A legal action for the seat whose turn it is."""
     seat = hand.turn
     spot, grade = (
-        SPOT[np.uint8(hand.bets[seat]), np.uint8(hand.bets[seat ^ 1])],
-        GRADE[hand.street, hand.equity[seat]],
+        tables.spot[np.uint8(hand.bets[seat]), np.uint8(hand.bets[seat ^ 1])],
+        tables.grade[hand.street, hand.equity[seat]],
     )
-    stay, value, bluff = leanings(traits, hand.street, spot, grade)
+    stay, value, bluff = leanings(traits, hand.street, spot, grade, tables)
     luck = np.int64(draw.bits(hand))
-    stays = (spot == FREE) | (stay > _NOISE[_part(luck, 0)])
-    for_value = value > _NOISE[_part(luck, 1)]
-    raises = for_value | (bluff > _NOISE[_part(luck, 2)])
-    large = largeness(traits, for_value) > _NOISE[_part(luck, 3)]
-    shoves = _part(luck, 4) < _SHOVES[spot] * 2**_BITS
-    return int(rules.NEAREST[hand.legal, MOVES[stays * (1 + raises * (1 + large * (1 + shoves)))]])
+    stays = (spot == FREE) | (stay > tables.noise[_part(luck, 0)])
+    for_value = value > tables.noise[_part(luck, 1)]
+    raises = for_value | (bluff > tables.noise[_part(luck, 2)])
+    large = largeness(traits, for_value) > tables.noise[_part(luck, 3)]
+    shoves = _part(luck, 4) < tables.shoves[spot] * 2**_BITS
+    return int(
+        tables.nearest[hand.legal, tables.moves[stays * (1 + raises * (1 + large * (1 + shoves)))]]
+    )
 
 
 @inlined
@@ -92,13 +105,13 @@ def _part(luck: Any, index: int) -> int:
 
 
 @kernel
-def tabulate(traits: Array, policy: Array) -> None:
+def tabulate(traits: Array, policy: Array, tables: Record) -> None:
     """Fill in ``policy[street, spot, move, grade]`` with the chance of each of ``MOVES``."""
     large_value, large_bluff = _chance(largeness(traits, True)), _chance(largeness(traits, False))
     for street in range(RIVER + 1):
         for spot in range(SPOTS):
-            for grade in range(len(_STRENGTH)):
-                odds = leanings(traits, street, spot, grade)
+            for grade in range(len(tables.log_odds)):
+                odds = leanings(traits, street, spot, grade, tables)
                 stay = 1.0 if spot == FREE else _chance(odds[0])
                 value = stay * _chance(odds[1])
                 bluff = (stay - value) * _chance(odds[2])
@@ -106,8 +119,8 @@ def tabulate(traits: Array, policy: Array) -> None:
                 policy[street, spot, 0, grade] = 1 - stay
                 policy[street, spot, 1, grade] = stay - value - bluff
                 policy[street, spot, 2, grade] = value + bluff - large
-                policy[street, spot, 3, grade] = large * (1 - _SHOVES[spot])
-                policy[street, spot, 4, grade] = large * _SHOVES[spot]
+                policy[street, spot, 3, grade] = large * (1 - tables.shoves[spot])
+                policy[street, spot, 4, grade] = large * tables.shoves[spot]
 
 
 @inlined

@@ -6,10 +6,9 @@ hand. Both start with the same stack, so there are no side pots and no odd chips
 
 import numpy as np
 
-from clenvs.core import draw
-from clenvs.core.jit import Record, inlined, kernel
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import Record, inlined, kernel
 from clenvs.domains.poker import cards, holdings
-from clenvs.domains.poker.strength import EQUITY, STARTING_EQUITY
 
 SMALL_BLIND, BIG_BLIND, STACK = 1, 2, 200
 STREETS = ("preflop", "flop", "turn", "river")
@@ -65,15 +64,15 @@ NEAREST = np.array([[_nearest(legal, a) for a in range(len(ACTIONS))] for legal 
 
 
 @inlined
-def deal(hand: Record, key: int, button: int) -> None:
+def deal(hand: Record, key: int, button: int, tables: Record) -> None:
     """Draw all nine cards, so that they don't depend on the play, and start the hand."""
     hand.key = hand.stream = key
-    cards.deal_nine(hand, hand.cards)
-    start(hand, button)
+    cards.deal_nine(hand, hand.cards, tables)
+    start(hand, button, tables)
 
 
 @inlined
-def start(hand: Record, button: int) -> None:
+def start(hand: Record, button: int, tables: Record) -> None:
     """Post the blinds for the cards that ``hand`` holds."""
     hand.button = hand.turn = button
     hand.bets[button], hand.bets[button ^ 1] = SMALL_BLIND, BIG_BLIND
@@ -84,7 +83,9 @@ def start(hand: Record, button: int) -> None:
             hand.counts[street], hand.moves[slot, street] = 0, NO_MOVE
     for seat in range(2):
         first, second = hand.cards[2 * seat], hand.cards[2 * seat + 1]
-        hand.equity[seat] = STARTING_EQUITY[holdings.starting(first, second, hand.features[seat])]
+        hand.equity[seat] = tables.equity[
+            PREFLOP, holdings.starting(first, second, hand.features[seat])
+        ]
         hand.raises[seat] = 0
     hand.legal = _legal(SMALL_BLIND, BIG_BLIND, BIG_BLIND)
 
@@ -107,7 +108,7 @@ def _legal(mine: int, theirs: int, last_raise: int) -> int:
 
 
 @inlined
-def play(hand: Record, action: int) -> None:
+def play(hand: Record, action: int, tables: Record) -> None:
     """Make a legal move for the seat whose turn it is, and turn up any cards that are then due."""
     seat, street = hand.turn, hand.street
     theirs = hand.bets[seat ^ 1]
@@ -122,7 +123,7 @@ def play(hand: Record, action: int) -> None:
         hand.over = (street == RIVER) | (theirs == STACK)
         hand.turn, hand.last_raise = hand.button ^ 1, BIG_BLIND
         if street < RIVER:
-            _turn_up(hand)
+            _turn_up(hand, tables)
         hand.legal = 1 << CALL if hand.over else _legal(bet, bet, BIG_BLIND)
     else:
         hand.last_raise = max(hand.last_raise, bet - theirs)
@@ -131,7 +132,7 @@ def play(hand: Record, action: int) -> None:
 
 
 @kernel
-def _turn_up(hand: Record) -> None:
+def _turn_up(hand: Record, tables: Record) -> None:
     """Show the next street's cards, or after an all-in the whole board."""
     street = max(hand.street + 1, RIVER * hand.over)
     board = 0
@@ -140,12 +141,14 @@ def _turn_up(hand: Record) -> None:
     hand.street, hand.stream = street, draw.derive(hand.key, street)
     for seat in range(2):
         first, second = hand.cards[2 * seat], hand.cards[2 * seat + 1]
-        kind, hand.values[seat] = holdings.classify(first, second, board, hand.features[seat])
-        hand.equity[seat] = EQUITY[street, kind]
+        kind, hand.values[seat] = holdings.classify(
+            first, second, board, hand.features[seat], tables
+        )
+        hand.equity[seat] = tables.equity[street, kind]
 
 
 @inlined
-def winnings(hand: Record, runouts: int) -> float:
+def winnings(hand: Record, runouts: int, tables: Record) -> float:
     """The big blinds that seat 0 wins in a finished hand. An uncalled bet goes back.
 
     An all-in before the river is the mean over ``runouts`` boards, of which the first is shown.
@@ -153,12 +156,12 @@ def winnings(hand: Record, runouts: int) -> float:
     showdown, stake = hand.folded == NOBODY, min(hand.bets[0], hand.bets[1])
     lead = ((hand.values[0] > hand.values[1]) - (hand.values[0] < hand.values[1])) * showdown
     if runouts > 1 and showdown and not hand.counts[RIVER]:
-        return float((lead + _run_out(hand, runouts - 1)) * stake / (BIG_BLIND * runouts))
+        return float((lead + _run_out(hand, runouts - 1, tables)) * stake / (BIG_BLIND * runouts))
     return float((lead + (hand.folded == 1) - (hand.folded == 0)) * stake / BIG_BLIND)
 
 
 @kernel
-def _run_out(hand: Record, boards: int) -> int:
+def _run_out(hand: Record, boards: int, tables: Record) -> int:
     """Seat 0's wins less its losses, on further boards from the point of the all-in."""
     first = 1 << hand.cards[0] | 1 << hand.cards[1]
     second = 1 << hand.cards[2] | 1 << hand.cards[3]
@@ -170,7 +173,7 @@ def _run_out(hand: Record, boards: int) -> int:
         for index in range(known):
             board |= 1 << hand.cards[BOARD + index]
         for _ in range(5 - known):
-            board |= 1 << cards.deal_card(hand, first | second | board)
-        margin = cards.evaluate(first | board) - cards.evaluate(second | board)
+            board |= 1 << cards.deal_card(hand, first | second | board, tables)
+        margin = cards.evaluate(first | board, tables) - cards.evaluate(second | board, tables)
         lead += (margin > 0) - (margin < 0)
     return lead

@@ -5,17 +5,12 @@ from pathlib import Path
 import numpy as np
 
 TABLES = Path(__file__).with_name("strength.npz")
-#: Kernels hold copies of the tables. Changing this along with the file recompiles them.
-CHECKSUM = "77349fc81993"
 
 with np.load(TABLES) as _tables:
     #: By street and kind of holding: its share of the pot against a random hand, from 0 to 255.
     EQUITY = _tables["equity"]
     #: By street and equity: the share of random holdings that are weaker.
     PERCENTILE = _tables["percentile"]
-
-#: The part of ``EQUITY`` for before the flop, which spares kernels a copy of the whole.
-STARTING_EQUITY = EQUITY[0, : 13 * 13].copy()
 
 #: The percentiles between the grades by which an opponent judges its hand. They crowd at the top,
 #: where the large pots are decided.

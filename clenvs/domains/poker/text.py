@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from clenvs.core.text_domain import NotUnderstoodError, TextForm
+from clenvs.core.env.text.domain import NotUnderstoodError, TextForm
 from clenvs.domains.poker import narration
 from clenvs.domains.poker.domain import Poker
 from clenvs.domains.poker.rules import ALL_IN, BIG_BLIND, CALL, FOLD, HALF_POT, MIN_RAISE, POT

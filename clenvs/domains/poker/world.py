@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from clenvs.core import draw
-from clenvs.core.jit import Record, kernel
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import Record, kernel
 
 #: An opponent is these numbers. With all at 0 it plays a plain, sound game.
 TRAITS = (

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import inlined
+from clenvs.core.kernels.jit import inlined
 
 #: The variance of sales is ``mean + mean**2 / DISPERSION``.
 DISPERSION = 12.0

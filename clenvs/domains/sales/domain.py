@@ -4,31 +4,24 @@ import numpy as np
 from gymnasium import spaces
 
 from clenvs.core.batches import Array, Batch
-from clenvs.domains.one_step.base import OneStepDomain
-from clenvs.domains.sales import counts, rules, wording
+from clenvs.core.kernels.loops import Rules
+from clenvs.domains.parts.one_step.base import OneStepDomain, observe
+from clenvs.domains.sales import wording
+from clenvs.domains.sales.rules import HORIZON, OBSERVATION, STATE, TABLES, begin, step, target
 from clenvs.domains.sales.world import COEFFICIENTS, PRODUCTS
 
 
 class Sales(OneStepDomain):
     """Forecast five weeks of a store's sales, of the products that are shown and of the rest."""
 
-    state, layout = rules.STATE, rules.OBSERVATION
+    state, layout = STATE, OBSERVATION
+    tables, rules = TABLES, Rules(begin, step, observe, target=target)
     phase_length = 100
     short_length = 12
     window = 10
 
     def __init__(self, size: int) -> None:
-        super().__init__(size)
-        self.action_space = spaces.Box(-1.0, 1.0, (rules.HORIZON * PRODUCTS,), np.float32)
-
-    def pose(self, lanes: Array, cursors: Array) -> None:
-        rules.visit(self.states, self.views, lanes, cursors, counts.TABLE)
-
-    def score(self, lanes: Array, actions: Array) -> Array:
-        return rules.score(self.states, self.views, lanes, actions)
-
-    def target(self, lanes: Array) -> tuple[Array, Array]:
-        return self.feedback(rules.reveal, lanes)
+        super().__init__(size, spaces.Box(-1.0, 1.0, (HORIZON * PRODUCTS,), np.float32))
 
     def parameters(self, lanes: Array) -> dict[str, Batch]:
         return self.fields(lanes, *COEFFICIENTS, "store_cluster", "product_cluster")

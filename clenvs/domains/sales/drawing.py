@@ -3,9 +3,9 @@
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record
-from clenvs.domains.canvas import AMBER, BLUE, GREEN, GRID
-from clenvs.domains.one_step.chart import Axes, Chart
+from clenvs.core.kernels.jit import Record
+from clenvs.domains.parts.canvas import AMBER, BLUE, GREEN, GRID
+from clenvs.domains.parts.chart import Axes, Chart
 from clenvs.domains.sales import wording
 from clenvs.domains.sales.counts import unscaled
 from clenvs.domains.sales.rules import HISTORY, WEEKS

@@ -8,12 +8,21 @@ import math
 
 import numpy as np
 
-from clenvs.core import draw
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record, inlined, kernel
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import Record, inlined
+from clenvs.core.kernels.loops import pack
 from clenvs.domains.sales import counts
 from clenvs.domains.sales.counts import MOST_SALES, QUANTILES, SCALE, SCALED
-from clenvs.domains.sales.world import CALENDAR, CHAIN, CYCLE, PRODUCTS, STORES, generate
+from clenvs.domains.sales.world import (
+    CALENDAR,
+    CHAIN,
+    CYCLE,
+    PRODUCTS,
+    STORE_SIZES,
+    STORES,
+    generate,
+)
 
 HISTORY, HORIZON = 4, 5
 WEEKS = HISTORY + HORIZON
@@ -22,16 +31,6 @@ SHOWN = 6
 #: Equally likely prices, against the list price. Observations hold their logarithms.
 PRICES = np.array([0.7, 0.8, 0.8, 0.9, 0.9, *[1.0] * 9, 1.1, 1.1])
 _LOG_PRICES = np.log(PRICES).astype(np.float32)
-
-STATE = np.dtype(
-    [
-        *CHAIN,
-        ("future", np.float32, (HORIZON, PRODUCTS)),  # actual sales
-        ("forecast", np.float32, (HORIZON, PRODUCTS)),
-        ("reward", np.float64),
-    ],
-    align=True,
-)
 
 OBSERVATION = np.dtype(
     [
@@ -46,68 +45,82 @@ OBSERVATION = np.dtype(
     ]
 )
 
+STATE = np.dtype(
+    [
+        *CHAIN,
+        ("future", np.float32, (HORIZON, PRODUCTS)),  # actual sales
+        ("forecast", np.float32, (HORIZON, PRODUCTS)),
+        ("reward", np.float64),
+        ("rows", np.int32, (WEEKS, PRODUCTS)),  # of the table of counts
+        ("observation", OBSERVATION),
+    ],
+    align=True,
+)
+TABLES = pack(
+    counts=counts.TABLE,
+    scaled=SCALED,
+    calendar=CALENDAR,
+    log_prices=_LOG_PRICES,
+    store_sizes=STORE_SIZES,
+)
 
-@kernel
-def visit(states: Array, views: Array, lanes: Array, cursors: Array, table: Array) -> None:
-    """Begin an instance in each lane. ``table`` is ``counts.TABLE``."""
-    rows = np.empty((WEEKS, PRODUCTS), np.int32)
-    for lane in lanes:
-        state, view, cursor = states[lane], views[lane], cursors[lane]
-        if cursor.changed:
-            generate(state, cursor.world, cursor.concept)
-        state.stream = cursor.key
-        store, now = cursor.instance % STORES, (state.opening + cursor.instance) % CYCLE
-        _prepare(state, view, store, now)
-        _demand(state, view, store, now, rows)
-        for product in range(PRODUCTS):
-            luck = np.int64(draw.bits(state))
-            for week in range(HORIZON):
-                quantile = luck >> 12 * week & QUANTILES - 1
-                state.future[week, product] = table[
-                    np.uint32(rows[HISTORY + week, product]), quantile
-                ]
-        for _ in range(SHOWN):
+
+@inlined
+def begin(state: Record, cursor: Record, tables: Record) -> None:
+    """Visit a store."""
+    view, rows = state.observation, state.rows
+    if cursor.changed:
+        generate(state, cursor.world, cursor.concept, tables)
+    state.stream = cursor.key
+    store, now = cursor.instance % STORES, (state.opening + cursor.instance) % CYCLE
+    _prepare(state, store, now, tables)
+    _demand(state, store, now, tables)
+    for product in range(PRODUCTS):
+        luck = np.int64(draw.bits(state))
+        for week in range(HORIZON):
+            quantile = luck >> 12 * week & QUANTILES - 1
+            state.future[week, product] = tables.counts[
+                np.uint32(rows[HISTORY + week, product]), quantile
+            ]
+    for _ in range(SHOWN):
+        product = draw.integer(state, PRODUCTS)
+        while view.shown[product]:
             product = draw.integer(state, PRODUCTS)
-            while view.shown[product]:
-                product = draw.integer(state, PRODUCTS)
-            view.shown[product], luck = 1, np.int64(draw.bits(state))
-            for week in range(HISTORY):
-                quantile = luck >> 12 * week & QUANTILES - 1
-                view.sales[week, product] = SCALED[table[np.uint32(rows[week, product]), quantile]]
+        view.shown[product], luck = 1, np.int64(draw.bits(state))
         for week in range(HISTORY):
-            for product in range(PRODUCTS):
-                view.prices[week, product] *= view.shown[product]
+            quantile = luck >> 12 * week & QUANTILES - 1
+            view.sales[week, product] = tables.scaled[
+                tables.counts[np.uint32(rows[week, product]), quantile]
+            ]
+    for week in range(HISTORY):
+        for product in range(PRODUCTS):
+            view.prices[week, product] *= view.shown[product]
 
 
-@kernel
-def score(states: Array, views: Array, lanes: Array, actions: Array) -> Array:
+@inlined
+def step(state: Record, action: Array, tables: Record) -> tuple[float, bool]:
     """One minus the absolute error over the total of actual sales, and at least 0."""
-    rewards = np.empty(len(lanes))
-    for row in range(len(lanes)):
-        state, view = states[lanes[row]], views[lanes[row]]
-        to_units(actions[row], state.forecast)
-        error = total = 0.0
-        for product in range(PRODUCTS):
-            own_error = own_total = np.float32(0)
-            for week in range(HORIZON):
-                own_error += abs(state.forecast[week, product] - state.future[week, product])
-                own_total += state.future[week, product]
-            error, total = error + float(own_error), total + float(own_total)
-            view.actual[product] = SCALED[np.uint32(state.future[0, product])]
-        view.scored = 1
-        rewards[row] = state.reward = max(0.0, 1 - error / max(total, 1.0))
-    return rewards
+    to_units(action, state.forecast)
+    error = total = 0.0
+    for product in range(PRODUCTS):
+        own_error = own_total = np.float32(0)
+        for week in range(HORIZON):
+            own_error += abs(state.forecast[week, product] - state.future[week, product])
+            own_total += state.future[week, product]
+        error, total = error + float(own_error), total + float(own_total)
+        state.observation.actual[product] = tables.scaled[np.uint32(state.future[0, product])]
+    state.observation.scored = 1
+    state.reward = max(0.0, 1 - error / max(total, 1.0))
+    return state.reward, True
 
 
-@kernel
-def reveal(views: Array, lanes: Array, target: Array, mask: Array) -> None:
-    """Write the first week's actual sales as a target and its mask."""
-    for row in range(len(lanes)):
-        view = views[lanes[row]]
-        for index in range(HORIZON * PRODUCTS):
-            target[row, index] = mask[row, index] = 0
-        for product in range(PRODUCTS):
-            target[row, product], mask[row, product] = view.actual[product], view.scored
+@inlined
+def target(state: Record, out: Array, known: Array, tables: Record) -> None:
+    """The first week's actual sales."""
+    for index in range(HORIZON * PRODUCTS):
+        out[index] = known[index] = 0
+    for product in range(PRODUCTS):
+        out[product], known[product] = state.observation.actual[product], state.observation.scored
 
 
 @inlined
@@ -142,12 +155,13 @@ def week_of(view: Record) -> int:
 
 
 @inlined
-def _prepare(state: Record, view: Record, store: int, now: int) -> None:
+def _prepare(state: Record, store: int, now: int, tables: Record) -> None:
     """Clear the observation, and write its store, calendar and prices."""
+    view = state.observation
     for index in range(STORES):
         view.store[index] = index == store
-    for index in range(CALENDAR.shape[1]):
-        view.calendar[index] = CALENDAR[now, index]
+    for index in range(len(view.calendar)):
+        view.calendar[index] = tables.calendar[now, index]
     view.heading, view.scored = 1 if now < CYCLE // 2 else -1, 0
     for product in range(PRODUCTS):
         view.shown[product] = view.actual[product] = 0
@@ -156,20 +170,26 @@ def _prepare(state: Record, view: Record, store: int, now: int) -> None:
     for product in range(PRODUCTS):
         luck = np.int64(draw.bits(state))
         for week in range(WEEKS):
-            view.prices[week, product] = _LOG_PRICES[luck >> 4 * week & len(PRICES) - 1]
+            view.prices[week, product] = tables.log_prices[
+                luck >> 4 * week & len(tables.log_prices) - 1
+            ]
 
 
 @inlined
-def _demand(state: Record, view: Record, store: int, now: int, rows: Array) -> None:
+def _demand(state: Record, store: int, now: int, tables: Record) -> None:
     """Write the row of the table of counts for each week and product."""
     for week in range(WEEKS):
         date = (now + CYCLE - HISTORY + week) % CYCLE
-        trend, sine, cosine = CALENDAR[date, 0], CALENDAR[date, 1], CALENDAR[date, 2]
+        trend, sine, cosine = (
+            tables.calendar[date, 0],
+            tables.calendar[date, 1],
+            tables.calendar[date, 2],
+        )
         for product in range(PRODUCTS):
-            rows[week, product] = counts.row(
+            state.rows[week, product] = counts.row(
                 state.level[store, product]
                 + state.growth[store, product] * trend
                 + state.sine[store, product] * sine
                 + state.cosine[store, product] * cosine
-                + state.elasticity[store, product] * view.prices[week, product]
+                + state.elasticity[store, product] * state.observation.prices[week, product]
             )

@@ -3,16 +3,16 @@
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.text_domain import NotUnderstoodError
-from clenvs.domains.one_step.base import named
-from clenvs.domains.one_step.tabular_text import QUERIES, TabularText, read_rows
+from clenvs.core.env.text.domain import NotUnderstoodError
+from clenvs.domains.parts.one_step.base import named
+from clenvs.domains.parts.one_step.tabular_text import QUERIES, TabularText, read_rows
+from clenvs.domains.parts.sql.sandbox import Tables
 from clenvs.domains.sales import wording
 from clenvs.domains.sales.counts import MOST_SALES, unscaled
 from clenvs.domains.sales.domain import Sales
 from clenvs.domains.sales.rules import HISTORY, HORIZON, OBSERVATION, SHOWN, to_action
 from clenvs.domains.sales.wording import NAMES
 from clenvs.domains.sales.world import CYCLE, PRODUCTS, STORES, TYPICAL_SALES, YEAR
-from clenvs.domains.sql.sandbox import Tables
 
 _FORMAT = f"""\
 Answer with a line for each product, giving its units in each of the {HORIZON} weeks, or one \

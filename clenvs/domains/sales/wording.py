@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record
+from clenvs.core.kernels.jit import Record
 from clenvs.domains.sales.counts import unscaled
 from clenvs.domains.sales.rules import HISTORY, HORIZON, week_of
 from clenvs.domains.sales.world import PRODUCTS, YEAR

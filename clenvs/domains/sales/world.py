@@ -12,8 +12,8 @@ import math
 
 import numpy as np
 
-from clenvs.core import draw
-from clenvs.core.jit import Record, kernel
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import Record, kernel
 
 STORES, STORE_CLUSTERS = 5, 2
 PRODUCTS, PRODUCT_CLUSTERS = 20, 5
@@ -45,21 +45,22 @@ CHAIN = [
     ("store_cluster", np.int64, STORES),
     ("product_cluster", np.int64, PRODUCTS),
     *((name, np.float32, (STORES, PRODUCTS)) for name in COEFFICIENTS),
+    ("clusters", _CLUSTER, (PRODUCT_CLUSTERS, STORE_CLUSTERS)),
 ]
 
 
 @kernel
-def generate(chain: Record, world: int, concept: int) -> None:
+def generate(chain: Record, world: int, concept: int, tables: Record) -> None:
     """Fill in a concept's coefficients."""
     chain.stream = world
     chain.opening = draw.integer(chain, CYCLE)
     _deal(chain, chain.store_cluster, STORE_CLUSTERS)
     _deal(chain, chain.product_cluster, PRODUCT_CLUSTERS)
-    clusters = np.empty((PRODUCT_CLUSTERS, STORE_CLUSTERS), _CLUSTER)
+    clusters = chain.clusters
     for cluster in range(PRODUCT_CLUSTERS):
         _found(chain, clusters[cluster])
     for product in range(PRODUCTS):
-        _launch(chain, product)
+        _launch(chain, product, tables)
 
     chain.stream = draw.derive(world, concept)
     broken = clusters[draw.integer(chain, PRODUCT_CLUSTERS)]
@@ -74,7 +75,7 @@ def generate(chain: Record, world: int, concept: int) -> None:
     for _ in range(REPLACED):
         product = (product + 1 + draw.integer(chain, PRODUCTS // REPLACED - 1)) % PRODUCTS
         chain.product_cluster[product] = draw.integer(chain, PRODUCT_CLUSTERS)
-        _launch(chain, product)
+        _launch(chain, product, tables)
 
     for store in range(STORES):
         for product in range(PRODUCTS):
@@ -111,12 +112,14 @@ def _found(chain: Record, kinds: Record) -> None:
 
 
 @kernel
-def _launch(chain: Record, product: int) -> None:
+def _launch(chain: Record, product: int, tables: Record) -> None:
     """Draw a product's own part of its level in each store."""
     appeal = 0.6 * draw.normal(chain)
     for store in range(STORES):
         local = draw.between(chain, -0.2, 0.2)
-        chain.level[store, product] = math.log(TYPICAL_SALES * STORE_SIZES[store]) + appeal + local
+        chain.level[store, product] = (
+            math.log(TYPICAL_SALES * tables.store_sizes[store]) + appeal + local
+        )
 
 
 @kernel

@@ -4,31 +4,24 @@ import numpy as np
 from gymnasium import spaces
 
 from clenvs.core.batches import Array, Batch
-from clenvs.domains.one_step.base import OneStepDomain
-from clenvs.domains.spectrum import rules, wording
+from clenvs.core.kernels.loops import Rules
+from clenvs.domains.parts.one_step.base import OneStepDomain, observe
+from clenvs.domains.spectrum import wording
+from clenvs.domains.spectrum.rules import OBSERVATION, STATE, TABLES, begin, step, target
 from clenvs.domains.spectrum.world import BINS
 
 
 class Spectrum(OneStepDomain):
     """Mark every bin of a resident transmitter, from one noisy scan in which most are silent."""
 
-    state, layout = rules.STATE, rules.OBSERVATION
+    state, layout = STATE, OBSERVATION
+    tables, rules = TABLES, Rules(begin, step, observe, target=target)
     phase_length = 80
     short_length = 90
     window = 10
 
     def __init__(self, size: int) -> None:
-        super().__init__(size)
-        self.action_space = spaces.MultiBinary(BINS)
-
-    def pose(self, lanes: Array, cursors: Array) -> None:
-        rules.scan(self.states, self.views, lanes, cursors)
-
-    def score(self, lanes: Array, actions: Array) -> Array:
-        return rules.score(self.states, self.views, lanes, actions)
-
-    def target(self, lanes: Array) -> tuple[Array, Array]:
-        return self.feedback(rules.reveal, lanes)
+        super().__init__(size, spaces.MultiBinary(BINS))
 
     def parameters(self, lanes: Array) -> dict[str, Batch]:
         senders = self.states["transmitters"]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record
-from clenvs.domains.canvas import AMBER, BLUE, FAINT, GREEN, INK, RED
-from clenvs.domains.one_step.chart import Axes, Chart
+from clenvs.core.kernels.jit import Record
+from clenvs.domains.parts.canvas import AMBER, BLUE, FAINT, GREEN, INK, RED
+from clenvs.domains.parts.chart import Axes, Chart
 from clenvs.domains.spectrum.wording import decibels, runs
 from clenvs.domains.spectrum.world import BINS
 

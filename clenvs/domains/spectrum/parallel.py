@@ -1,5 +1,6 @@
 """``CL/Spectrum-v0`` for PettingZoo: several receivers, each on its own part of the band."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,13 +9,13 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from pettingzoo import ParallelEnv
 
-from clenvs.core import actions as action_rules
-from clenvs.core import checks
 from clenvs.core.batches import FEEDBACK_KEYS, Array, Info
-from clenvs.core.clock import Clock
-from clenvs.core.env import Env
-from clenvs.core.errors import ActionError, unknown
-from clenvs.core.schedule import Schedule
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ActionError, unknown
+from clenvs.core.env import actions as action_rules
+from clenvs.core.env.clock import Clock
+from clenvs.core.env.schedule import Schedule
+from clenvs.core.env.single import Env
 from clenvs.domains.spectrum.domain import Spectrum
 from clenvs.domains.spectrum.world import BINS
 
@@ -38,9 +39,6 @@ class ParallelSpectrum(ParallelEnv):
         self.action_spaces = {name: spaces.MultiBinary(len(own)) for name, own in self.bins.items()}
         self.observation_spaces = {
             name: spaces.Box(-1.0, 1.0, (2 * len(own),)) for name, own in self.bins.items()
-        }
-        self._validators = {
-            name: action_rules.validator(space) for name, space in self.action_spaces.items()
         }
 
     @property
@@ -77,7 +75,7 @@ class ParallelSpectrum(ParallelEnv):
     def state(self) -> Array:
         """The whole band's observation, for centralised training."""
         lanes = self._band.lanes
-        lanes.require_reset()
+        self.clock.require_started()
         whole: Array = lanes.domain.observe(lanes.all)[0]
         return whole
 
@@ -90,6 +88,13 @@ class ParallelSpectrum(ParallelEnv):
 
     def close(self) -> None:
         self._band.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_validators"}
+
+    @functools.cached_property
+    def _validators(self) -> dict[str, action_rules.Validator]:
+        return {name: action_rules.validator(space) for name, space in self.action_spaces.items()}
 
     def _marks(self, actions: Mapping[str, Any]) -> Array:
         if not isinstance(actions, Mapping):

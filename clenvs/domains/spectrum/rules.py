@@ -5,9 +5,10 @@ import math
 import numpy as np
 from scipy.special import gammaincinv
 
-from clenvs.core import draw
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record, inlined, kernel
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import Record, inlined
+from clenvs.core.kernels.loops import pack
 from clenvs.domains.spectrum.world import (
     BAND,
     BINS,
@@ -34,6 +35,13 @@ NOISE = np.rint(
     100 * np.log10(gammaincinv(LOOKS, (np.arange(_LEVELS) + 0.5) / _LEVELS) / LOOKS)
 ).astype(np.int16)
 
+OBSERVATION = np.dtype(
+    [
+        ("power", np.float32, BINS),  # the reading over FULL_SCALE
+        ("checks", np.float32, BINS),  # feedback: 1 resident, -1 vacant, 0 not checked
+    ]
+)
+
 STATE = np.dtype(
     [
         *BAND,
@@ -42,84 +50,72 @@ STATE = np.dtype(
         ("lift", np.int16, BINS),  # what signals add to each bin's reading
         ("marks", np.int8, BINS),
         ("reward", np.float64),  # NaN until the scan is scored
+        ("noise", np.int16, BINS),
+        ("observation", OBSERVATION),
     ],
     align=True,
 )
-
-OBSERVATION = np.dtype(
-    [
-        ("power", np.float32, BINS),  # the reading over FULL_SCALE
-        ("checks", np.float32, BINS),  # feedback: 1 resident, -1 vacant, 0 not checked
-    ]
-)
+TABLES = pack(noise=NOISE)
 
 
-@kernel
-def scan(states: Array, views: Array, lanes: Array, cursors: Array) -> None:
-    """Begin an instance in each lane."""
-    noise = np.empty(BINS, np.int16)
-    for lane in lanes:
-        state, view, cursor = states[lane], views[lane], cursors[lane]
-        if cursor.changed:
-            generate(state, cursor.world, cursor.concept)
-        state.stream, state.reward = cursor.key, np.nan
-        for index in range(BINS):
-            state.lift[index] = 0
-        for index in range(MOST_TRANSMITTERS):
-            sender = state.transmitters[index]
-            if sender.period:
-                turn = (cursor.instance + sender.lead) % sender.period
-                state.on_air[index] = turn + 0.5 < sender.duty * sender.period
-            else:
-                state.on_air[index] = draw.uniform(state) < sender.duty
-            if state.on_air[index]:
-                _emit(state, sender.start, sender.width, sender.power)
-        for index in range(CALLING_CHANNELS):
-            if draw.uniform(state) < INTERFERENCE:
-                channel = state.calling[index]
-                _emit(state, channel.start, channel.width, draw_power(state))
-        for _ in range(ROAMERS):
-            if draw.uniform(state) < INTERFERENCE:
-                width = draw_width(state)
-                _emit(state, draw.integer(state, BINS - width + 1), width, draw_power(state))
+@inlined
+def begin(state: Record, cursor: Record, tables: Record) -> None:
+    """Scan the band."""
+    if cursor.changed:
+        generate(state, cursor.world, cursor.concept)
+    state.stream, state.reward = cursor.key, np.nan
+    for index in range(BINS):
+        state.lift[index] = 0
+    for index in range(MOST_TRANSMITTERS):
+        sender = state.transmitters[index]
+        if sender.period:
+            turn = (cursor.instance + sender.lead) % sender.period
+            state.on_air[index] = turn + 0.5 < sender.duty * sender.period
+        else:
+            state.on_air[index] = draw.uniform(state) < sender.duty
+        if state.on_air[index]:
+            _emit(state, sender.start, sender.width, sender.power)
+    for index in range(CALLING_CHANNELS):
+        if draw.uniform(state) < INTERFERENCE:
+            channel = state.calling[index]
+            _emit(state, channel.start, channel.width, draw_power(state))
+    for _ in range(ROAMERS):
+        if draw.uniform(state) < INTERFERENCE:
+            width = draw_width(state)
+            _emit(state, draw.integer(state, BINS - width + 1), width, draw_power(state))
 
-        floor = state.floor = draw.integer(state, 2 * FLOOR_SWING + 1) - FLOOR_SWING
-        for first in range(0, BINS, 4):
-            bits = np.int64(draw.bits(state))
-            for part in range(4):
-                noise[first + part] = NOISE[bits >> 16 * part & _LEVELS - 1]
-        for index in range(BINS):
-            reading = np.float32(np.int32(floor + state.lift[index] + noise[index]))
-            view.power[index] = min(reading / np.float32(FULL_SCALE), np.float32(1))
-            view.checks[index] = 0
+    floor = state.floor = draw.integer(state, 2 * FLOOR_SWING + 1) - FLOOR_SWING
+    for first in range(0, BINS, 4):
+        bits = np.int64(draw.bits(state))
+        for part in range(4):
+            state.noise[first + part] = tables.noise[bits >> 16 * part & _LEVELS - 1]
+    for index in range(BINS):
+        reading = np.float32(np.int32(floor + state.lift[index] + state.noise[index]))
+        state.observation.power[index] = min(reading / np.float32(FULL_SCALE), np.float32(1))
+        state.observation.checks[index] = 0
 
 
-@kernel
-def score(states: Array, views: Array, lanes: Array, marks: Array) -> Array:
-    """Each lane's intersection over union. One bin in each sixth of the band is spot-checked."""
-    rewards = np.empty(len(lanes))
-    for row in range(len(lanes)):
-        state, view = states[lanes[row]], views[lanes[row]]
-        both = either = 0
-        for index in range(BINS):
-            state.marks[index] = marks[row, index]
-            both += marks[row, index] & state.resident[index]
-            either += marks[row, index] | state.resident[index]
-        rewards[row] = state.reward = both / either
-        for first in range(0, BINS, BINS // SPOT_CHECKS):
-            index = first + draw.integer(state, BINS // SPOT_CHECKS)
-            view.checks[index] = 2 * state.resident[index] - 1
-    return rewards
+@inlined
+def step(state: Record, marks: Array, tables: Record) -> tuple[float, bool]:
+    """The intersection over union. One bin in each sixth of the band is spot-checked."""
+    both = either = 0
+    for index in range(BINS):
+        state.marks[index] = marks[index]
+        both += marks[index] & state.resident[index]
+        either += marks[index] | state.resident[index]
+    state.reward = both / either
+    for first in range(0, BINS, BINS // SPOT_CHECKS):
+        index = first + draw.integer(state, BINS // SPOT_CHECKS)
+        state.observation.checks[index] = 2 * state.resident[index] - 1
+    return state.reward, True
 
 
-@kernel
-def reveal(views: Array, lanes: Array, target: Array, mask: Array) -> None:
-    """Write the spot checks as a target and its mask."""
-    for row in range(len(lanes)):
-        view = views[lanes[row]]
-        for index in range(BINS):
-            target[row, index] = view.checks[index] > 0
-            mask[row, index] = view.checks[index] != 0
+@inlined
+def target(state: Record, out: Array, known: Array, tables: Record) -> None:
+    """The spot checks."""
+    for index in range(BINS):
+        out[index] = state.observation.checks[index] > 0
+        known[index] = state.observation.checks[index] != 0
 
 
 @inlined

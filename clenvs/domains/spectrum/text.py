@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.text_domain import NotUnderstoodError, TextForm
-from clenvs.domains.one_step.base import named
+from clenvs.core.env.text.domain import NotUnderstoodError, TextForm
+from clenvs.domains.parts.one_step.base import named
 from clenvs.domains.spectrum import wording
 from clenvs.domains.spectrum.domain import Spectrum
 from clenvs.domains.spectrum.rules import OBSERVATION, SPOT_CHECKS

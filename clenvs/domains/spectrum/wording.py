@@ -3,7 +3,7 @@
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.jit import Record
+from clenvs.core.kernels.jit import Record
 from clenvs.domains.spectrum.rules import FULL_SCALE
 from clenvs.domains.spectrum.world import BINS
 

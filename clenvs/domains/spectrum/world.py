@@ -4,10 +4,12 @@ A world has a founding plan of twelve transmitters. Each concept departs from th
 way, so any two concepts share about half of their transmitters.
 """
 
+import math
+
 import numpy as np
 
-from clenvs.core import draw
-from clenvs.core.jit import Record, inlined, kernel
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import Record, inlined, kernel
 
 BINS = 192
 NARROWEST, WIDEST = 2, 5  # bins
@@ -83,7 +85,7 @@ def generate(band: Record, world: int, concept: int) -> None:
 @inlined
 def draw_power(source: Record) -> float:
     """A mean signal-to-noise ratio, linear, for a transmitter or an interferer."""
-    return np.exp(draw.between(source, WEAKEST, STRONGEST) * (np.log(10.0) / 10.0))
+    return math.exp(draw.between(source, WEAKEST, STRONGEST) * (math.log(10.0) / 10.0))
 
 
 @inlined

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError, unknown
+from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.domains.streams import downloads, idx
 
 #: The arrays of an ``.npz``, in each spelling: training images and labels, then held-out ones.
@@ -68,16 +68,26 @@ class Dataset:
     def __deepcopy__(self, memo: dict[Any, Any]) -> "Dataset":
         return self
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dataset, (self.train, self.test)
+
+
+def is_named(data: Any) -> bool:
+    """Whether ``data`` is the name of a data set that any machine can download."""
+    return isinstance(data, str) and data.lower() in downloads.SOURCES
+
 
 def load(data: Any) -> Dataset:
     """A data set. Its files are read once a process, unless they change."""
+    if isinstance(data, Dataset):
+        return data
     if not isinstance(data, str | os.PathLike):
         raise ConfigError(
             f"data must be a data set's name, a folder or an .npz file, not {type(data).__name__}"
         )
     path, name = Path(data).expanduser(), None
-    if isinstance(data, str) and data.lower() in downloads.SOURCES:
-        name = data.lower()
+    if is_named(data):
+        name = str(data).lower()
         files = downloads.fetch(name)
     elif os.path.isdir(path):
         files = [idx.find(path, file) for file in idx.FILES]

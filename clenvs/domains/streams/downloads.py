@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 from typing import NamedTuple
 
-from clenvs.core.errors import ConfigError
+from clenvs.core.config.errors import ConfigError
 from clenvs.domains.streams import idx
 
 TIMEOUT_SECONDS = 30

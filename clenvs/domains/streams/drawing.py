@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from clenvs.core.batches import Array
-from clenvs.domains.canvas import AMBER, BLUE, BOLD, INK, Canvas
+from clenvs.domains.parts.canvas import AMBER, BLUE, BOLD, INK, Canvas
 
 COLUMNS, ROWS, TILE = 7, 3, 80
 

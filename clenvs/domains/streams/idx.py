@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError
+from clenvs.core.config.errors import ConfigError
 
 FILES = (
     "train-images-idx3-ubyte",

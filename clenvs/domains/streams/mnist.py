@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core import checks, draw
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
+from clenvs.core.kernels import draw
 from clenvs.domains.streams import datasets
 from clenvs.domains.streams.layout import Layout
 from clenvs.domains.streams.stream import Stream, checked
@@ -56,6 +57,9 @@ class _Dealt(Stream):
         orders = [_order(len(rows), (*key, each)) for each in epochs]
         dealt = (orders[0] if len(orders) == 1 else np.concatenate(orders))[first : first + count]
         return self._scaled(self.altered(images[rows[dealt]], parameters)), within[dealt]
+
+    def file_contents(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        return {} if datasets.is_named(keywords.get("data", "mnist")) else {"data": self.dataset}
 
     def altered(self, images: Array, parameters: dict[str, Any]) -> Array:
         """The images as a task shows them."""

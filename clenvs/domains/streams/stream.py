@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from clenvs.core import checks
 from clenvs.core.batches import Array
-from clenvs.core.domain import Domain, Outcome
-from clenvs.core.errors import ConfigError
-from clenvs.core.schedule import Phase, Schedule
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
+from clenvs.core.env.domain import Domain, Outcome
+from clenvs.core.env.schedule import Phase, Schedule
 from clenvs.domains.streams.layout import SCENARIOS, WITHHELD, Layout
 
 MAX_TASKS = 1000

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core import checks
 from clenvs.core.batches import Array
-from clenvs.core.errors import ConfigError
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
 from clenvs.domains.streams import gratings
 from clenvs.domains.streams.layout import Layout
 from clenvs.domains.streams.stream import MAX_TASKS, Stream, checked

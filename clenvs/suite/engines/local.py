@@ -69,7 +69,7 @@ class LocalEngine:
         context = multiprocessing.get_context("spawn")  # a fork would inherit the store's lock
         ours, theirs = context.Pipe()
         process = context.Process(target=_serve, args=(theirs,))
-        with exported(one_thread()), _deaf():
+        with exported(one_thread()), _ignoring_interrupts():
             process.start()
         theirs.close()
         self._processes[ours] = process
@@ -85,7 +85,7 @@ class LocalEngine:
 
 
 @contextmanager
-def _deaf() -> Iterator[None]:
+def _ignoring_interrupts() -> Iterator[None]:
     """A process started within this ignores Ctrl-C, which is the command's to deal with."""
     on_main = threading.current_thread() is threading.main_thread()
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN) if on_main else None

@@ -10,7 +10,7 @@ from typing import Any
 
 import ray
 
-from clenvs.core.errors import ConfigError
+from clenvs.core.config.errors import ConfigError
 from clenvs.suite.engines import cores, exported, one_thread
 from clenvs.suite.job import Event, Job, work
 

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from clenvs.core.batches import Array
-from clenvs.evaluation.intervals import Estimate, critical_t
-from clenvs.evaluation.result import Samples
+from clenvs.evaluation.stats.intervals import Estimate, critical_t
+from clenvs.evaluation.stats.result import Samples
 
 RESAMPLES = 2000
 _BLOCK = 1 << 21  # resampled lifetimes held at once

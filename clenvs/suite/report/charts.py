@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from clenvs.evaluation.intervals import Estimate
-from clenvs.evaluation.plots import COLOURS, draw_curves, literal
+from clenvs.evaluation.stats.intervals import Estimate
+from clenvs.evaluation.stats.plots import COLOURS, draw_curves, literal
 from clenvs.suite.report.formats import heading
 from clenvs.suite.report.leaderboard import COSTS, Board, Entry, frontier
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clenvs.evaluation import metrics
-from clenvs.evaluation.intervals import Estimate
+from clenvs.evaluation.stats import metrics
+from clenvs.evaluation.stats.intervals import Estimate
 from clenvs.suite.report.leaderboard import COSTS, Board, Entry
 
 FIGURES = [*metrics.FORMULAS, "normalized_reward_iqm", "normalized_gain_iqm", *COSTS]

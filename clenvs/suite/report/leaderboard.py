@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.evaluation import metrics
-from clenvs.evaluation.comparison import paired_difference
-from clenvs.evaluation.curves import Curve, curves_of
-from clenvs.evaluation.intervals import Estimate, mean_estimate
-from clenvs.evaluation.result import Result, Samples
-from clenvs.evaluation.setting import Terms
+from clenvs.evaluation.stats import metrics
+from clenvs.evaluation.stats.comparison import paired_difference
+from clenvs.evaluation.stats.curves import Curve, curves_of
+from clenvs.evaluation.stats.intervals import Estimate, mean_estimate
+from clenvs.evaluation.stats.result import Result, Samples
+from clenvs.evaluation.stats.terms import Terms
 from clenvs.suite.report.bootstrap import Resampled, aggregate
 from clenvs.suite.results import Results
 

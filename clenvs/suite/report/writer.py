@@ -12,15 +12,15 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-import clenvs
-from clenvs.core import checks
-from clenvs.core.errors import ConfigError
-from clenvs.evaluation import metrics
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
+from clenvs.evaluation.stats import metrics
 from clenvs.suite.report import formats
 from clenvs.suite.report.charts import charts
 from clenvs.suite.report.leaderboard import Board, make_boards
 from clenvs.suite.results import Results, load
 from clenvs.suite.store import slug, write_atomically
+from clenvs.version import __version__
 
 TABLE_FORMATS = {"csv": formats.as_csv, "md": formats.as_markdown, "tex": formats.as_latex}
 PLOT_FORMATS = ("pdf", "png")
@@ -71,7 +71,7 @@ def write_report(folder: str | os.PathLike[str], export: Collection[str] = ()) -
     page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined)
     files[home / "report.html"] = page.render(
         name=home.resolve().name,
-        version=clenvs.__version__,
+        version=__version__,
         sections=list(zip(boards, pictures, strict=True)),
         formats=formats,
         formulas=metrics.FORMULAS,

@@ -3,7 +3,7 @@
 import re
 
 import clenvs
-from clenvs.core.text_domain import TextDomain
+from clenvs.core.env.text.domain import TextDomain
 
 COLOURS = ("red", "green", "blue", "yellow")
 TEXT_AGENTS = ["llm-context", "llm-notepad", "llm-memory", "llm-playbook"]

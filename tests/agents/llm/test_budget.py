@@ -5,7 +5,7 @@ import threading
 import pytest
 
 import clenvs
-from clenvs.core.errors import RunStoppedError
+from clenvs.core.config.errors import RunStoppedError
 from tests.agents.llm.server import completion
 from tests.agents.llm.tasks import evaluate
 

@@ -11,7 +11,7 @@ import pytest
 import clenvs
 from clenvs.agents.llm import OverlongError
 from clenvs.cli.main import main
-from clenvs.core.errors import IncompatibleError, RunStoppedError
+from clenvs.core.config.errors import IncompatibleError, RunStoppedError
 from tests.agents.llm.server import HANG_UP, Answer, completion, error
 from tests.agents.llm.tasks import SECRETS, diligent, evaluate, is_review, secrets_in
 from tests.toys import DOORS, own_loop

@@ -9,7 +9,7 @@ import pytest
 import clenvs
 from clenvs.agents.llm import Memory, Reply
 from clenvs.agents.llm.embedding import hashed_words
-from clenvs.core import registry
+from clenvs.core.config import registry
 from clenvs.wrappers import StatelessReset
 from tests.agents.llm import tasks
 from tests.agents.llm.server import Answer

@@ -4,10 +4,10 @@ import numpy as np
 from gymnasium import spaces
 
 import clenvs
-from clenvs.core.agent_factory import AgentFactory
-from clenvs.evaluation.arm import play_arm
-from clenvs.evaluation.player import Player
-from clenvs.evaluation.setting import Setting
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.evaluation.play.arm_run import play_arm
+from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.evaluation.play.player import Player
 
 LEARNERS = {
     "online": {},
@@ -62,13 +62,13 @@ def phases(*lengths):
 
 def rewards(id, name, seeds, env_kwargs, stateful=True, **kwargs):
     factory = AgentFactory(name, id, {"device": "cpu", **kwargs})
-    return play_arm(Setting(id, env_kwargs), factory, np.array(seeds), stateful).rewards
+    return play_arm(EnvConfig(id, env_kwargs), factory, np.array(seeds), stateful).rewards
 
 
 def played(id, name, instances, seeds=(0, 1, 2), env_kwargs=None, **kwargs):
     """A player, after its first instances."""
     factory = AgentFactory(name, id, {"device": "cpu", **LEARNERS[name], **kwargs})
-    player = Player(Setting(id, env_kwargs), factory, np.array(seeds))
+    player = Player(EnvConfig(id, env_kwargs), factory, np.array(seeds))
     for instance in range(instances):
         player.play(instance)
     return player

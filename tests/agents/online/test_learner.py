@@ -11,7 +11,7 @@ from gymnasium import spaces
 import clenvs
 from clenvs.agents.online.learner import Online
 from clenvs.agents.online.networks import each
-from clenvs.core.errors import IncompatibleError
+from clenvs.core.config.errors import IncompatibleError
 from clenvs.wrappers import StatelessReset
 from tests.agents.online.lifetimes import ACTIONS, CUES, LEARNERS, phases, played, rewards
 from tests.toys import DOORS, own_loop

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 import clenvs
 from clenvs.agents.online.base import FOLDER, find_base
-from clenvs.core.errors import IncompatibleError
+from clenvs.core.config.errors import IncompatibleError
 from tests.agents.online.lifetimes import phases, rewards
 from tests.toys import DOORS
 

@@ -26,9 +26,9 @@ def test_a_remedy_changes_the_weights_unless_its_strength_is_0(name, knob):
 )
 def test_replay_and_ewc_keep_more_of_a_concept_that_left(name, keywords):
     schedule = [*phases(80, 20), {"concept": 0, "instances": 3}]
-    setting = {"actions": "box", "schedule": schedule}
-    plain = rewards(CUES, "online", range(8), setting)[:, -3:].mean()
-    assert rewards(CUES, name, range(8), setting, **keywords)[:, -3:].mean() > plain + 0.05
+    env_kwargs = {"actions": "box", "schedule": schedule}
+    plain = rewards(CUES, "online", range(8), env_kwargs)[:, -3:].mean()
+    assert rewards(CUES, name, range(8), env_kwargs, **keywords)[:, -3:].mean() > plain + 0.05
 
 
 def test_no_strength_makes_ewc_overshoot():

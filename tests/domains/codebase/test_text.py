@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clenvs.core.text_domain import NotUnderstoodError
+from clenvs.core.env.text.domain import NotUnderstoodError
 from clenvs.domains.codebase.commands import Command, parse
 
 

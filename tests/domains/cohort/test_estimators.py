@@ -2,18 +2,19 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from clenvs.domains.cohort.estimators import bits_gained, kaplan_meier
+from clenvs.domains.cohort.estimators import LEAVING, bits_gained, kaplan_meier
 from clenvs.domains.cohort.world import HORIZONS, MONTHS
 
 
 @pytest.mark.parametrize(("count", "longest"), [(1, 48), (5, 20), (30, 48), (240, MONTHS)])
 def test_kaplan_meier_agrees_with_scipy(count, longest):
     rng, survival = np.random.default_rng(count), np.empty(len(HORIZONS), np.float32)
+    leaving = np.ones(LEAVING, np.int32)
     for _ in range(10):
         months = rng.integers(1, longest + 1, count, np.uint8)
         died, members = rng.integers(2, size=(2, count), dtype=np.uint8)
         members[0] = 1
-        assert kaplan_meier(months, died, members, survival) == members.sum()
+        assert kaplan_meier(months, died, members, survival, leaving) == members.sum()
         sample = stats.CensoredData.right_censored(months[members > 0], died[members > 0] == 0)
         assert survival == pytest.approx(stats.ecdf(sample).sf.evaluate(HORIZONS), abs=1e-6)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import clenvs
 from clenvs.domains.database import answers, questions
 from clenvs.domains.database.subjects import SUBJECTS
-from clenvs.domains.sql import sandbox
+from clenvs.domains.parts.sql import sandbox
 
 ID = "CL/DatabaseText-v0"
 NUMBER, NAME = (

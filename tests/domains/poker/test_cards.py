@@ -1,4 +1,3 @@
-import hashlib
 import itertools
 
 import numba
@@ -7,9 +6,9 @@ import pokerkit
 import pytest
 from scipy import stats
 
-from clenvs.agents.scripted.poker import odds
-from clenvs.core import draw
+from clenvs.core.kernels import draw
 from clenvs.domains.poker import cards, holdings, strength
+from clenvs.domains.poker.tables import TABLES
 
 
 def as_set(dealt):
@@ -17,8 +16,8 @@ def as_set(dealt):
 
 
 @numba.njit
-def values_of(sets):
-    return np.array([cards.evaluate(each) for each in sets])
+def values_of(sets, tables):
+    return np.array([cards.evaluate(each, tables) for each in sets])
 
 
 def test_all_five_card_hands_fall_into_the_known_numbers():
@@ -26,7 +25,7 @@ def test_all_five_card_hands_fall_into_the_known_numbers():
     sets = bits
     for _ in range(4):
         sets = np.concatenate([sets[sets < bit] | bit for bit in bits])
-    values = values_of(sets)
+    values = values_of(sets, TABLES)
     counts = [1_302_540, 1_098_240, 123_552, 54_912, 10_200, 5_108, 3_744, 624, 40]
     assert np.bincount(values >> 26).tolist() == counts
     assert len(np.unique(values)) == 7_462
@@ -42,7 +41,7 @@ def test_pokerkit_orders_hands_alike():
         for deck, size in itertools.product(decks, [5, 6, 7, 7])
         for _ in range(100)
     ]
-    ours = [cards.evaluate(as_set(hand)) for hand in hands]
+    ours = [cards.evaluate(as_set(hand), TABLES) for hand in hands]
     theirs = [pokerkit.StandardHighHand.from_game(cards.name(h, "")).entry.index for h in hands]
     assert {cards.category(value) for value in ours} == set(range(9))
     assert stats.rankdata(ours).tolist() == stats.rankdata(theirs).tolist()
@@ -51,7 +50,7 @@ def test_pokerkit_orders_hands_alike():
 def test_a_deal_is_uniform_and_has_no_card_twice():
     source, deals = np.zeros(1, draw.SOURCE)[0], np.empty((40_000, 9), np.uint8)
     for deal in deals:
-        cards.deal_nine(source, deal)
+        cards.deal_nine(source, deal, TABLES)
     assert (np.diff(np.sort(deals).astype(int)) > 0).all()
     places = np.searchsorted(cards.DECK, deals)
     for first, second in itertools.combinations(places.T, 2):
@@ -72,7 +71,7 @@ def test_a_deal_is_uniform_and_has_no_card_twice():
 )
 def test_a_holding_has_its_features(hole, board, features):
     found = np.empty(len(holdings.FEATURES), np.uint8)
-    holdings.classify(*cards.parse(hole), as_set(cards.parse(board)), found)
+    holdings.classify(*cards.parse(hole), as_set(cards.parse(board)), found, TABLES)
     assert {name: n for name, n in zip(holdings.FEATURES, found, strict=True) if n} == features
 
 
@@ -83,19 +82,14 @@ def test_tabled_equity_is_near_that_of_the_very_cards():
         hole, board = deck[:2], as_set(deck[2 : 2 + shown])
         rest = 1 << rng.permuted(np.tile(deck[2 + shown :], (2000, 1)), axis=1)
         boards = board | rest[:, 2 : 7 - shown].sum(axis=1)
-        lead = values_of(boards | as_set(hole)) - values_of(boards | rest[:, :2].sum(axis=1))
+        lead = values_of(boards | as_set(hole), TABLES) - values_of(
+            boards | rest[:, :2].sum(axis=1), TABLES
+        )
         kind = (
-            holdings.classify(*hole, board, features)[0]
+            holdings.classify(*hole, board, features, TABLES)[0]
             if street
             else holdings.starting(*hole, features)
         )
         errors.append(strength.EQUITY[street, kind] / 255 - (np.sign(lead).mean() + 1) / 2)
     assert np.std(errors) < 0.035
     assert abs(np.mean(errors)) < 0.01
-
-
-@pytest.mark.parametrize("module", [strength, odds])
-def test_the_checksum_is_that_of_the_tables(module):
-    with np.load(module.TABLES) as tables:
-        content = b"".join(table.tobytes() for table in tables.values())
-    assert hashlib.sha256(content).hexdigest()[:12] == module.CHECKSUM

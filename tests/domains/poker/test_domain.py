@@ -7,6 +7,7 @@ from clenvs.domains.poker import cards, observation, opponent, rules, world
 from clenvs.domains.poker.observation import FIELDS
 from clenvs.domains.poker.rules import ALL_IN, CALL, FOLD, HALF_POT, MIN_RAISE, POT
 from clenvs.domains.poker.strength import GRADE, GRADES
+from clenvs.domains.poker.tables import TABLES
 
 ID = "CL/Poker-v0"
 
@@ -15,16 +16,16 @@ def played(*actions, dealt="As Ad Kh Qh 2h 7h Tc 3s 9d"):
     """A hand in which seat 0 has the button."""
     hand = np.zeros(1, rules.HAND)[0]
     hand["cards"] = cards.parse(dealt)
-    rules.start(hand, 0)
+    rules.start(hand, 0, TABLES)
     for action in actions:
         assert rules.MASKS[hand["legal"], action]
-        rules.play(hand, action)
+        rules.play(hand, action, TABLES)
     return hand
 
 
 def view(hand, seat=0):
     seen = np.empty(observation.SIZE, np.float32)
-    observation.encode(hand, seat, 0.0, seen)
+    observation.encode(hand, seat, 0.0, seen, TABLES)
     return seen
 
 
@@ -97,9 +98,9 @@ def test_a_hand_that_the_opponent_folds_at_once_takes_a_step():
 def test_runouts_give_an_all_in_its_equity():
     hand = played(CALL, CALL, CALL, CALL, ALL_IN, CALL)
     # On this turn, 9 hearts of 44 cards win for seat 1.
-    assert rules.winnings(hand, 1) == 100
-    assert rules.winnings(hand, 10_000) == pytest.approx(100 * (35 - 9) / 44, abs=2.5)
-    assert rules.winnings(played(*[CALL] * 6, ALL_IN, CALL), 100) == 100
+    assert rules.winnings(hand, 1, TABLES) == 100
+    assert rules.winnings(hand, 10_000, TABLES) == pytest.approx(100 * (35 - 9) / 44, abs=2.5)
+    assert rules.winnings(played(*[CALL] * 6, ALL_IN, CALL), 100, TABLES) == 100
 
 
 def test_runouts_cut_noise_without_bias():
@@ -123,13 +124,15 @@ def test_a_bad_keyword_is_refused(keywords):
 def test_an_opponent_plays_by_its_table(actions):
     traits, hand = np.array([0.8, -0.3, 0.9, 0.7, -0.6, 0.4]), played(*actions)
     policy = np.empty((4, opponent.SPOTS, len(opponent.MOVES), GRADES), np.float32)
-    opponent.tabulate(traits, policy)
+    opponent.tabulate(traits, policy, TABLES)
     assert policy.sum(axis=2) == pytest.approx(1, abs=1e-6)
     seat, street = int(hand["turn"]), hand["street"]
     spot = opponent.SPOT[hand["bets"][seat], hand["bets"][1 - seat]]
     for equity in (80, 140, 240):
         hand["equity"] = equity
-        chosen = np.bincount([opponent.choose(hand, traits) for _ in range(5000)], minlength=6)
+        chosen = np.bincount(
+            [opponent.choose(hand, traits, TABLES) for _ in range(5000)], minlength=6
+        )
         tabled = policy[street, spot, :, GRADE[street, equity]]
         assert chosen[opponent.MOVES] / 5000 == pytest.approx(tabled, abs=0.025)
 

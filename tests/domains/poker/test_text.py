@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clenvs
-from clenvs.core.text_domain import NotUnderstoodError
+from clenvs.core.env.text.domain import NotUnderstoodError
 from clenvs.domains.poker.rules import ALL_IN, CALL, FOLD, HALF_POT, MIN_RAISE, POT
 
 ID = "CL/PokerText-v0"

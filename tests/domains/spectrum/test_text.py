@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from clenvs.core.text_domain import NotUnderstoodError
+from clenvs.core.env.text.domain import NotUnderstoodError
 from clenvs.domains.spectrum.text import SpectrumText
 
 

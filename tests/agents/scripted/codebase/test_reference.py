@@ -7,11 +7,11 @@ import pytest
 
 from clenvs.agents.scripted.codebase import literacy
 from clenvs.agents.scripted.codebase.memory import FixedMemory, Memory, form_key
-from clenvs.core.agent_factory import AgentFactory
+from clenvs.core.agent.factory import AgentFactory
 from clenvs.domains.codebase import flaws, sandbox
 from clenvs.domains.codebase.project import project_of
-from clenvs.evaluation.arm import play_arm
-from clenvs.evaluation.setting import Setting
+from clenvs.evaluation.play.arm_run import play_arm
+from clenvs.evaluation.play.env_config import EnvConfig
 
 NUMERIC, TEXT = "CL/Codebase-v0", "CL/CodebaseText-v0"
 SCHEDULE = [{"concept": concept, "instances": 20} for concept in (0, 1, 0)]
@@ -19,8 +19,8 @@ SCHEDULE = [{"concept": concept, "instances": 20} for concept in (0, 1, 0)]
 
 @functools.cache
 def rewards(id, name, stateful=True):
-    setting = Setting(id, {"schedule": SCHEDULE})
-    return play_arm(setting, AgentFactory(name, id), np.arange(2), stateful).rewards
+    config = EnvConfig(id, {"schedule": SCHEDULE})
+    return play_arm(config, AgentFactory(name, id), np.arange(2), stateful).rewards
 
 
 def test_the_oracle_solves_everything_alike_in_both_forms():
@@ -71,6 +71,6 @@ def test_the_docstrings_and_the_readme_say_how_every_site_must_be():
 
 
 def test_memory_of_other_worlds_costs_steps_but_does_not_stop_adaptive():
-    setting = Setting(NUMERIC, {"schedule": SCHEDULE[:1], "world": "fresh"})
-    earned = play_arm(setting, AgentFactory("adaptive", NUMERIC), np.arange(2), True).rewards
+    config = EnvConfig(NUMERIC, {"schedule": SCHEDULE[:1], "world": "fresh"})
+    earned = play_arm(config, AgentFactory("adaptive", NUMERIC), np.arange(2), True).rewards
     assert (earned > 0).mean() > 0.9

@@ -6,7 +6,7 @@ import clenvs
 from clenvs.agents.scripted.database import analysts, reading
 from clenvs.domains.database import naming, questions, surveys, wording
 from clenvs.domains.database.subjects import SUBJECTS
-from clenvs.domains.sql.result import Result
+from clenvs.domains.parts.sql.result import Result
 
 NUMERIC, TEXT = "CL/Database-v0", "CL/DatabaseText-v0"
 ONE_QUERY = 1 - 1 / 15

@@ -7,6 +7,7 @@ from scipy import stats
 import clenvs
 from clenvs.agents.scripted.poker import belief, evidence, library, vectors
 from clenvs.domains.poker import observation, opponent, rules, world
+from clenvs.domains.poker.tables import TABLES
 
 ID = "CL/Poker-v0"
 
@@ -24,7 +25,7 @@ def play(name, worlds=192, told=lambda truth: truth, **keywords):
             seen = lanes.domain.observe(playing)
             actions = agent.act(seen, {}, playing)
             assert lanes.action_mask(playing)[np.arange(len(playing)), actions].all()
-            rewards[playing, number], done, cut = lanes.step(playing, actions)
+            _, rewards[playing, number], done, cut, _ = lanes.play(playing, actions)
             after = lanes.domain.observe(playing)
             agent.learn(clenvs.Step(seen, actions, None, after, done, cut, {}), playing)
             playing = playing[~done]
@@ -69,7 +70,7 @@ def test_the_evidence_is_what_the_opponent_did():
     seen = np.empty(observation.SIZE, np.float32)
     moves = np.empty(evidence.MAX_EVIDENCE, evidence.EVIDENCE)
     for key in range(500):
-        rules.deal(hand, key, key % 2)
+        rules.deal(hand, key, key % 2, TABLES)
         made = []
         while not hand["over"]:
             nearest = rules.NEAREST[hand["legal"]]
@@ -79,8 +80,8 @@ def test_the_evidence_is_what_the_opponent_did():
                 alike = alike[alike > 0] if action != rules.FOLD else alike
                 spot = opponent.SPOT[hand["bets"][1], hand["bets"][0]]
                 made.append((hand["street"], spot, alike[0], alike[-1]))
-            rules.play(hand, action)
-        observation.encode(hand, 0, 0.0, seen)
+            rules.play(hand, action, TABLES)
+        observation.encode(hand, 0, 0.0, seen, TABLES)
         gathered = moves[: evidence.gather(seen, moves)].tolist()
         assert gathered == (
             made if hand["counts"].max() <= observation.SLOTS else made[: len(gathered)]
@@ -94,7 +95,7 @@ def test_the_likelihoods_point_to_the_true_traits():
     for _ in range(500):
         seen, _, done, _, _ = envs.step(rng.choice([1, 1, 1, 1, 3, 4, 5], 64))
         hands = np.empty((done.sum(), library.SIZE), np.float32)
-        belief.likelihoods(known.chances, seen[done], hands)
+        belief.likelihoods(known.chances, seen[done], hands, TABLES)
         logs[done] += np.log(hands)
     for name, guesses in zip(world.TRAITS, known.traits[:, logs.argmax(1)], strict=True):
         assert np.corrcoef(guesses, envs.truth()[name])[0, 1] > 0.6, name

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from clenvs.agents.structure.capacity import CapacityWarning
-from clenvs.agents.structure.masking import share
-from clenvs.agents.structure.packing import FREE
+from clenvs.agents.neural.structure.capacity import CapacityWarning
+from clenvs.agents.neural.structure.masking import share
+from clenvs.agents.neural.structure.packing import FREE
 from tests.architectures import copies, lifetime, logits, same
 from tests.streams import SPLIT
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from clenvs.agents.neural.structure.capacity import CapacityWarning
 from clenvs.agents.streams.examples import Examples
-from clenvs.agents.structure.capacity import CapacityWarning
 from tests.architectures import copies, lifetime, logits, same
 from tests.streams import SPLIT
 

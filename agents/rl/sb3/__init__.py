@@ -1,0 +1,1 @@
+"""The policies that run on stable-baselines3."""

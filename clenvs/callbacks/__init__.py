@@ -1,0 +1,1 @@
+"""Measures a model from inside another library's training loop."""

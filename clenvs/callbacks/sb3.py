@@ -1,0 +1,135 @@
+"""A callback that logs what a stable-baselines3 model has learned, while it trains."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.batches import Array
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError, require
+from clenvs.core.config.loading import load
+from clenvs.core.env.clock import Clock
+from clenvs.evaluation.evaluate import evaluate
+from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.evaluation.play.player import Player
+from clenvs.evaluation.play.probes import probe
+
+require("stable_baselines3")
+
+from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
+
+_AGENT = "clenvs.agents.rl.sb3.agent:SB3Agent"
+#: Keywords of an environment's spec that say nothing of its worlds.
+_MECHANICS = ("domain", "num_envs", "vectorization_mode", "autoreset_mode", "render_mode")
+
+
+class GainCallback(BaseCallback):
+    """Logs gain and probes under ``clenvs/``. Frozen copies play, in environments of their own.
+
+    A model's memory is its weights. So the stateless arm is the model as training found it, and
+    ``gain`` is the lead over that, on held-out instances of the concept that training is in.
+    ``probe_N`` is the reward on concept N.
+
+    Args:
+        every: Training steps between reports. The last is made when training ends.
+        probes: Held-out instances of each concept, in each lane.
+        lanes: How many of the training lanes' worlds are probed.
+        lifetimes: Whole lifetimes to ``evaluate`` too, on the test split, for a model that learns
+            in context. They give ``lifetime_gain`` and ``lifetime_normalized_reward``.
+        wrappers: Single wrappers, such as ``History``, that the model needs to see aright.
+        stateless: The model to measure the gain from, when training is being resumed.
+        id, env_kwargs: By default, those that the training environment was made with.
+    """
+
+    def __init__(
+        self,
+        every: int = 50_000,
+        probes: int = 32,
+        *,
+        lanes: int = 4,
+        lifetimes: int = 0,
+        wrappers: Sequence[Callable[[Any], Any]] | None = None,
+        stateless: Any = None,
+        id: str | None = None,
+        env_kwargs: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        self.every, self.probes = checks.whole("every", every, 1), checks.whole("probes", probes, 1)
+        self.lanes, self.lifetimes = (
+            checks.whole("lanes", lanes, 1),
+            checks.whole("lifetimes", lifetimes),
+        )
+        self.wrappers, self.id, self.env_kwargs = wrappers, id, env_kwargs
+        #: Each report's figures, with the ``steps`` at which it was made.
+        self.reports: list[dict[str, float]] = []
+        self._stateless = stateless and load(_AGENT)(stateless)
+        self._before: tuple[Any, Array] | None = None
+
+    def _on_training_start(self) -> None:
+        envs, id, keywords = self.training_env, self.id, dict(self.env_kwargs or {})
+        spec: Any = envs.get_attr("spec", 0)[0] if envs.has_attr("spec") else None
+        clock = envs.get_attr("clock", 0)[0] if envs.has_attr("clock") else None
+        if not isinstance(clock, Clock) or not (id or spec):
+            raise ConfigError("GainCallback needs a model that trains on an environment of clenvs")
+        if id is None:
+            own = {key: value for key, value in spec.kwargs.items() if key not in _MECHANICS}
+            # StatelessReset may have changed the world since the spec was written.
+            id, keywords = spec.id, {**own, "world": clock.world, **keywords}
+        self._config = EnvConfig(id, keywords, self.wrappers)
+        self._stateless = self._stateless or load(_AGENT)(self.model)
+        self._due = self.model.num_timesteps + self.every
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps >= self._due:
+            self._due = self.num_timesteps + self.every
+            self._report()
+        return True
+
+    def _on_training_end(self) -> None:
+        self._report()
+
+    def _report(self) -> None:
+        config, agent = self._config, load(_AGENT)(self.model)
+        clocks = self.training_env.get_attr("clock", range(min(self.lanes, self.model.n_envs)))
+        # The lanes of a native VecEnv share one clock, and other environments have one each.
+        cursors = np.array(
+            [clock.cursors[lane % len(clock.cursors)] for lane, clock in enumerate(clocks)]
+        )
+        seeds, concepts = cursors["seed"], config.terms.schedule.concepts
+        if self._before is None or self._before[0] != (config.terms, seeds.tolist()):
+            self._before = (config.terms, seeds.tolist()), self._probe(self._stateless, seeds)
+        now = self._probe(agent, seeds)
+        current = np.arange(len(seeds)), np.searchsorted(concepts, cursors["new"]) % len(concepts)
+        reward, stateless = now[current].mean(), self._before[1][current].mean()
+        figures = {"gain": reward - stateless, "reward": reward, "stateless_reward": stateless}
+        figures |= {f"probe_{c}": mean for c, mean in zip(concepts, now.mean(axis=0), strict=True)}
+        if self.lifetimes:
+            held_out = {**config.keywords, "split": "test"}
+            result = evaluate(
+                config.id,
+                agent,
+                self.lifetimes,
+                env_kwargs=held_out,
+                wrappers=self.wrappers,
+                progress=False,
+            )
+            for name in ("gain", "normalized_reward"):
+                if figure := result.figures[name]:
+                    figures[f"lifetime_{name}"] = figure.mean
+        for name, value in figures.items():
+            self.logger.record(f"clenvs/{name}", float(value))
+        self.logger.dump(self.model.num_timesteps)
+        self.reports.append(
+            {"steps": self.model.num_timesteps, **{k: float(v) for k, v in figures.items()}}
+        )
+
+    def _probe(self, agent: Any, seeds: Array) -> Array:
+        """Lanes by concepts. Only a model with a memory can use a warm-up."""
+        config = self._config
+        remembers = (agent.remembers or config.wrappers) and config.prototype.probe_warmup
+        warmup = config.terms.window if remembers else 0
+        with closing(Player(config, AgentFactory(agent, config.id), seeds)) as player:
+            return probe(player, config.terms.schedule.concepts, self.probes, warmup)[0]

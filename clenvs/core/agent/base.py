@@ -1,0 +1,209 @@
+"""The interfaces of an agent: ``Agent`` for one world, ``BatchAgent`` for many."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from gymnasium import Space
+
+from clenvs.core.agent import memory
+from clenvs.core.batches import Array, Batch, Info
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import kernel
+from clenvs.core.kernels.lane_random import LaneRandom
+
+
+class Step(NamedTuple):
+    """One transition. For a ``BatchAgent``, each field has one row for each lane still playing."""
+
+    observation: Any
+    action: Any
+    reward: Any
+    next_observation: Any
+    terminated: Any
+    truncated: Any
+    #: The info that followed the action.
+    info: Info
+
+    @property
+    def done(self) -> Any:
+        """Whether the instance is over, for either reason."""
+        return self.terminated | self.truncated
+
+
+class AgentBase:
+    """What an agent states about itself, whether it holds one world or many."""
+
+    #: Raised whenever the agent's play changes. A store never mixes two revisions.
+    revision: int = 1
+    #: The constructor's keywords that concern the run. ``settings`` gets the domain's public
+    #: settings. ``account`` gets an ``Account``, and makes the agent's jobs run one at a time.
+    #: ``device`` lets a cluster give it a GPU. A constructor that is written without this
+    #: declaration has those of the three that it names.
+    run_keywords: ClassVar[tuple[str, ...]]
+    #: An oracle sets this, and is then told the hidden parameters before each instance.
+    privileged: bool = False
+    #: ``"control"`` keeps an agent outside every ranking.
+    role: ClassVar[str] = "method"
+    #: The most worlds that an evaluation should hold at once, if memories are large.
+    max_worlds: int | None = None
+    #: Attributes that the default snapshot leaves alone, such as a client or a frozen model.
+    not_memory: tuple[str, ...] = ()
+    #: Keywords that change no result, such as a budget. A resumed run may give other values.
+    incidental: tuple[str, ...] = ()
+
+    @classmethod
+    def concurrency(cls, **kwargs: Any) -> int:
+        """How many lanes an agent built with these keywords serves in the time of one.
+
+        The stateless arm plays several instances of a world side by side to fill that many.
+        """
+        return 1
+
+    def close(self) -> None:
+        """Release threads, connections and files."""
+
+
+class Agent(AgentBase, ABC):
+    """An agent in one world, built as ``Mine(observation_space, action_space, seed, **kwargs)``.
+
+    Every attribute that it sets is its memory, unless ``not_memory`` names it.
+    """
+
+    def __init__(
+        self, observation_space: Space[Any], action_space: Space[Any], seed: int = 0
+    ) -> None:
+        self.observation_space = observation_space
+        self.action_space = action_space
+        self.seed = seed
+        self.rng = np.random.default_rng(seed)
+        self.charges: dict[str, float] = {}
+
+    @abstractmethod
+    def act(self, observation: Any, info: Info) -> Any:
+        """Choose an action."""
+
+    def learn(self, step: Step) -> None:
+        """Learn from what an action led to."""
+
+    def tell(self, parameters: dict[str, Any]) -> None:
+        """Take the current concept's hidden parameters. Only a ``privileged`` agent is told."""
+        self.told = parameters
+
+    def snapshot(self) -> Any:
+        """The memory, as a value that later learning doesn't change."""
+        return memory.snapshot(self)
+
+    def restore(self, state: Any) -> None:
+        """Go back to a snapshot, which stays usable. ``rng`` and charges are left alone."""
+        memory.restore(self, state)
+
+    def charge(self, tokens: float = 0, dollars: float | None = None, **counts: float) -> None:
+        """Add to the cost. Tokens without dollars make the dollars unknown."""
+        for name, amount in _amounts(tokens, dollars, counts).items():
+            self.charges[name] = self.charges.get(name, 0.0) + amount
+
+    def memory_text(self) -> str | None:
+        """The memory as a person would read it, for transcripts."""
+        return None
+
+    def reseed(self, seed: int) -> None:
+        """Take another seed. Evaluation calls it on each world's copy of an agent object."""
+        self.seed = seed
+
+    def rekey(self, label: int) -> None:
+        """Restart ``rng`` from the seed and a label. Evaluation calls it before each instance."""
+        key, low = _generator_keys(self.seed, label)
+        # Setting the state is several times faster than seeding, and keeps `rng` the same object.
+        self.rng.bit_generator.state = {
+            "bit_generator": "PCG64",
+            "state": {"state": key << 64 | low, "inc": key << 1 | 1},
+            "has_uint32": 0,
+            "uinteger": 0,
+        }
+
+
+class BatchAgent(AgentBase, ABC):
+    """An agent in many worlds, each with memory of its own.
+
+    It is built as ``Mine(observation_space, action_space, seeds, **kwargs)`` from one lane's
+    spaces. ``lanes`` are the indices still playing, and the arrays beside it hold those lanes only.
+    A world's result must not depend on which worlds share its batch.
+    """
+
+    def __init__(
+        self, observation_space: Space[Any], action_space: Space[Any], seeds: Sequence[int] | Array
+    ) -> None:
+        self.observation_space = observation_space
+        self.action_space = action_space
+        self.seeds = np.array(seeds, np.int64)
+        self.rng = LaneRandom(self.seeds)
+        self.charges: dict[str, Array] = {}
+
+    @property
+    def size(self) -> int:
+        """The number of worlds."""
+        return len(self.seeds)
+
+    @abstractmethod
+    def act(self, observations: Batch, info: Info, lanes: Array) -> Any:
+        """Choose an action for each lane."""
+
+    def learn(self, step: Step, lanes: Array) -> None:
+        """Learn from what the actions led to."""
+
+    def tell(self, parameters: dict[str, Batch]) -> None:
+        """Take every lane's hidden parameters. Only a ``privileged`` agent is told."""
+        self.told = parameters
+
+    def snapshot(self) -> Any:
+        """Every world's memory, as a value that later learning doesn't change."""
+        return memory.snapshot(self)
+
+    def restore(self, state: Any, lanes: Array | None = None) -> None:
+        """Take all lanes, or some, back to a snapshot. ``rng`` and charges are left alone.
+
+        By default, a lane's memory is its row of each array, tensor or list that has one a lane.
+        """
+        if lanes is None:
+            memory.restore(self, state)
+        else:
+            memory.restore_lanes(self, state, np.asarray(lanes), self.size)
+
+    def charge(
+        self, tokens: Any = 0, dollars: Any = None, lanes: Any = None, **counts: Any
+    ) -> None:
+        """Add to the cost of ``lanes``, or of all. Tokens without dollars make those unknown."""
+        for name, amount in _amounts(tokens, dollars, counts).items():
+            totals = self.charges.setdefault(name, np.zeros(self.size))
+            totals[slice(None) if lanes is None else lanes] += amount
+
+    def memory_text(self, lane: int) -> str | None:
+        """A lane's memory as a person would read it, for transcripts."""
+        return None
+
+    def spent(self) -> dict[str, Array]:
+        """What each world has been charged so far."""
+        return {name: totals.copy() for name, totals in self.charges.items()}
+
+    def reseed(self, seeds: Sequence[int] | Array) -> None:
+        """Take other seeds, as many as before."""
+        self.seeds[:] = self.rng.seeds[:] = seeds
+
+    def rekey(self, label: int | Array) -> None:
+        """Restart ``rng`` from the seeds and a label. Evaluation calls it before each instance."""
+        self.rng.rekey(label)
+
+
+@kernel
+def _generator_keys(seed: int, label: int) -> tuple[int, int]:
+    key = draw.derive(seed, label)
+    return key, draw.derive(key, 0)
+
+
+def _amounts(tokens: Any, dollars: Any, counts: dict[str, Any]) -> dict[str, Any]:
+    if dollars is None:
+        dollars = np.where(np.asarray(tokens) > 0, math.nan, 0.0)[()]
+    return {"tokens": tokens, "dollars": dollars, **counts}

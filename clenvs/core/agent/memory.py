@@ -1,0 +1,163 @@
+"""The default snapshot of an agent: a deep copy of the attributes that are its memory."""
+
+import copy
+import pickle
+from types import CellType, FunctionType, MethodType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from clenvs.core.batches import Array
+from clenvs.core.config.errors import ConfigError
+
+_OUR_OWN = frozenset(
+    {"observation_space", "action_space", "seed", "seeds", "rng", "charges", "told", "not_memory"}
+)
+_IMMUTABLE = (int, float, bool, str, bytes, type(None))
+
+
+class _Kept:
+    """Stands in a snapshot for the agent, or an attribute that is not memory, where memory refers
+    to it. Restoring puts the agent's own back, also when the snapshot is another agent's.
+    """
+
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
+        if "agent" not in memo:
+            return self
+        return getattr(memo["agent"], self.name) if self.name else memo["agent"]
+
+
+def rebound(value: Any, old: Any, new: Any) -> Any:
+    """A function that closes over ``new`` where it did over ``old``. Other values pass as they are.
+
+    ``deepcopy`` leaves functions alone, so a copy's lambda would go on using the original agent.
+    """
+    cells = value.__closure__ if isinstance(value, FunctionType) else None
+    if not cells or not any(_holds(cell, old) for cell in cells):
+        return value
+    cells = tuple(CellType(new) if _holds(cell, old) else cell for cell in cells)
+    function = FunctionType(value.__code__, value.__globals__, None, value.__defaults__, cells)
+    function.__kwdefaults__ = value.__kwdefaults__
+    return function
+
+
+def snapshot(agent: Any) -> dict[str, Any]:
+    """Copy an agent's memory. References from it to ``rng`` and the like stay references."""
+    skipped = _skipped(agent)
+    memo: dict[Any, Any] = {id(agent): _Kept()}
+    for name, value in vars(agent).items():
+        if name in skipped and name != "told" and not isinstance(value, (*_IMMUTABLE, tuple)):
+            memo[id(value)] = _Kept(name)
+    state = {}
+    for name, value in vars(agent).items():
+        try:
+            if name not in skipped:
+                state[name] = rebound(copy.deepcopy(value, memo), agent, _Kept)
+        except (TypeError, RuntimeError) as error:
+            raise ConfigError(
+                f"{type(agent).__name__}.{name} can't be copied ({str(error).splitlines()[0]}): "
+                "name it in not_memory, or override snapshot and restore"
+            ) from error
+    return state
+
+
+def restore(agent: Any, state: dict[str, Any]) -> None:
+    """Give an agent a copy of a snapshot, and drop the attributes that it has set since."""
+    attributes, skipped = vars(agent), _skipped(agent)
+    for name in attributes.keys() - state.keys() - skipped:
+        del attributes[name]
+    memo = None  # the stateless arm restores before every instance, and a memo is slow to make
+    for name, value in state.items():
+        if type(value) not in _IMMUTABLE:
+            memo = memo or _memo(agent)
+            value = rebound(copy.deepcopy(value, memo), _Kept, agent)
+        attributes[name] = value
+
+
+def restore_lanes(agent: Any, state: dict[str, Any], lanes: Array, size: int) -> None:
+    """Restore some lanes' rows. Memory that has changed but has no row a lane is an error."""
+    if lanes.dtype == bool:
+        lanes = np.flatnonzero(lanes)
+    if len(np.unique(lanes)) == size:
+        restore(agent, state)
+        return
+    memo, seen = _memo(agent), set()
+
+    def copy_rows(now: Any, then: Any, path: str) -> None:
+        if now is then or id(now) in seen or isinstance(then, _Kept | FunctionType | MethodType):
+            return
+        if getattr(now, "ndim", 0) and len(now) == size and now.shape == np.shape(then):
+            rows = now.detach() if hasattr(now, "detach") else now
+            is_objects = isinstance(then, np.ndarray) and then.dtype == object
+            rows[lanes] = copy.deepcopy(then[lanes], memo) if is_objects else then[lanes]
+        elif isinstance(now, list) and isinstance(then, list) and len(now) == len(then) == size:
+            for lane in lanes:
+                now[lane] = copy.deepcopy(then[lane], memo)
+        elif (parts := _parts(now)) and parts.keys() == (before := _parts(then)).keys():
+            seen.add(id(now))
+            for name, part in parts.items():
+                copy_rows(part, before[name], f"{path}.{name}")
+        elif not _same(now, then):
+            raise ConfigError(
+                f"{path} has changed but has no row for each lane, so it can't be restored lane "
+                "by lane: keep it in an array, or override restore"
+            )
+
+    skipped = _skipped(agent)
+    for name, value in vars(agent).items():
+        if name not in skipped:
+            copy_rows(value, state.get(name), f"{type(agent).__name__}.{name}")
+
+
+def size_in_bytes(state: Any) -> float:
+    """A snapshot's size when pickled, or NaN if it can't be."""
+
+    class Counter:
+        total = 0
+
+        def write(self, data: Any) -> None:
+            self.total += memoryview(data).nbytes
+
+    counter = Counter()
+    try:
+        cloudpickle.dump(state, counter, protocol=5)
+    except (pickle.PicklingError, TypeError, RuntimeError):
+        return np.nan
+    return counter.total
+
+
+def _holds(cell: CellType, value: Any) -> bool:
+    try:
+        return cell.cell_contents is value
+    except ValueError:  # it is empty
+        return False
+
+
+def _skipped(agent: Any) -> frozenset[str]:
+    return _OUR_OWN.union(agent.not_memory) if agent.not_memory else _OUR_OWN
+
+
+def _memo(agent: Any) -> dict[Any, Any]:
+    attributes = vars(agent)
+    memo: dict[Any, Any] = {"agent": agent, id(agent): agent}
+    for name in attributes.keys() & _skipped(agent):
+        memo[id(attributes[name])] = attributes[name]
+    return memo
+
+
+def _parts(value: Any) -> dict[Any, Any]:
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    return {} if hasattr(value, "shape") else getattr(value, "__dict__", {})
+
+
+def _same(now: Any, then: Any) -> bool:
+    if hasattr(now, "shape"):
+        return bool(now.shape == np.shape(then) and ((now == then) | (now != now)).all())
+    return bool(now == then) or cloudpickle.dumps(now) == cloudpickle.dumps(then)

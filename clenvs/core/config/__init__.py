@@ -1,0 +1,1 @@
+"""What users give us by name or in files: errors, checks and the registries."""

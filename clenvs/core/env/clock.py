@@ -1,0 +1,226 @@
+"""Where each lane stands in its lifetime: its world, instance, concept and key."""
+
+import secrets
+import warnings
+from collections.abc import Mapping
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import ArrayLike
+
+from clenvs.core.batches import CLOCK_KEYS, Array, Info
+from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
+from clenvs.core.env.schedule import Schedule, resolve_schedule
+from clenvs.core.kernels.cursor import BY_SEED, CURSOR, FRESH, count_step, hold_out, move_on
+from clenvs.core.kernels.jit import kernel
+
+KEYWORDS = ("schedule", "stretch", "world", "split", "reveal")
+SPLITS = ("test", "train")
+REVEALS = ("nothing", "drift", "concept")
+RESEEDS_BEFORE_WARNING = 20
+
+_REVEALED = {each: CLOCK_KEYS[1 : 1 + rank] for rank, each in enumerate(REVEALS)}
+#: The fields of a cursor that a pickle keeps. The others follow from them.
+_POSITION = ("seed", "instance", "world", "concept", "probe", "steps", "earned", "done")
+
+
+class Clock:
+    """The cursors of a batch of lanes. Others may read ``cursors``, and only a clock moves them."""
+
+    def __init__(
+        self,
+        size: int,
+        presets: Mapping[str, Schedule],
+        schedule: Any = "default",
+        stretch: float = 1,
+        world: int | str | None = None,
+        split: str = "test",
+        reveal: str = "nothing",
+    ) -> None:
+        self.schedule = resolve_schedule(schedule, presets).stretched(stretch)
+        self.stretch = float(stretch)
+        self.world = world
+        self.split = checks.one_of("split", split, SPLITS)
+        self.reveal = checks.one_of("reveal", reveal, REVEALS)
+        self.cursors = np.zeros(size, CURSOR)
+        self.cursors["world"] = -1
+        self.lanes = np.arange(size)
+        self.started = False
+        self._phases = np.column_stack([self.schedule.phases, self.schedule.starts[:-1]])
+        self._train = SPLITS.index(self.split)
+        self._reseeds = 0
+        self._warned = False
+
+    @property
+    def world(self) -> int | str | None:
+        """A world's number, ``"fresh"``, or None where the seed picks it."""
+        return _world_named(self._world)
+
+    @world.setter
+    def world(self, world: int | str | None) -> None:
+        if isinstance(world, str):
+            checks.one_of("world", world, ["fresh"])
+            self._world = FRESH
+        else:
+            self._world = BY_SEED if world is None else checks.whole("world", world)
+
+    @property
+    def timetable(self) -> tuple[Array, int, int]:
+        """What a kernel needs to move a cursor on."""
+        return self._phases, self._world, self._train
+
+    def reset(self, lanes: Array, seed: Any, options: Mapping[str, Any] | None) -> None:
+        """Do what ``reset(seed=, options=)`` means for these lanes.
+
+        ``seed`` is the first lane's, or a list with a seed or None for every lane of the batch.
+        """
+        if seed is None and not options and self.started:
+            self._reseeds = 0 if self.cursors["steps"][lanes[0]] else self._reseeds
+            self.advance(lanes)
+            return
+        seeds = self._seeds(seed)[lanes]
+        jump = (options or {}).get("instance")
+        if jump is not None:
+            jump = checks.whole("instance", jump, 0, 2**62)
+        if not self.started and len(lanes) < len(self.lanes):
+            raise ConfigError("the first reset must reset every lane")
+
+        before, seeded = self.cursors[lanes], seeds >= 0
+        played = before["steps"] > 0
+        if played.any() or not self.started:
+            self._count_reseed(bool(seeded.all()) and jump is None)
+        unseeded = before["seed"] if self.started else secrets.randbits(62) + lanes
+        self.cursors["seed"][lanes] = np.where(seeded, seeds, unseeded)
+        instances = np.where(seeded, 0, before["instance"] + played)
+        self.jump(lanes, instances if jump is None else jump)
+
+    def require_started(self) -> None:
+        """Raise unless a lifetime has started."""
+        if not self.started:
+            raise ResetNeeded("call reset() first")
+
+    def set_seeds(self, seeds: ArrayLike) -> None:
+        """Give each lane the lifetime in which its next jump or probe is to be."""
+        self.cursors["seed"] = seeds
+
+    def advance(self, lanes: Array) -> None:
+        """Move on one instance, in those of the lanes that have taken a step."""
+        _advance(self.cursors, lanes, self._phases, self._world, self._train)
+
+    def jump(self, lanes: Array, instance: int | Array) -> None:
+        """Go to an instance, which may differ by lane."""
+        self.cursors["instance"][lanes] = instance
+        self.cursors["steps"][lanes] = 0
+        self.started = True
+        self.advance(lanes)
+
+    def probe(self, lanes: Array, concept: int, index: int) -> None:
+        """Go to a concept's ``index``-th held-out instance."""
+        self.started = True
+        _probe(self.cursors, lanes, concept, index, self._world, self._train)
+
+    def rewind(self) -> None:
+        """Go back to the start of each lane's instance, for a domain that has seen none."""
+        self.cursors["steps"], self.cursors["done"], self.cursors["changed"] = 0, False, True
+
+    def count_step(self, lanes: Array, limit: int, rewards: Array, over: Array) -> Array:
+        """Book a step. Returns which instances it cuts short, by being the last one allowed."""
+        truncated = np.empty(len(lanes), np.bool_)
+        _count_step(self.cursors, lanes, limit, rewards, over, truncated)
+        return truncated
+
+    def info(self, lanes: Array) -> Info:
+        """What ``info`` says of the schedule."""
+        info = {"instance": self.cursors["instance"][lanes]}
+        for name in _REVEALED[self.reveal]:
+            info[name] = self.cursors[name][lanes]
+        return info
+
+    def __getstate__(self) -> dict[str, Any]:
+        position = {name: self.cursors[name].copy() for name in _POSITION}
+        keywords = {name: getattr(self, name) for name in KEYWORDS}
+        return {**keywords, "started": self.started, "cursors": position}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        position = state["cursors"]  # release 0.1.0 wrote whole cursors, and the world's code
+        world = state["world"] if "world" in state else _world_named(state["_world"])
+        size, schedule = len(position["seed"]), state["schedule"]
+        Clock.__init__(self, size, {}, schedule, 1, world, state["split"], state["reveal"])
+        self.stretch = state["stretch"]  # the schedule has it already
+        self.set_seeds(position["seed"])
+        if state["started"]:
+            self.jump(self.lanes, position["instance"])
+            for lane in np.flatnonzero(position["probe"]):
+                self.probe(
+                    self.lanes[[lane]], position["concept"][lane], position["instance"][lane]
+                )
+        for name in _POSITION:
+            self.cursors[name] = position[name]
+
+    def _seeds(self, seed: Any) -> Array:
+        """A seed for each lane, with -1 for none."""
+        size = len(self.lanes)
+        if seed is None:
+            return np.full(size, -1)
+        if np.ndim(seed) == 0:
+            return checks.whole("seed", seed, 0, checks.LARGEST - size + 1) + self.lanes
+        if len(seed) != size:
+            raise ConfigError(f"expected one seed or {size}, not {len(seed)}")
+        return np.array([-1 if each is None else checks.whole("seed", each) for each in seed])
+
+    def _count_reseed(self, reseeded: bool) -> None:
+        self._reseeds = self._reseeds + 1 if reseeded else 0
+        if self._reseeds >= RESEEDS_BEFORE_WARNING and not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"reset(seed=...) came before each of {self._reseeds} episodes in a row. A seed "
+                "starts a new lifetime and throws the world away: seed once, then call reset().",
+                stacklevel=4,
+            )
+
+
+@runtime_checkable
+class Scheduled(Protocol):
+    """An environment that keeps to a schedule, in any library's interface."""
+
+    @property
+    def clock(self) -> Clock: ...
+
+
+def concepts_played(schedule: Schedule, seeds: Array, split: str = "test") -> Array:
+    """The concept of every instance, worlds by instances. Worlds differ only during blends."""
+    clock = Clock(len(seeds), {}, schedule, split=split)
+    clock.set_seeds(seeds)
+    concepts = np.empty((len(seeds), len(schedule)), np.int32)
+    for start, phase in zip(schedule.starts, schedule.phases, strict=False):
+        concepts[:, start : start + phase.instances] = phase.concept
+        for instance in range(start, start + phase.blend):
+            clock.jump(clock.lanes, instance)
+            concepts[:, instance] = clock.cursors["concept"]
+    return concepts
+
+
+def _world_named(code: int) -> int | str | None:
+    return None if code == BY_SEED else "fresh" if code == FRESH else code
+
+
+@kernel
+def _advance(cursors: Array, lanes: Array, phases: Array, world: int, train: int) -> None:
+    for lane in lanes:
+        move_on(cursors[lane], phases, world, train)
+
+
+@kernel
+def _probe(cursors: Array, lanes: Array, concept: int, index: int, world: int, train: int) -> None:
+    for lane in lanes:
+        hold_out(cursors[lane], concept, index, world, train)
+
+
+@kernel
+def _count_step(
+    cursors: Array, lanes: Array, limit: int, rewards: Array, over: Array, truncated: Array
+) -> None:
+    for row in range(len(lanes)):
+        truncated[row] = count_step(cursors[lanes[row]], limit, rewards[row], over[row])

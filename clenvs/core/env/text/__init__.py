@@ -1,0 +1,1 @@
+"""What every domain that is played in text shares."""

@@ -1,0 +1,122 @@
+"""Domains that are played in text, and what happens to text that can't be understood."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from clenvs.core.batches import ONE_LANE, Array, plain, take
+from clenvs.core.env import actions
+from clenvs.core.env.batch_domain import BatchDomain, step_legally
+from clenvs.core.env.domain import Domain, Outcome
+from clenvs.core.env.schedule import Schedule
+from clenvs.core.env.text.space import Text
+from clenvs.core.kernels.jit import Record
+
+MAX_CHARACTERS = 16_000
+#: The third reply in a row that can't be understood plays the default.
+PATIENCE = 3
+
+
+class NotUnderstoodError(Exception):
+    """Raised by a text domain for a reply that it can't read. The message should help."""
+
+
+class TextDomain(Domain):
+    """A one-lane domain whose observations and actions are strings.
+
+    ``max_moves`` is the most replies that an instance can take, counting understood ones only.
+    """
+
+    #: What is played for the third reply in a row that can't be understood. It must be understood.
+    default_reply: str
+
+    def __init__(self, max_moves: int) -> None:
+        self.observation_space = Text(MAX_CHARACTERS)
+        self.action_space = Text(MAX_CHARACTERS)
+        self.max_steps = PATIENCE * max_moves
+        self._failures = 0
+
+    @abstractmethod
+    def respond(self, reply: str) -> Outcome | tuple[str, float, bool]:
+        """Play a reply, or raise ``NotUnderstoodError`` and leave the state as it was."""
+
+    def enter(self, cursor: Record) -> str:
+        self._failures = 0
+        return _fitted(super().enter(cursor))
+
+    def step(self, action: str) -> Outcome:
+        try:
+            if len(action) > MAX_CHARACTERS:
+                raise NotUnderstoodError(f"A reply may have {MAX_CHARACTERS:,} characters at most.")
+            outcome, notice = Outcome(*self.respond(action)), ""
+        except NotUnderstoodError as error:
+            self._failures += 1
+            if self._failures < PATIENCE:
+                return Outcome(_fitted(f"Not understood. {error}"), 0.0, False)
+            outcome = Outcome(*self.respond(self.default_reply))
+            notice = f"Not understood {PATIENCE} times in a row; played: {self.default_reply}\n"
+        self._failures = 0
+        return outcome._replace(observation=_fitted(notice + outcome.observation))
+
+
+class TextForm(TextDomain):
+    """The text form of a batched domain: the same worlds, instances and rewards, in words.
+
+    A subclass passes a batch of one lane, and gives ``narrate`` and ``parse``. One that also
+    answers ``queries`` overrides ``respond`` for them.
+    """
+
+    def __init__(self, rules: BatchDomain, queries: int = 0) -> None:
+        super().__init__(rules.max_steps + queries)
+        self.rules = rules
+        for name in ("revision", "window", "probe_warmup", "ranked_by"):
+            setattr(self, name, getattr(rules, name))
+        self._validate = actions.validator(rules.action_space)
+
+    @abstractmethod
+    def narrate(self, observation: Any, reward: float, done: bool) -> str:
+        """The numeric observation in words, with the step's reward once the instance is done."""
+
+    @abstractmethod
+    def parse(self, reply: str) -> Any:
+        """The numeric action that a reply means. Raises ``NotUnderstoodError``."""
+
+    def presets(self) -> dict[str, Schedule]:
+        return self.rules.presets()
+
+    def settings(self) -> dict[str, Any]:
+        return self.rules.settings()
+
+    def get_extra_state(self) -> Any:
+        return self.rules.get_extra_state()
+
+    def set_extra_state(self, state: Any) -> None:
+        self.rules.set_extra_state(state)
+
+    def enter(self, cursor: Record) -> str:
+        self.cursor, self._failures = cursor, 0
+        self.rules.begin(ONE_LANE, np.array([cursor]))
+        return self.begin({}, None)
+
+    def begin(self, parameters: dict[str, Any], rng: Any) -> str:
+        return self.narrate(take(self.rules.observe(ONE_LANE), 0), 0.0, False)
+
+    def respond(self, reply: str) -> Outcome:
+        rules, action = self.rules, self._validate([self.parse(reply)], 1)
+        reward, done = (each.item() for each in step_legally(rules, ONE_LANE, action))
+        return Outcome(self.narrate(take(rules.observe(ONE_LANE), 0), reward, done), reward, done)
+
+    def parameters(self) -> dict[str, Any]:
+        return plain(self.rules.parameters(ONE_LANE), 0)
+
+    def luck(self) -> dict[str, Any]:
+        return plain(self.rules.luck(ONE_LANE), 0)
+
+    def picture(self) -> Array | None:
+        return self.rules.picture(0)
+
+
+def _fitted(text: str) -> str:
+    cut = "\n[cut]"
+    return text if len(text) <= MAX_CHARACTERS else text[: MAX_CHARACTERS - len(cut)] + cut

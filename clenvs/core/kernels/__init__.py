@@ -1,0 +1,1 @@
+"""Compiling, keyed randomness, and the loops around a compiled domain's rules."""

@@ -1,0 +1,97 @@
+"""The clock of one lane: its cursor, and the rules that move it."""
+
+import numpy as np
+
+from clenvs.core.batches import Array
+from clenvs.core.kernels import draw
+from clenvs.core.kernels.jit import Record, inlined
+
+#: What a domain is told when an instance begins.
+CURSOR = np.dtype(
+    [
+        ("seed", np.int64),  # the lifetime's
+        ("instance", np.int64),
+        ("world", np.int64),  # the key of everything that lasts
+        ("concept", np.int64),  # the one that holds; during a blend, `old` or `new` by lot
+        ("key", np.int64),  # the key of the instance's luck
+        ("old", np.int64),  # the concept that is giving way
+        ("new", np.int64),  # the phase's concept
+        ("mix", np.float64),  # the share of `new`, below 1 only during a blend
+        ("offset", np.int64),  # instances since the phase began
+        ("length", np.int64),  # instances in the phase
+        ("steps", np.int64),  # taken in this instance so far
+        ("earned", np.float64),  # in the instance of the latest step; a reset leaves it
+        ("done", np.bool_),
+        ("drift", np.bool_),  # a phase's first instance, or a probe's first warm-up
+        ("probe", np.bool_),  # held out: no lifetime meets this instance
+        ("changed", np.bool_),  # the world or the concept is not that of the lane's last instance
+    ],
+    align=True,
+)
+
+#: Held-out instances from this number on warm a probe up, and those before it are scored.
+WARMUP = 1 << 30
+#: What ``world`` may be, besides a world's number.
+BY_SEED, FRESH = -1, -2
+
+_WORLD, _INSTANCE, _PROBE, _BLEND = range(1, 5)  # labels of derived keys
+_CONCEPT, _INSTANCES, _BLENDED, _START = range(4)  # columns of the table of phases
+
+
+@inlined
+def count_step(cursor: Record, limit: int, reward: float, over: bool) -> bool:
+    """Book a step. Returns whether it is the last one allowed of an instance that isn't over."""
+    cursor.earned = reward + (cursor.earned if cursor.steps else 0.0)
+    cursor.steps += 1
+    cursor.done = over | (cursor.steps >= limit)
+    return bool(cursor.done & (not over))
+
+
+@inlined
+def move_on(cursor: Record, phases: Array, world: int, train: int) -> None:
+    """Go to the next instance, if a step was taken. The rest is a clock's ``timetable``."""
+    total = phases[-1, _START] + phases[-1, _INSTANCES]
+    cursor.instance += cursor.steps > 0
+    position = cursor.instance if cursor.instance < total else cursor.instance % total
+    phase, after = 0, len(phases)
+    while after - phase > 1:
+        middle = (phase + after) // 2
+        phase, after = (middle, after) if phases[middle, _START] <= position else (phase, middle)
+
+    cursor.key = draw.derive(draw.derive(cursor.seed, 2 * _INSTANCE + train), cursor.instance)
+    cursor.offset = position - phases[phase, _START]
+    cursor.length = phases[phase, _INSTANCES]
+    cursor.old = cursor.new = concept = phases[phase, _CONCEPT]
+    cursor.mix = 1.0
+    if cursor.offset < phases[phase, _BLENDED] and cursor.instance > cursor.offset:
+        cursor.old = phases[phase - 1, _CONCEPT]
+        cursor.mix = (cursor.offset + 1) / (phases[phase, _BLENDED] + 1)
+        if draw.derive(cursor.key, -_BLEND) * 2.0**-63 >= cursor.mix:
+            concept = cursor.old
+    cursor.probe, cursor.drift = False, cursor.offset == 0
+    _enter(cursor, concept, world, train)
+
+
+@inlined
+def hold_out(cursor: Record, concept: int, index: int, world: int, train: int) -> None:
+    """Go to a concept's ``index``-th held-out instance."""
+    family = draw.derive(draw.derive(cursor.seed, 2 * _PROBE + train), concept)
+    cursor.key = draw.derive(family, index)
+    cursor.instance = cursor.offset = index
+    cursor.length = 0
+    cursor.old = cursor.new = concept
+    cursor.mix = 1.0
+    cursor.probe, cursor.drift = True, index == WARMUP
+    _enter(cursor, concept, world, train)
+
+
+@inlined
+def _enter(cursor: Record, concept: int, world: int, train: int) -> None:
+    number = cursor.seed if world == BY_SEED else cursor.key if world == FRESH else world
+    # The last bit of a world's key is its split, so the two families share no world.
+    key = draw.derive(number, 2 * _WORLD) & ~1 | train
+    cursor.changed = key != cursor.world or concept != cursor.concept
+    cursor.world = key
+    cursor.concept = concept
+    cursor.steps = 0
+    cursor.done = False

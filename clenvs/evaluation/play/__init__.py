@@ -1,0 +1,1 @@
+"""Plays lifetimes: the arms, probes and the one loop."""

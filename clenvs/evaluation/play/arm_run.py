@@ -1,0 +1,152 @@
+"""Plays one arm of an evaluation: lifetimes with the memory kept, or wiped."""
+
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.agent.memory import size_in_bytes
+from clenvs.core.batches import Array
+from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.evaluation.play.player import Player, Watcher
+from clenvs.evaluation.play.probes import probe
+from clenvs.evaluation.play.progress import Report
+from clenvs.evaluation.stats import cost
+from clenvs.evaluation.stats.arm import Arm
+
+
+class ArmRun:
+    """Plays one arm for one chunk of worlds, a piece at a time, so that it can stop and resume."""
+
+    def __init__(
+        self,
+        config: EnvConfig,
+        factory: AgentFactory,
+        seeds: Array,
+        stateful: bool,
+        probes: int = 0,
+        blank: Any = None,
+    ) -> None:
+        """``blank`` is a snapshot for the stateless arm to be restored to, if not the new agent."""
+        self.schedule, self.stateful, self.worlds = config.terms.schedule, stateful, len(seeds)
+        # Stateless instances don't depend on each other, so a slow agent plays several at once.
+        wanted = 1 if stateful or blank else factory.cls.concurrency(**factory.keywords)
+        self._parallel = min(max(1, -(-wanted // self.worlds)), len(self.schedule))
+        self._probes = probes if stateful else 0
+        self._warmup = config.terms.window if config.prototype.probe_warmup else 0
+        self.arm = Arm(np.full((self.worlds, len(self.schedule)), np.nan))
+        if self._probes:
+            rounds, concepts = len(self.schedule.starts), len(self.schedule.concepts)
+            self.arm.probes = np.full((self.worlds, rounds, concepts), np.nan)
+        #: Instances played, and rounds of probes.
+        self.played = self._probed = 0
+
+        self.player = Player(config, factory, np.tile(seeds, self._parallel))
+        # Copies of a user's object start with its charges.
+        self._charged: cost.Ledger = self.player.agent.spent() if factory.prototype else {}
+        self._steps = np.zeros(len(self.player.seeds), np.int64)
+        self._blank = None if stateful else blank or self.player.snapshot()
+
+    @property
+    def finished(self) -> bool:
+        return self.played == len(self.schedule) and not self.probing
+
+    @property
+    def probing(self) -> bool:
+        """Whether the next piece is a round of probes."""
+        due = self.schedule.starts[self._probed : self._probed + 1]
+        return bool(self._probes) and due == (self.played,)
+
+    @property
+    def instances(self) -> Array:
+        """The instance that each lane plays next. Lane i is in the world of ``player.seeds[i]``."""
+        return self.played + np.arange(len(self.player.seeds)) // self.worlds
+
+    def advance(self, watch: Watcher | None = None) -> None:
+        """Play the next instance, or the next round of probes."""
+        if self.probing:
+            self._probe()
+            return
+        if self._blank is not None:
+            self.player.restore(self._blank)
+        count = min(self._parallel, len(self.schedule) - self.played)
+        rewards, steps = self.player.play(
+            self.played if self._parallel == 1 else self.instances,
+            remember=self.stateful,
+            lanes=None if count == self._parallel else np.arange(count * self.worlds),
+            watch=watch,
+        )
+        earned = rewards.reshape(-1, self.worlds)[:count].T
+        self.arm.rewards[:, self.played : self.played + count] = earned
+        self._steps += steps
+        self.played += count
+
+    def finish(self) -> Arm:
+        """The arm, with its costs settled."""
+        self._settle(self.arm.costs)
+        if self.stateful:
+            size = size_in_bytes(self.player.snapshot()[0])
+            self.arm.costs["memory_bytes"] = np.full(self.worlds, size / self.worlds)
+        return self.arm
+
+    def checkpoint(self) -> dict[str, Any]:
+        """All that ``resume`` needs. The environment has no part in it: instances are keyed."""
+        self._settle(self.arm.costs)
+        memory = self.player.snapshot() if self.stateful else None
+        self.player.seconds = 0.0  # a checkpoint is no part of the lifetime
+        return {"arm": self.arm, "played": self.played, "probed": self._probed, "memory": memory}
+
+    def resume(self, checkpoint: dict[str, Any]) -> None:
+        """Go on from a checkpoint of the same run."""
+        self.arm, self.played = checkpoint["arm"], checkpoint["played"]
+        self._probed = checkpoint["probed"]
+        if self.stateful:
+            self.player.restore(checkpoint["memory"])
+
+    def close(self) -> None:
+        self.player.close()
+
+    def _probe(self) -> None:
+        assert self.arm.probes is not None
+        self._settle(self.arm.costs)
+        concepts = self.schedule.concepts
+        self.arm.probes[:, self._probed], self._steps = probe(
+            self.player, concepts, self._probes, self._warmup
+        )
+        self._settle(self.arm.probe_costs)
+        self._probed += 1
+
+    def _settle(self, ledger: cost.Ledger) -> None:
+        """Book to a ledger whatever has been spent since the last time."""
+        none = np.zeros(len(self._steps))
+        charged = {"tokens": none, "dollars": none, **self.player.agent.spent()}
+        amounts = {name: total - self._charged.get(name, 0.0) for name, total in charged.items()}
+        amounts.update(seconds=none + self.player.seconds / len(none), steps=self._steps)
+        cost.add(
+            ledger, {n: each.reshape(-1, self.worlds).sum(axis=0) for n, each in amounts.items()}
+        )
+        self._charged, self._steps, self.player.seconds = charged, np.zeros_like(self._steps), 0.0
+
+
+def play_arm(
+    config: EnvConfig,
+    factory: AgentFactory,
+    seeds: Array,
+    stateful: bool = True,
+    probes: int = 0,
+    batch_size: int | None = None,
+    report: Report = lambda amount, label: None,
+) -> Arm:
+    """Play an arm in all worlds, chunk by chunk, and ``report`` the instances played."""
+    label = factory.name if stateful else f"{factory.name}, stateless"
+
+    def play(chunk: Array) -> Arm:  # a chunk's worlds are freed before the next are built
+        with closing(ArmRun(config, factory, chunk, stateful, probes)) as run:
+            while not run.finished:
+                before = run.played
+                run.advance()
+                report((run.played - before) * len(chunk), label)
+            return run.finish()
+
+    return Arm.join([play(chunk) for chunk in config.chunks(seeds, factory, batch_size)])

@@ -1,0 +1,92 @@
+"""What an evaluation is run on: an id, its keywords and wrappers, and the worlds' seeds."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.batches import Array
+from clenvs.core.config import checks, registry
+from clenvs.core.config.errors import ConfigError
+from clenvs.core.env.lanes import KEYWORDS, Lanes
+from clenvs.evaluation.stats.terms import Terms
+from clenvs.moved import Renamed
+
+DEFAULT_CHUNK = 1024
+MAX_WORLDS = 10**7
+
+
+class EnvConfig(Renamed):
+    """An id with its keywords and wrappers, checked.
+
+    ``prototype`` is a closed domain of one lane, which tells the spaces, limits and settings.
+    """
+
+    def __init__(
+        self,
+        id: str,
+        env_kwargs: Mapping[str, Any] | None = None,
+        wrappers: Sequence[Callable[[Any], Any]] | None = None,
+    ) -> None:
+        self.id = registry.resolve_id(id)
+        if not isinstance(env_kwargs, Mapping | None):
+            raise ConfigError(f"env_kwargs must be a dict, not {env_kwargs!r}")
+        self.domain, _, defaults = registry.ENVS[self.id]
+        self.keywords = {**defaults, **(env_kwargs or {})}
+        self.keywords.pop("render_mode", None)
+        self.wrappers = [wrappers] if callable(wrappers) else list(wrappers or [])
+        if not all(map(callable, self.wrappers)):
+            raise ConfigError("each wrapper must be a function or class that takes an environment")
+
+        lanes = self.lanes(1)
+        with closing(lanes.domain) as self.prototype:
+            timing = lanes.clock
+            self.terms = Terms(
+                self.id,
+                self.prototype.revision,
+                timing.schedule,
+                timing.stretch,
+                timing.world,
+                timing.split,
+                timing.reveal,
+                {k: v for k, v in self.keywords.items() if k not in KEYWORDS},
+                self.prototype.window,
+                self.prototype.ranked_by,
+            )
+        # A schedule file is read once, so that an edit to it can't reach the later arms.
+        self.keywords.update(schedule=timing.schedule, stretch=1)
+
+    def lanes(self, size: int) -> Lanes:
+        """A batch of the domain."""
+        return Lanes(self.domain, size, **self.keywords)
+
+    def bare(self) -> "EnvConfig":
+        """The same without wrappers, in which the baselines play."""
+        return EnvConfig(self.id, self.keywords) if self.wrappers else self
+
+    def baseline(self, name: str) -> AgentFactory | None:
+        """A reference agent, if the id has it."""
+        return AgentFactory(name, self.id) if name in registry.agents_for(self.id) else None
+
+    def chunks(
+        self, seeds: Array, agent: AgentFactory, batch_size: int | None = None
+    ) -> list[Array]:
+        """The seeds in even chunks, within the user's, the domain's and the agent's caps."""
+        caps = [cap for cap in (batch_size, self.prototype.max_worlds, agent.max_worlds) if cap]
+        return np.array_split(seeds, -(-len(seeds) // min(caps, default=DEFAULT_CHUNK)))
+
+
+def seed_array(seeds: int | Iterable[int]) -> Array:
+    """What the ``seeds`` keyword means: a count, or distinct seeds."""
+    if isinstance(seeds, str) or not isinstance(seeds, Iterable):
+        return np.arange(checks.whole("seeds", seeds, 1, MAX_WORLDS))
+    listed = [checks.whole("a seed", seed) for seed in seeds]
+    if not listed:
+        raise ConfigError("seeds is empty: give a count, or at least one seed")
+    ((seed, times),) = Counter(listed).most_common(1)
+    if times > 1:
+        raise ConfigError(f"the seed {seed} is repeated, which would make the intervals too narrow")
+    return np.array(listed, np.int64)

@@ -1,0 +1,164 @@
+"""The one loop of evaluation: an agent plays one instance in every world of a chunk."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from clenvs.core.agent.adapters import LiftedAgent
+from clenvs.core.agent.base import BatchAgent, Step
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.batches import FEEDBACK_KEYS, Array, gather, stack
+from clenvs.core.config.errors import ActionError, AgentError, ConfigError, RunStoppedError
+from clenvs.core.kernels.jit import kernel, working_time
+from clenvs.evaluation.play.arena import NativeArena, WrappedArena
+from clenvs.evaluation.play.env_config import EnvConfig
+
+#: Called with each step and its lanes, before the agent learns from it.
+Watcher = Callable[[Step, Array], None]
+
+
+class Player:
+    """An agent and the worlds that it plays in, one lane for each seed."""
+
+    agent: BatchAgent
+
+    def __init__(self, config: EnvConfig, factory: AgentFactory, seeds: Array) -> None:
+        self.name, self.seeds = factory.name, seeds
+        self._shares_clients = factory.shares_clients
+        self.arena = (WrappedArena if config.wrappers else NativeArena)(config, seeds)
+        #: Spent in the agent. The environment's time depends on what it has cached, so is left out.
+        self.seconds = 0.0
+        self._instance: int | Array | None = None
+        self._concept: int | None = None
+        try:
+            spaces = self.arena.observation_space, self.arena.action_space
+            self.agent = self._ask(None, factory.build, *spaces, seeds, config.prototype.settings())
+        except BaseException:
+            self.arena.close()
+            raise
+
+    def play(
+        self,
+        instance: int | Array,
+        concept: int | None = None,
+        *,
+        remember: bool = True,
+        lanes: Array | None = None,
+        watch: Watcher | None = None,
+    ) -> tuple[Array, Array]:
+        """Play an instance, or a held-out one of ``concept``. Returns each lane's reward and steps.
+
+        Without ``remember`` the last step is not learned from, as that would be thrown away.
+        """
+        agent, arena = self.agent, self.arena
+        self._instance, self._concept = instance, concept
+        observations, info = arena.begin(instance, concept)
+        agent.rekey(instance if concept is None else -2 - (concept << 32) - instance)
+        if agent.privileged:
+            self._ask(None, agent.tell, arena.parameters())
+        if lanes is None:
+            lanes = np.arange(len(self.seeds))
+        else:
+            observations, info = gather(observations, lanes), gather(info, lanes)
+
+        totals, steps = np.zeros(len(self.seeds)), np.zeros(len(self.seeds), np.int64)
+        while True:
+            actions = self._ask(lanes, agent.act, observations, info, lanes)
+            try:
+                after, rewards, terminated, truncated, info, scored = arena.step(lanes, actions)
+            except ActionError as error:
+                where = self._place(lanes if error.row is None else lanes[[error.row]])
+                raise AgentError(
+                    f"{self.name} chose an invalid action in {where}: {error}"
+                ) from None
+            going = np.empty(len(lanes), np.int64)
+            left = _book(totals, steps, lanes, scored, terminated, truncated, going)
+            if left < 0:
+                where = self._place(np.flatnonzero(~np.isfinite(totals))[:1])
+                raise ConfigError(
+                    f"the domain gave a reward that is not a finite number in {where}"
+                )
+            step = Step(observations, _rows(actions), rewards, after, terminated, truncated, info)
+            if watch:
+                watch(step, lanes)
+            if remember or left == len(lanes):
+                self._ask(lanes, agent.learn, step, lanes)
+            if not left:
+                return totals, steps
+            observations = after
+            if left < len(lanes):
+                going = going[:left]
+                lanes, observations = lanes[going], gather(after, going)
+                if not remember:
+                    self._ask(lanes, agent.learn, Step(*(gather(f, going) for f in step)), lanes)
+                info = gather({k: v for k, v in info.items() if k not in FEEDBACK_KEYS}, going)
+
+    def snapshot(self) -> tuple[Any, Any]:
+        """The memory of the agent, and of any wrappers."""
+        return self._ask(None, self.agent.snapshot), self._ask(None, self.arena.snapshot)
+
+    def restore(self, state: tuple[Any, Any]) -> None:
+        """Go back to a snapshot."""
+        self._ask(None, self.agent.restore, state[0])
+        self.arena.restore(state[1])
+
+    def close(self) -> None:
+        self.arena.close()
+        if not self._shares_clients:  # those are the user's to close
+            self.agent.close()
+
+    def _ask(self, lanes: Array | None, method: Callable[..., Any], *arguments: Any) -> Any:
+        """Call the agent. An exception is reported as its own, with the world and the instance."""
+        start = working_time()
+        try:
+            return method(*arguments)
+        except (ConfigError, RunStoppedError):
+            raise
+        except Exception as error:
+            agent = getattr(self, "agent", None)
+            if isinstance(agent, LiftedAgent):
+                lanes = np.array([agent.lane])
+            where = self._place(np.arange(len(self.seeds)) if lanes is None else lanes)
+            raise AgentError(f"{self.name} raised {error!r} in {where}") from error
+        finally:
+            self.seconds += working_time() - start
+
+    def _place(self, lanes: Array) -> str:
+        seeds = np.unique(self.seeds[lanes])
+        worlds = f"world {seeds[0]}"
+        if len(seeds) > 1:
+            worlds = f"a batch of worlds from {seeds[0]} to {seeds[-1]}"
+        if self._instance is None:
+            return f"{worlds}, before the first instance"
+        instance = np.full(len(self.seeds), self._instance)[lanes[0]]
+        if self._concept is None:
+            return f"{worlds}, instance {instance}"
+        return f"{worlds}, probe instance {instance} of concept {self._concept}"
+
+
+def _rows(actions: Any) -> Array:
+    """The actions as the agent chose them, which is what a user's own loop would pass on."""
+    return np.array(actions) if hasattr(actions, "shape") else np.asarray(stack(actions))
+
+
+@kernel
+def _book(
+    totals: Array,
+    steps: Array,
+    lanes: Array,
+    rewards: Array,
+    ended: Array,
+    cut: Array,
+    going: Array,
+) -> int:
+    """Add up a step, and list the rows that go on. Returns their number; -1 for a bad reward."""
+    left = 0
+    for row, lane in enumerate(lanes):
+        totals[lane] += rewards[row]
+        steps[lane] += 1
+        if not np.isfinite(totals[lane]):
+            return -1
+        going[left] = row
+        left += not (ended[row] | cut[row])
+    return left

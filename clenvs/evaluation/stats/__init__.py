@@ -1,0 +1,1 @@
+"""From rewards to figures, intervals, comparisons and plots. Nothing here plays."""

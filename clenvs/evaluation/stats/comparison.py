@@ -1,0 +1,57 @@
+"""The paired difference between two results."""
+
+import numpy as np
+
+from clenvs.core.batches import Array
+from clenvs.core.config.errors import ConfigError
+from clenvs.evaluation.stats import metrics
+from clenvs.evaluation.stats.intervals import Estimate, estimate, mean_estimate
+from clenvs.evaluation.stats.result import Result, Samples
+
+
+def compare(a: Result, b: Result, figure: str = "reward") -> Estimate | None:
+    """A figure of ``a`` minus that of ``b``, paired over the worlds that both played.
+
+    ``a`` beats ``b`` if the lower limit is above 0. None if the figure is undefined.
+    """
+    if not (isinstance(a, Result) and isinstance(b, Result)):
+        raise ConfigError("compare takes two results, as evaluate or load gives them")
+    differing = [name for name, value in vars(a.terms).items() if value != getattr(b.terms, name)]
+    if differing:
+        raise ConfigError(
+            f"the results differ in {', '.join(differing)}, so they can't be compared"
+        )
+    if not np.isin(a.seeds, b.seeds).any():
+        raise ConfigError("the results have no seed in common, so they can't be paired")
+    first, second = a.samples(figure), b.samples(figure)
+    for name in metrics.BASELINES_OF.get(figure, ()) if first and second else ():
+        ours, theirs = (result.baseline_revisions.get(name, 1) for result in (a, b))
+        if ours != theirs:
+            raise ConfigError(
+                f"the results have {name} at revisions {ours} and {theirs}, so their {figure} "
+                "can't be compared"
+            )
+    return first and second and paired_difference(a.seeds, first, b.seeds, second)
+
+
+def paired_difference(
+    seeds_a: Array, first: Samples, seeds_b: Array, second: Samples
+) -> Estimate | None:
+    """The first figure minus the second, over the seeds that both have. None if there are none."""
+    shared, in_a, in_b = np.intersect1d(seeds_a, seeds_b, return_indices=True)
+    if not len(shared):
+        return None
+    above_a, above_b = first[0][in_a], second[0][in_b]
+    if first[1] is None or second[1] is None:
+        return mean_estimate(above_a - above_b)
+    below_a, below_b = first[1][in_a], second[1][in_b]
+    if np.array_equal(below_a, below_b):
+        return estimate(above_a - above_b, below_a)
+
+    # Fieller's method needs one denominator. With two, each ratio is linearised (the delta method).
+    linear = []
+    for above, below in ((above_a, below_a), (above_b, below_b)):
+        if (ratio := estimate(above, below)) is None:
+            return None
+        linear.append(ratio.mean + (above - ratio.mean * below) / below.mean())
+    return mean_estimate(linear[0] - linear[1])

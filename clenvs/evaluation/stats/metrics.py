@@ -1,0 +1,82 @@
+"""The figures, as functions from arrays of reward to one number a lifetime."""
+
+import numpy as np
+
+from clenvs.core.batches import Array
+from clenvs.core.env.schedule import Schedule
+
+#: Each figure's definition, in the order in which tables show them.
+FORMULAS = {
+    "normalized_reward": "(reward - h) / (oracle_reward - h), with h the heuristic agent's reward",
+    "normalized_gain": "gain / (oracle_reward - stateless_reward)",
+    "gain": "reward - stateless_reward",
+    "reward": "mean reward an instance, with memory kept",
+    "stateless_reward": "mean reward an instance, with memory wiped before each",
+    "heuristic_reward": "the heuristic agent's mean reward on the same instances",
+    "oracle_reward": "the oracle's mean reward on the same instances",
+    "sample_efficiency": "normalized reward over the first window after a drift to a new concept",
+    "plasticity": "normalized reward over the second half of the phases that bring a new concept",
+    "stability": "normalized reward over the first window after a return to a concept",
+    "final_reward": "mean probe reward over all concepts, after the last phase",
+    "forgetting": "a concept's probe reward when it leaves, minus that at the end of its absence",
+    "forward_transfer": "probe reward before a concept's first phase, minus the untrained agent's",
+}
+
+#: The baselines that a figure depends on.
+BASELINES_OF = {
+    **dict.fromkeys(
+        ("normalized_reward", "sample_efficiency", "plasticity", "stability"),
+        ("oracle", "heuristic"),
+    ),
+    "normalized_gain": ("oracle",),
+    "oracle_reward": ("oracle",),
+    "heuristic_reward": ("heuristic",),
+}
+
+
+def first_windows(schedule: Schedule, phases: list[int], window: int) -> list[slice]:
+    """The first ``window`` instances of each of these phases, or all of a shorter one."""
+    starts = schedule.starts
+    return [slice(starts[p], min(starts[p] + window, starts[p + 1])) for p in phases]
+
+
+def second_halves(schedule: Schedule, phases: list[int]) -> list[slice]:
+    """The second half of each of these phases, with the middle instance of an odd one."""
+    starts = schedule.starts
+    return [slice((starts[p] + starts[p + 1]) // 2, starts[p + 1]) for p in phases]
+
+
+def whole_phases(schedule: Schedule, phases: list[int]) -> list[slice]:
+    """All instances of each of these phases."""
+    return [slice(schedule.starts[p], schedule.starts[p + 1]) for p in phases]
+
+
+def mean_over(rewards: Array, spans: list[slice]) -> Array:
+    """Each lifetime's mean reward over the instances of the spans."""
+    total = sum(rewards[:, span].sum(axis=1) for span in spans)
+    return np.asarray(total / sum(span.stop - span.start for span in spans))
+
+
+def final_reward(retention: Array) -> Array:
+    """The mean of the last row of ``retention``, which is worlds by phases by concepts."""
+    return np.asarray(retention[:, -1].mean(axis=1))
+
+
+def forgetting(retention: Array, schedule: Schedule) -> Array | None:
+    """The mean drop in a concept's probe reward over its absences. None if there are none."""
+    order = [schedule.concepts.index(phase.concept) for phase in schedule.phases]
+    drops = []
+    for leaves, concept in enumerate(order[:-1]):
+        if order[leaves + 1] != concept:
+            returns = [*order, concept].index(concept, leaves + 1)
+            drops.append(retention[:, leaves, concept] - retention[:, returns - 1, concept])
+    return np.mean(drops, axis=0) if drops else None
+
+
+def forward_transfer(retention: Array, untrained: Array, schedule: Schedule) -> Array | None:
+    """The mean lead over the untrained agent on concepts not yet met. None with one concept."""
+    leads = []
+    for phase in schedule.arrivals:
+        concept = schedule.concepts.index(schedule.phases[phase].concept)
+        leads.append(retention[:, phase - 1, concept] - untrained[:, concept])
+    return np.mean(leads, axis=0) if leads else None
