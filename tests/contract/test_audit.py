@@ -1,0 +1,55 @@
+"""The audit, run on every shipped id with few worlds and, where it is slow, short phases."""
+
+import pytest
+
+import clenvs
+from clenvs.core.config.registry import agents_for
+from tests.contract import IDS, keywords
+
+#: For each id that has an oracle: its worlds, and the stretch of its default schedule.
+SAMPLES = {
+    "CL/Poker-v0": (96, 1),
+    "CL/Spectrum-v0": (16, 1),
+    "CL/Sales-v0": (32, 1),
+    "CL/Cohort-v0": (32, 1),
+    "CL/Database-v0": (4, 0.5),
+    "CL/Codebase-v0": (4, 0.5),
+    "CL/PokerText-v0": (4, 0.2),
+    "CL/SpectrumText-v0": (4, 0.2),
+    "CL/SalesText-v0": (4, 0.2),
+    "CL/CohortText-v0": (16, 0.5),
+    "CL/DatabaseText-v0": (3, 0.5),
+    "CL/CodebaseText-v0": (8, 0.5),
+}
+#: So few worlds can't settle these checks, so only the sign of their estimates is held.
+NOISY = {"CL/Poker-v0": "stability", "CL/Codebase-v0": "learning_signal"}
+#: The checks that fail with any number of worlds, as the domain's page says.
+FAILING = {"CL/CodebaseText-v0": ["headroom"]}
+#: The agents that each check needs.
+NEEDS = {
+    "headroom": {"oracle", "heuristic", "adaptive"},
+    "shared_structure": {"adaptive"},
+    "learning_signal": {"adaptive"},
+    "plasticity": {"adaptive", "stubborn"},
+    "stability": {"adaptive", "forgetful"},
+}
+SHIPPED = [id for id in IDS if id.startswith("CL/")]
+
+
+@pytest.mark.parametrize("id", [id for id in SHIPPED if "oracle" in agents_for(id)])
+def test_a_domain_passes_each_check_that_it_has_the_agents_for(id):
+    worlds, stretch = SAMPLES[id]
+    checks = dict(clenvs.audit(id, seeds=worlds, env_kwargs={"stretch": stretch}).checks)
+    expected = {name: needs <= set(agents_for(id)) or None for name, needs in NEEDS.items()}
+    expected |= dict.fromkeys(FAILING.get(id, []), False)
+    if id in NOISY:
+        del expected[NOISY[id]]
+        assert min(claim.estimate.mean for claim in checks.pop(NOISY[id]).claims) > 0
+    assert {name: check.passed for name, check in checks.items()} == expected
+
+
+@pytest.mark.parametrize("id", [id for id in SHIPPED if "oracle" not in agents_for(id)])
+def test_without_reference_agents_every_check_is_skipped_and_none_is_passed(id):
+    found = clenvs.audit(id, seeds=2, env_kwargs=keywords(id))
+    assert {name: check.passed for name, check in found.checks.items()} == dict.fromkeys(NEEDS)
+    assert all("there is no agent" in check.deciding.skipped for check in found.checks.values())
