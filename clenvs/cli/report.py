@@ -29,14 +29,14 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def print_report(folder: str | os.PathLike[str], export: Collection[str]) -> None:
-    from clenvs.suite.report.formats import tables
+    from clenvs.suite.report.formats import comparison_tables, tables
     from clenvs.suite.report.writer import write_report
 
     report = write_report(folder, export)
     for board in sorted(report.boards, key=lambda board: board.terms is None):  # overall comes last
-        title, subtitle, (header, *rows) = next(tables(board))
-        print(f"\n{title} ({subtitle})")
-        print_table(header, rows, right=range(2, len(header)))
+        for title, subtitle, (header, *rows), _ in (*comparison_tables(board), next(tables(board))):
+            print(f"\n{title} ({subtitle})")
+            print_table(header, rows, right=range(2, len(header)))
     print("\nBrackets hold 95% intervals, and = marks agents that can't be told apart.")
     for env, agent in report.failures:
         print(f"{agent} failed on {env}: the report has its traceback")

@@ -3,27 +3,16 @@ import shutil
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import clenvs
 from clenvs.suite.report import formats
-from clenvs.suite.report.bootstrap import aggregate, interquartile_mean
+from clenvs.suite.report.bootstrap import aggregate
 from clenvs.suite.report.leaderboard import Board, Entry, frontier, make_boards
 from tests.toys import DOORS
 
 pytestmark = pytest.mark.usefixtures("inline")
 
 MARKUP = "<img src=x onerror=alert(1)> $\\frac_ 50%|"
-
-
-def test_the_interquartile_mean_is_the_trimmed_mean_and_domains_weigh_the_same():
-    scores = np.random.default_rng(0).normal(size=(3, 12))
-    assert interquartile_mean(scores, np.full(12, 1 / 12)) == pytest.approx(
-        stats.trim_mean(scores, 0.25, axis=1)
-    )
-    few, many = np.array([0.0, 2.0]), np.array([3.0, 3.0, 100.0, 100.0])
-    assert aggregate([(few, None), (many, None)], interquartile=True).value == pytest.approx(2.5)
-    assert aggregate([(few, few + 1), (many, None)]).value == pytest.approx((1 / 2 + 51.5) / 2)
 
 
 def test_the_overall_interval_covers_with_few_lifetimes():

@@ -5,7 +5,7 @@ many worlds each has. Agents that played the same worlds get the same resamples,
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,11 @@ from scipy.special import ndtr
 from clenvs.core.batches import Array
 from clenvs.evaluation.stats.intervals import Estimate, critical_t
 from clenvs.evaluation.stats.result import Samples
+from clenvs.suite.report.statistics import (
+    interquartile_mean,
+    performance_profile,
+    probability_of_improvement,
+)
 
 RESAMPLES = 2000
 _BLOCK = 1 << 21  # resampled lifetimes held at once
@@ -41,37 +46,65 @@ class Resampled(NamedTuple):
 
 
 def aggregate(domains: Sequence[Samples], interquartile: bool = False) -> Resampled:
-    """The mean, or the interquartile mean, of the scores of all domains' lifetimes.
-
-    A lifetime's score is its numerator over its domain's mean denominator.
-    """
+    """The mean, or the interquartile mean, of the scores of all domains' lifetimes."""
     sizes = [len(above) for above, _ in domains]
     weights = np.concatenate([np.full(size, 1 / size / len(sizes)) for size in sizes])
 
     def figure(picks: list[Array]) -> Array:
-        parts = [
-            above[rows] / (1.0 if below is None else below[rows].mean(axis=1, keepdims=True))
-            for (above, below), rows in zip(domains, picks, strict=True)
-        ]
-        scores = np.concatenate(parts, axis=1)
+        scores = np.concatenate(list(map(_scores, domains, picks)), axis=1)
         return interquartile_mean(scores, weights) if interquartile else scores.dot(weights)
 
+    return _bootstrap(figure, sizes)[0]
+
+
+def profile(domains: Sequence[Samples], thresholds: Array) -> list[Resampled]:
+    """For each threshold, the share of a domain's lifetimes above it, averaged over domains."""
+
+    def figure(picks: list[Array]) -> Array:
+        shares = [performance_profile(each, thresholds) for each in map(_scores, domains, picks)]
+        return np.asarray(np.mean(shares, axis=0))
+
+    return _bootstrap(figure, [len(above) for above, _ in domains])
+
+
+def improvement(ours: Sequence[Samples], theirs: Sequence[Samples]) -> Resampled:
+    """The probability of improvement, averaged over domains. Both agents have the same worlds."""
+    # A resample rescales both agents' scores alike, which leaves their order as it is.
+    xs, ys = ([above / _scale(below) for above, below in each] for each in (ours, theirs))
+
+    def figure(picks: list[Array]) -> Array:
+        chances = map(probability_of_improvement, xs, ys, map(_counts, picks))
+        return np.asarray(np.mean(list(chances), axis=0))
+
+    return _bootstrap(figure, [len(x) for x in xs])[0]
+
+
+def _bootstrap(figure: Callable[[list[Array]], Array], sizes: list[int]) -> list[Resampled]:
+    """Each column of a figure, which is given every domain's picks: resamples by lifetimes."""
     generators = [np.random.default_rng([number, size]) for number, size in enumerate(sizes)]
-    block, resamples = max(1, _BLOCK // sum(sizes)), []
+    block, blocks = max(1, _BLOCK // sum(sizes)), []
     for done in range(0, RESAMPLES, block):
         count, draws = min(block, RESAMPLES - done), zip(generators, sizes, strict=True)
-        resamples.append(figure([rng.integers(size, size=(count, size)) for rng, size in draws]))
-    value = figure([np.arange(size)[None] for size in sizes]).item()
-    return Resampled(value, np.concatenate(resamples), min(sizes))
+        blocks.append(figure([rng.integers(size, size=(count, size)) for rng, size in draws]))
+    values = figure([np.arange(size)[None] for size in sizes]).ravel().tolist()
+    columns = np.concatenate(blocks).reshape(RESAMPLES, -1).T
+    return [Resampled(*each, min(sizes)) for each in zip(values, columns, strict=True)]
 
 
-def interquartile_mean(scores: Array, weights: Array) -> Array:
-    """For each row, the mean of the middle half by weight. The weights add up to 1."""
-    if np.ptp(weights) == 0:
-        ordered, reached = np.sort(scores, axis=1), np.cumsum(weights)[None]
-    else:
-        order = np.argsort(scores, axis=1)
-        ordered = np.take_along_axis(scores, order, axis=1)
-        reached = np.cumsum(weights[order], axis=1)
-    shares = np.diff(reached.clip(0.25, 0.75), axis=1, prepend=0.25)
-    return np.asarray((ordered * shares).sum(axis=1) * 2)
+def _scores(samples: Samples, picks: Array) -> Array:
+    """Each lifetime's numerator over the mean denominator: a world's own may be near 0."""
+    above, below = samples
+    if below is None:
+        return np.asarray(above[picks])
+    scales = below[picks].mean(axis=1, keepdims=True)
+    # A resample may hold only worlds with nothing to gain. It then keeps the whole sample's scale.
+    return np.asarray(above[picks] / np.where(scales == 0, _scale(below), scales))
+
+
+def _scale(denominators: Array | None) -> float:
+    return 1.0 if denominators is None else float(denominators.mean())
+
+
+def _counts(picks: Array) -> Array:
+    """How many times each resample picked each lifetime."""
+    return np.array([np.bincount(row, minlength=len(row)) for row in picks])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from clenvs.evaluation.stats.intervals import Estimate
 from clenvs.evaluation.stats.plots import COLOURS, draw_curves, literal
@@ -20,6 +20,8 @@ _MARKERS = "osD^vP*X"
 
 def charts(board: Board, agents: list[str]) -> Iterator[tuple[str, Figure]]:
     """Each plot that a board has, by name. An agent's place in ``agents`` gives it its look."""
+    if profiled := [entry for entry in board.entries if entry.profile]:
+        yield "profile", _profile(profiled, agents)
     if board.has(board.ranked_by):
         yield "trade-offs", _trade_offs(board, agents)
     if board.terms:
@@ -28,9 +30,40 @@ def charts(board: Board, agents: list[str]) -> Iterator[tuple[str, Figure]]:
         yield "retention", _retention(board, probed)
 
 
+def _profile(entries: list[Entry], agents: list[str]) -> Figure:
+    """The share of lifetimes above each score, with pointwise bands."""
+    legend_rows = -(-len(entries) // 6)
+    figure = Figure(figsize=(WIDTH, 3.2 + 0.25 * legend_rows), layout="constrained")
+    axes, handles = figure.subplots(), []
+    for entry in entries:
+        look, thresholds = agents.index(entry.agent), list(entry.profile)
+        colour = COLOURS[look % len(COLOURS)]
+        share, low, high = np.array(list(entry.profile.values()), float).T  # None becomes NaN
+        axes.fill_between(thresholds, low, high, color=colour, alpha=0.18, linewidth=0)
+        handles += axes.plot(
+            thresholds,
+            share,
+            color=colour,
+            linestyle="--" if entry.note else "-",
+            marker=_MARKERS[look % len(_MARKERS)],
+            markerfacecolor="white" if entry.note else colour,
+            markersize=5,
+            markevery=(2 * look % 20, 20),
+        )
+    for anchor in (0, 1):
+        axes.axvline(anchor, color="0.7", linewidth=1, linestyle=":", zorder=0)
+    axes.margins(x=0)
+    axes.set(xlabel="score: 0 is the heuristic, 1 the oracle", ylabel="share of lifetimes above")
+    axes.set_ylim(-0.03, 1.03)
+    axes.spines[["top", "right"]].set_visible(False)
+    labels = [literal(entry.agent) for entry in entries]
+    figure.legend(handles, labels, loc="outside lower center", ncols=6, frameon=False)
+    return figure
+
+
 def _trade_offs(board: Board, agents: list[str]) -> Figure:
     """Three Pareto frontiers, and stability against plasticity."""
-    gain = "normalized_gain" if board.has("normalized_gain") else "gain"
+    gain = next(filter(board.has, ("normalized_gain_iqm", "normalized_gain")), "gain")
     panels = [(board.cost, board.ranked_by), (board.cost, gain), (gain, board.ranked_by)]
     panels += [("plasticity", "stability")] * (board.has("plasticity") and board.has("stability"))
     legend_rows = -(-len(board.entries) // 6)
@@ -49,7 +82,8 @@ def _trade_offs(board: Board, agents: list[str]) -> Figure:
         if across == "seconds":
             axes.set_xscale("log")
             low, high = axes.get_xlim()
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,)))
+            ticks = LogLocator(subs=(1, 3) if high < 300 * low else (1,))
+            axes.xaxis.set_major_locator(MaxNLocator(4) if high < 10 * low else ticks)
             axes.xaxis.set_major_formatter("{x:g}")
             axes.tick_params(which="minor", labelbottom=False)
         axes.set(xlabel=heading(across), ylabel=heading(up))

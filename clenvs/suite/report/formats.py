@@ -4,8 +4,8 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from clenvs.evaluation.stats import metrics
 from clenvs.evaluation.stats.intervals import Estimate
@@ -13,6 +13,8 @@ from clenvs.suite.report.leaderboard import COSTS, Board, Entry
 
 FIGURES = [*metrics.FORMULAS, "normalized_reward_iqm", "normalized_gain_iqm", *COSTS]
 
+#: The thresholds at which a table shows the performance profile.
+_TABULATED = (-1, 0, 0.25, 0.5, 0.75, 1)
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -31,11 +33,13 @@ class Table(NamedTuple):
     title: str
     subtitle: str
     lines: list[list[str]]
+    legend: str = "Means with 95% intervals"
 
 
 def columns(board: Board) -> list[str]:
     """The figures that a board shows, the ranking one first."""
-    wanted = [board.ranked_by, "normalized_reward_iqm", "normalized_gain", "forgetting"]
+    wanted = [board.ranked_by, *([] if board.terms else ["normalized_reward"])]
+    wanted += ["normalized_gain", "forgetting"]
     wanted += [] if board.has("normalized_gain") else ["gain"]
     wanted += ["seconds", *(["steps"] if board.cost == "seconds" else ["tokens", "dollars"])]
     return [figure for figure in dict.fromkeys(wanted) if board.has(figure)]
@@ -49,7 +53,9 @@ def further_columns(board: Board) -> list[str]:
 def heading(figure: str) -> str:
     if figure in COSTS:
         return f"{figure.replace('_', ' ')} a lifetime"
-    return "interquartile mean" if figure == "normalized_reward_iqm" else figure.replace("_", " ")
+    if figure == "normalized_reward_iqm":
+        return "interquartile mean"
+    return figure.replace("_iqm", " (IQM)").replace("_", " ")
 
 
 def number(value: float, figure: str) -> str:
@@ -73,7 +79,7 @@ def interval(estimate: Estimate, figure: str) -> str:
 
 def tables(board: Board) -> Iterator[Table]:
     """A board's figures. An overall board also has its environments side by side."""
-    shown, ranked = columns(board), board.ranked_by
+    shown, mean = columns(board), "normalized_reward"
     lines = [["rank", "agent", *map(heading, shown), "worlds"]]
     for entry in board.entries:
         cells = (_cell(entry.figures.get(figure), figure) for figure in shown)
@@ -83,23 +89,60 @@ def tables(board: Board) -> Iterator[Table]:
     if envs := board.entries[0].by_env:
         lines = [["rank", "agent", *map(env_heading, envs), "overall"]]
         for entry in board.entries:
-            estimates = [*entry.by_env.values(), entry.figures.get(ranked)]
-            lines.append([*_names(entry), *(_cell(each, ranked) for each in estimates)])
+            estimates = [*entry.by_env.values(), entry.figures.get(mean)]
+            lines.append([*_names(entry), *(_cell(each, mean) for each in estimates)])
         yield Table("Normalized reward by environment", board.subtitle, lines)
+
+
+def comparison_tables(board: Board) -> Iterator[Table]:
+    """An overall board's performance profile and probabilities of improvement."""
+    if profiled := [entry for entry in board.entries if entry.profile]:
+        lines = [["rank", "agent", *(f"above {threshold}" for threshold in _TABULATED)]]
+        for entry in profiled:
+            lines.append([*_names(entry), *(_cell(entry.profile[at], "") for at in _TABULATED)])
+        legend = "The share of lifetimes that score above each threshold, with 95% intervals"
+        yield Table("Performance profile", board.subtitle, lines, legend)
+
+    if agents := list(dict.fromkeys(agent for agent, _ in board.improvements)):
+        lines = [["rank", "agent", *(f"over {agent}" for agent in agents)]]
+        for entry in (entry for entry in board.entries if entry.agent in agents):
+            chances = (board.improvements.get((entry.agent, other)) for other in agents)
+            lines.append([*_names(entry), *(_cell(chance, "") for chance in chances)])
+        legend = "The chance that a lifetime scores above one of the other's, with 95% intervals"
+        yield Table("Probability of improvement", board.subtitle, lines, legend)
 
 
 def as_csv(boards: list[Board]) -> str:
     """Every figure of every board at full precision, with a column for each limit."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
     names = [f"{figure}{part}" for figure in FIGURES for part in ("", "_low", "_high")]
-    writer.writerow(["env", "terms", "rank", "agent", "note", "worlds", *names])
+    rows: list[list[Any]] = [["env", "terms", "rank", "agent", "note", "worlds", *names]]
     for board in boards:
         for entry in board.entries:
             about = board.title, board.subtitle, entry.rank, entry.agent, entry.note, entry.worlds
             values = [part for each in FIGURES for part in entry.figures.get(each) or [None] * 3]
-            writer.writerow([*about, *values])
-    return text.getvalue()
+            rows.append([*about, *values])
+    return _csv(rows)
+
+
+def profiles_as_csv(boards: list[Board]) -> str:
+    """A row for each threshold of each agent's performance profile."""
+    rows = [
+        [board.subtitle, entry.agent, threshold, *share]
+        for board in boards
+        for entry in board.entries
+        for threshold, share in entry.profile.items()
+    ]
+    return _csv([["terms", "agent", "threshold", "share", "low", "high"], *rows])
+
+
+def improvements_as_csv(boards: list[Board]) -> str:
+    """A row for each ordered pair of the agents that were compared."""
+    rows = [
+        [board.subtitle, *pair, *(chance or [None] * 3)]
+        for board in boards
+        for pair, chance in board.improvements.items()
+    ]
+    return _csv([["terms", "agent", "over", "probability", "low", "high"], *rows])
 
 
 def as_markdown(boards: list[Board]) -> str:
@@ -108,8 +151,9 @@ def as_markdown(boards: list[Board]) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*_<>|&$~]|\](?=[(\[]))", r"\\\1", " ".join(text.split()))
 
+    found = (table for board in boards for table in (*tables(board), *comparison_tables(board)))
     parts = []
-    for title, subtitle, lines in (table for board in boards for table in tables(board)):
+    for title, subtitle, lines, _ in found:
         header, *rows = ([escaped(each) for each in line] for line in lines)
         rule = ["---", "---", *["---:"] * (len(header) - 2)]
         body = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
@@ -120,8 +164,16 @@ def as_markdown(boards: list[Board]) -> str:
 def as_latex(boards: list[Board]) -> str:
     """A float for each table, labelled ``tab:clenvs-1`` and so on."""
     found = [table for board in boards for table in tables(board)]
+    # These come last, so the labels that a paper already cites keep their numbers.
+    found += [table for board in boards for table in comparison_tables(board)]
     floats = (_latex_float(table, number) for number, table in enumerate(found, 1))
     return "% Needs \\usepackage{booktabs, graphicx}.\n" + "\n".join(floats)
+
+
+def _csv(rows: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def _names(entry: Entry) -> list[str]:
@@ -138,7 +190,7 @@ def _latex_float(table: Table, number: int) -> str:
     header, *rows = table.lines
     cells = [[*map(_latex_text, row[:2]), *map(_latex_figure, row[2:])] for row in rows]
     head, *body = (" & ".join(row) + r" \\" for row in [list(map(_latex_text, header)), *cells])
-    caption = f"{table.title} ({table.subtitle}). Means with 95% intervals; = marks a tie."
+    caption = f"{table.title} ({table.subtitle}). {table.legend}; = marks a tie."
     lines = [
         r"\begin{table}",
         r"\centering",

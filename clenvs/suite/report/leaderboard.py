@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,17 @@ from clenvs.core.batches import Array
 from clenvs.evaluation.stats import metrics
 from clenvs.evaluation.stats.comparison import paired_difference
 from clenvs.evaluation.stats.curves import Curve, curves_of
-from clenvs.evaluation.stats.intervals import Estimate, mean_estimate
+from clenvs.evaluation.stats.intervals import Estimate, estimate, mean_estimate
 from clenvs.evaluation.stats.result import Result, Samples
 from clenvs.evaluation.stats.terms import Terms
-from clenvs.suite.report.bootstrap import Resampled, aggregate
+from clenvs.suite.report.bootstrap import Resampled, aggregate, improvement, profile
 from clenvs.suite.results import Results
 
 COSTS = ("seconds", "steps", "memory_bytes", "tokens", "dollars")
+#: The scores at which a performance profile is taken.
+THRESHOLDS = np.arange(-60, 61) / 40
+#: How many of the best agents are compared two by two. The work grows with its square.
+COMPARED = 10
 
 
 @dataclass
@@ -34,9 +39,11 @@ class Entry:
     curves: dict[str, Curve] = field(default_factory=dict)
     #: Mean probe rewards, phases by concepts.
     retention: Array | None = None
-    #: On an overall board: the normalized reward in each environment, and their resampled mean.
+    #: On an overall board: the normalized reward in each environment, and the resampled IQM.
     by_env: dict[str, Estimate | None] = field(default_factory=dict)
     score: Resampled | None = None
+    #: On an overall board: the share of lifetimes that score above each threshold.
+    profile: dict[float, Estimate] = field(default_factory=dict)
 
 
 @dataclass
@@ -49,6 +56,8 @@ class Board:
     entries: list[Entry]
     #: None for an overall board.
     terms: Terms | None = None
+    #: On an overall board: the probability that the first agent of a pair scores above the second.
+    improvements: dict[tuple[str, str], Estimate | None] = field(default_factory=dict)
 
     def has(self, figure: str) -> bool:
         return any(entry.figures.get(figure) for entry in self.entries)
@@ -125,9 +134,48 @@ def _overall(domains: list[Board]) -> Board:
 
     assert domains[0].terms is not None
     subtitle = f"{len(domains)} environments; {domains[0].terms.timing}"
-    board = Board("Overall", subtitle, "normalized_reward", entries)
-    _rank(board, lambda a, b: a.score and b.score and a.score.minus(b.score).estimate())
+    board = Board("Overall", subtitle, "normalized_reward_iqm", entries)
+
+    def lead(a: Entry, b: Entry) -> Estimate | None:
+        if not (shared := _shared(lines[a.agent], lines[b.agent])):
+            return None
+        first, second = (
+            entry.score
+            if entry.score and entry.worlds == sum(len(above) for above, _ in samples)
+            else aggregate(samples, interquartile=True)
+            for entry, samples in zip((a, b), shared, strict=True)
+        )
+        return first.minus(second).estimate()
+
+    _rank(board, lead)
+    for a, b in combinations([entry.agent for entry in board.entries if entry.rank][:COMPARED], 2):
+        shared = _shared(lines[a], lines[b])
+        chance = improvement(*shared).estimate() if shared else None
+        board.improvements[a, b], board.improvements[b, a] = chance, chance and _complement(chance)
     return board
+
+
+def _shared(a: dict[str, Entry], b: dict[str, Entry]) -> tuple[list[Samples], list[Samples]] | None:
+    """Two agents' normalized rewards in the worlds that both played, environment by environment.
+
+    None if an environment has no such world, or too few for the figure to be defined.
+    """
+    shared: tuple[list[Samples], list[Samples]] = [], []
+    for pair in zip(a.values(), b.values(), strict=True):
+        seeds, *places = np.intersect1d(pair[0].seeds, pair[1].seeds, return_indices=True)
+        for entry, rows, kept in zip(pair, places, shared, strict=True):
+            above, below = entry.samples["normalized_reward"]
+            kept.append((above[rows], None if below is None else below[rows]))
+            if not len(seeds) or estimate(*kept[-1]) is None:
+                return None
+    return shared
+
+
+def _complement(chance: Estimate) -> Estimate:
+    mean, low, high = chance
+    if low is None or high is None:
+        return Estimate(1 - mean, None, None)
+    return Estimate(1 - mean, 1 - high, 1 - low)
 
 
 def _across(agent: str, own: dict[str, Entry], envs: list[str]) -> Entry:
@@ -142,12 +190,14 @@ def _across(agent: str, own: dict[str, Entry], envs: list[str]) -> Entry:
     for figure in ("normalized_reward", "normalized_gain", *COSTS):
         if all(each.figures.get(figure) for each in own.values()):
             samples = [each.samples[figure] for each in own.values()]
-            mean = aggregate(samples)
-            entry.figures[figure] = mean.estimate()
+            entry.figures[figure] = aggregate(samples).estimate()
             if figure not in COSTS:
-                entry.figures[f"{figure}_iqm"] = aggregate(samples, interquartile=True).estimate()
+                middle = aggregate(samples, interquartile=True)
+                entry.figures[f"{figure}_iqm"] = middle.estimate()
             if figure == "normalized_reward":
-                entry.score = mean
+                shares = (share.estimate() for share in profile(samples, THRESHOLDS))
+                entry.profile = dict(zip(THRESHOLDS.tolist(), shares, strict=True))
+                entry.score = middle
     return entry
 
 

@@ -17,7 +17,7 @@ from clenvs.core.config.errors import ConfigError
 from clenvs.evaluation.stats import metrics
 from clenvs.suite.report import formats
 from clenvs.suite.report.charts import charts
-from clenvs.suite.report.leaderboard import Board, make_boards
+from clenvs.suite.report.leaderboard import COMPARED, Board, make_boards
 from clenvs.suite.results import Results, load
 from clenvs.suite.store import slug, write_atomically
 from clenvs.version import __version__
@@ -56,6 +56,9 @@ def write_report(folder: str | os.PathLike[str], export: Collection[str] = ()) -
         for name, render in TABLE_FORMATS.items()
         if name in wanted
     }
+    if "csv" in wanted and any(board.terms is None for board in boards):
+        files[home / "export" / "profile.csv"] = formats.profiles_as_csv(boards).encode()
+        files[home / "export" / "improvement.csv"] = formats.improvements_as_csv(boards).encode()
 
     agents = list(dict.fromkeys(entry.agent for board in boards for entry in board.entries))
     pictures: list[dict[str, str]] = []
@@ -75,6 +78,7 @@ def write_report(folder: str | os.PathLike[str], export: Collection[str] = ()) -
         sections=list(zip(boards, pictures, strict=True)),
         formats=formats,
         formulas=metrics.FORMULAS,
+        compared=COMPARED,
         failures=results.failures,
         transcripts=_transcripts(results, boards),
     ).encode(errors="replace")
