@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from clenvs.core.config import registry
 from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.core.config.loading import load_module
 
@@ -88,7 +89,16 @@ def import_modules(args: argparse.Namespace) -> list[str]:
 def env_kwargs(args: argparse.Namespace) -> dict[str, Any]:
     """The environment's keywords. The user's modules are imported on the way."""
     import_modules(args)
-    return _keywords(args.env_arg, "--env-arg", schedule=args.schedule)
+    keywords = _keywords(args.env_arg, "--env-arg", schedule=args.schedule)
+    if not isinstance(keywords.get("salt", ""), str):  # a salt is text, though it reads as a number
+        from clenvs.core.env.lanes import common_keywords
+
+        typed = {
+            key.strip(): text.strip() for key, _, text in (p.partition("=") for p in args.env_arg)
+        }
+        domain = registry.ENVS[registry.resolve_id(args.env)].domain
+        keywords |= common_keywords(domain, {"salt": typed["salt"]})
+    return keywords
 
 
 def agent_kwargs(args: argparse.Namespace) -> dict[str, Any]:

@@ -82,18 +82,19 @@ def print_result(result: "Result") -> None:
     privileged = " (privileged)" if result.privileged else ""
     print(f"{result.agent}{privileged} on {result.terms}")
     print(f"{len(result.seeds):,} worlds, {len(result.schedule):,} instances each\n")
-    rows = [
-        [name, *estimate_cells(figure)]
-        for name, figure in result.figures.items()
-        if figure or result.samples(name) is not None
-    ]
+    shown = {name for name, figure in result.figures.items() if figure or result.samples(name)}
+    shown |= {"recall"} if {"stability", "sample_efficiency"} <= shown else set()
+    rows = [[name, *estimate_cells(each)] for name, each in result.figures.items() if name in shown]
     if result.normalized_reward is None:
         for number, gain in enumerate(result.phase_gains):
-            concept = result.schedule.phases[number].concept
-            rows.append([f"gain in phase {number + 1} (concept {concept})", *estimate_cells(gain)])
+            concept = f" (concept {result.schedule.phases[number].concept})"
+            name = f"gain in phase {number + 1}{concept * (result.timing == 'fixed')}"
+            rows.append([name, *estimate_cells(gain)])
     print_table(["figure", "mean", "95% interval"], rows, right=[1, 2])
     if any(row[1] == "undefined" for row in rows):
         print("\nA ratio is undefined while its denominator may be 0: try more seeds.")
+    for text in result.warnings:
+        print(f"\nThese figures may be wrong: {text}.")
     print(f"\na lifetime costs {_cost_text(result.cost)}")
     if result.total_cost.tokens or result.total_cost.counts:
         print(f"the whole run cost {_cost_text(result.total_cost)}")

@@ -9,6 +9,7 @@ from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.env import salt
 from clenvs.evaluation.play.arm_run import play_arm
 from clenvs.evaluation.play.env_config import EnvConfig, seed_array
 from clenvs.evaluation.play.progress import Report, progress_bar
@@ -109,6 +110,8 @@ def score(
         worlds,
         arms["stateful"],
         arms["stateless"],
+        drawn_phases=config.phases(worlds),
+        drawn_concepts=config.concepts(worlds),
         baseline_revisions=_revisions(config),
         **baselines,
     )
@@ -150,7 +153,10 @@ def _rewards(arm: str, record: Any, config: EnvConfig) -> Array:
             "reveal",
             *["world"] * (arm == "stateful" or clock.world != "fresh"),
         ]
-        if differing := [name for name in names if getattr(clock, name) != getattr(terms, name)]:
+        differing = [name for name in names if getattr(clock, name) != getattr(terms, name)]
+        differing += ["timing"] * ((clock.timing == "random") != terms.random_timing)
+        differing += ["salt"] * (salt.digest(clock.salt) != terms.salt_digest)
+        if differing:
             raise ConfigError(
                 f"{arm} was played with another {differing[0]}: give it in env_kwargs"
             )

@@ -115,6 +115,10 @@ def _difference(stored: dict[str, Any], ours: dict[str, Any]) -> str | None:
             return f"{name} has been edited"
         if isinstance(before, dict) and isinstance(now, dict):
             return _difference(before, now) or f"the {key} differ"
+        if key == "salt_digest":
+            return "the salt differs"
+        if key == "timing" and None in (before, now) and "random" in (before, now):
+            before, now = before or "fixed", now or "fixed"
         if key == "phases":
             return "the schedule's phases differ"
         was, is_now = ("not set" if each is None else repr(each) for each in (before, now))

@@ -15,6 +15,8 @@ from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.core.config.files import fold_keys, read_file
 from clenvs.core.config.loading import load_module, search_in
+from clenvs.core.env import salt
+from clenvs.core.env.lanes import common_keywords
 from clenvs.evaluation.evaluate import DEFAULT_SEEDS
 from clenvs.evaluation.play.env_config import seed_array
 
@@ -110,7 +112,8 @@ def _env(
         label = _word(table.pop("label"), "label") if "label" in table else None
     own = {**sizes, **{key: table.pop(key) for key in _SIZES if key in table}}
     if label is None:
-        label = _labelled(id, table) if any(each.label == id for each in earlier) else id
+        is_repeated = any(each.label == id for each in earlier)
+        label = _labelled(id, _without_salt(id, table)) if is_repeated else id
     if isinstance(table.get("schedule"), str):
         table["schedule"] = _beside(folder, table["schedule"])
     return EnvChoice(
@@ -151,6 +154,16 @@ def default_label(name: str) -> str:
 def _labelled(label: str, keywords: dict[str, Any]) -> str:
     listed = ", ".join(f"{key.lower()}={value}" for key, value in keywords.items())
     return f"{label}[{listed}]" if listed else label
+
+
+def _without_salt(id: str, keywords: dict[str, Any]) -> dict[str, Any]:
+    """The keywords with a salt's digest in its place, since labels are stored and shown."""
+    folded = fold_keys(keywords)
+    if "salt" not in common_keywords(registry.ENVS[id].domain, folded):
+        return keywords
+    with within(f"envs: {id}"):
+        digest = salt.digest(salt.checked(folded["salt"]))
+    return {**{key: each for key, each in folded.items() if key != "salt"}, "salt_digest": digest}
 
 
 def _beside(folder: Path, name: str) -> str:

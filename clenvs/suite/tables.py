@@ -11,11 +11,12 @@ import pyarrow.parquet as pq
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env.clock import concepts_played
+from clenvs.core.env.schedule import Phase
 from clenvs.evaluation.stats.arm import Arm
 from clenvs.evaluation.stats.terms import Terms
 
 #: In the order of writing. A job's rows count once its ``instances`` file is there.
-TABLES = ("costs", "probes", "transcripts", "instances")
+TABLES = ("costs", "probes", "phases", "transcripts", "instances")
 
 TRANSCRIPT = pa.schema(
     [
@@ -39,6 +40,9 @@ def encode(
 ) -> dict[str, bytes]:
     """Each table's file for one job. ``labels`` are its ``env``, ``agent`` and ``arm``."""
     worlds, length = arm.rewards.shape
+    concepts = arm.concepts
+    if concepts is None:
+        concepts = concepts_played(terms.schedule, seeds, terms.split)
     costs = [
         (part, name, amounts)
         for part, ledger in (("lifetime", arm.costs), ("probes", arm.probe_costs))
@@ -56,7 +60,7 @@ def encode(
         "instances": {
             "seed": np.repeat(seeds, length),
             "instance": np.tile(np.arange(length), worlds),
-            "concept": concepts_played(terms.schedule, seeds, terms.split).ravel(),
+            "concept": concepts.ravel(),
             "reward": arm.rewards.ravel(),
         },
     }
@@ -69,6 +73,10 @@ def encode(
             "concept": concepts,
             "reward": arm.probes.ravel(),
         }
+    if arm.phases is not None:
+        row, phases = np.indices(arm.phases.shape[:2]).reshape(2, -1)
+        fields = dict(zip(Phase._fields, arm.phases[row, phases].T, strict=True))
+        tables["phases"] = {"seed": seeds[row], "phase": phases, **fields}
     if transcript:
         columns = zip(*sorted(transcript, key=lambda line: line[:3]), strict=True)
         tables["transcripts"] = {
@@ -100,6 +108,15 @@ def read_arm(files: Mapping[str, Path], terms: Terms, probed: bool) -> Arm:
     if rewards.size != worlds * len(schedule):
         raise ConfigError(f"{files['instances']} has lost or gained rows: --redo its label")
     arm = Arm(rewards.reshape(worlds, -1))
+    if not terms.tell_concepts:
+        arm.concepts = (
+            read(files["instances"], ["concept"])["concept"].to_numpy().reshape(worlds, -1)
+        )
+    if terms.random_timing:
+        fields = np.column_stack(read(files["phases"], list(Phase._fields)).columns)
+        if len(fields) != worlds * len(schedule.phases):
+            raise ConfigError(f"{files['phases']} has lost or gained rows: --redo its label")
+        arm.phases = fields.reshape(worlds, len(schedule.phases), -1)
     if probed:
         flat = read(files["probes"], ["reward"])["reward"].to_numpy()
         arm.probes = flat.reshape(worlds, len(schedule.starts), len(schedule.concepts))

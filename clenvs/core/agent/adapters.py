@@ -61,8 +61,12 @@ class LiftedAgent(BatchAgent):
         for lane in range(self.size):
             self._member(lane).tell(plain(parameters, lane))
 
-    def snapshot(self) -> list[Any]:
-        return [self._member(lane).snapshot() for lane in range(self.size)]
+    def snapshot(self, lanes: Array | None = None) -> list[Any]:
+        """Each member's snapshot. With ``lanes``, the others' are None."""
+        state: list[Any] = [None] * self.size
+        for lane in range(self.size) if lanes is None else lanes.tolist():
+            state[lane] = self._member(lane).snapshot()
+        return state
 
     def restore(self, state: list[Any], lanes: Array | None = None) -> None:
         for lane in range(self.size) if lanes is None else np.arange(self.size)[lanes]:

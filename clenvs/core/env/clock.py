@@ -12,11 +12,13 @@ from numpy.typing import ArrayLike
 from clenvs.core.batches import CLOCK_KEYS, Array, Info
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.env import salt as salting
 from clenvs.core.env.schedule import Schedule, resolve_schedule
+from clenvs.core.env.timing import TIMINGS, as_schedule, draw_phases, require_order
 from clenvs.core.kernels.cursor import BY_SEED, CURSOR, FRESH, count_step, hold_out, move_on
 from clenvs.core.kernels.jit import kernel
 
-KEYWORDS = ("schedule", "stretch", "world", "split", "reveal")
+KEYWORDS = ("schedule", "stretch", "world", "split", "reveal", "timing", "salt")
 SPLITS = ("test", "train")
 REVEALS = ("nothing", "drift", "concept")
 RESEEDS_BEFORE_WARNING = 20
@@ -38,24 +40,36 @@ class Clock:
         world: int | str | None = None,
         split: str = "test",
         reveal: str = "nothing",
+        timing: str = "fixed",
+        salt: str | None = None,
     ) -> None:
         self.schedule = resolve_schedule(schedule, presets).stretched(stretch)
         self.stretch = float(stretch)
-        self.world = world
         self.split = checks.one_of("split", split, SPLITS)
         self.reveal = checks.one_of("reveal", reveal, REVEALS)
+        self.timing = checks.one_of("timing", timing, TIMINGS)
+        self.salt = salting.checked(salt)
         self.cursors = np.zeros(size, CURSOR)
         self.cursors["world"] = -1
         self.lanes = np.arange(size)
         self.started = False
-        self._phases = np.column_stack([self.schedule.phases, self.schedule.starts[:-1]])
         self._train = SPLITS.index(self.split)
+        self._timed_by = BY_SEED  # the world whose timing is played
+        self._phases = np.column_stack([self.schedule.phases, self.schedule.starts[:-1]])[None]
+        if self.timing == "random":
+            require_order(self.schedule)
+            self._phases = self._phases.repeat(size, axis=0)
+            self.cursors["timetable"] = self.lanes
+        self.world = world
         self._reseeds = 0
         self._warned = False
 
     @property
     def world(self) -> int | str | None:
-        """A world's number, ``"fresh"``, or None where the seed picks it."""
+        """A world's number, ``"fresh"``, or None where the seed picks it.
+
+        A change to fresh worlds leaves the timing as it was, so that both arms drift together.
+        """
         return _world_named(self._world)
 
     @world.setter
@@ -65,11 +79,25 @@ class Clock:
             self._world = FRESH
         else:
             self._world = BY_SEED if world is None else checks.whole("world", world)
+            self._timed_by = self._world
+        self._seed(self.lanes, self.cursors["seed"])
 
     @property
     def timetable(self) -> tuple[Array, int, int]:
         """What a kernel needs to move a cursor on."""
         return self._phases, self._world, self._train
+
+    @property
+    def phases(self) -> Array:
+        """What each lane's lifetime plays: lanes by phases by the fields of ``Phase``."""
+        return self._phases[self.cursors["timetable"], :, :-1]
+
+    def schedule_of(self, lane: int) -> Schedule:
+        """What a lane's lifetime plays. Under random timing that is not ``schedule``."""
+        self.require_started()
+        return as_schedule(
+            self._phases[self.cursors["timetable"][lane], :, :-1], self.schedule.name
+        )
 
     def reset(self, lanes: Array, seed: Any, options: Mapping[str, Any] | None) -> None:
         """Do what ``reset(seed=, options=)`` means for these lanes.
@@ -92,7 +120,8 @@ class Clock:
         if played.any() or not self.started:
             self._count_reseed(bool(seeded.all()) and jump is None)
         unseeded = before["seed"] if self.started else secrets.randbits(62) + lanes
-        self.cursors["seed"][lanes] = np.where(seeded, seeds, unseeded)
+        if (starting := seeded | (not self.started)).any():
+            self._seed(lanes[starting], np.where(seeded, seeds, unseeded)[starting])
         instances = np.where(seeded, 0, before["instance"] + played)
         self.jump(lanes, instances if jump is None else jump)
 
@@ -103,7 +132,7 @@ class Clock:
 
     def set_seeds(self, seeds: ArrayLike) -> None:
         """Give each lane the lifetime in which its next jump or probe is to be."""
-        self.cursors["seed"] = seeds
+        self._seed(self.lanes, np.full(len(self.lanes), seeds, np.int64))
 
     def advance(self, lanes: Array) -> None:
         """Move on one instance, in those of the lanes that have taken a step."""
@@ -120,6 +149,12 @@ class Clock:
         """Go to a concept's ``index``-th held-out instance."""
         self.started = True
         _probe(self.cursors, lanes, concept, index, self._world, self._train)
+
+    def survey(self) -> Array:
+        """Go through each lane's lifetime. Returns its concepts, lanes by instances."""
+        concepts = np.empty((len(self.lanes), len(self.schedule)), np.int32)
+        _survey(self.cursors, self._phases, self._world, self._train, concepts)
+        return concepts
 
     def rewind(self) -> None:
         """Go back to the start of each lane's instance, for a domain that has seen none."""
@@ -141,13 +176,20 @@ class Clock:
     def __getstate__(self) -> dict[str, Any]:
         position = {name: self.cursors[name].copy() for name in _POSITION}
         keywords = {name: getattr(self, name) for name in KEYWORDS}
-        return {**keywords, "started": self.started, "cursors": position}
+        return {
+            **keywords,
+            "timed_by": self._timed_by,
+            "started": self.started,
+            "cursors": position,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         position = state["cursors"]  # release 0.1.0 wrote whole cursors, and the world's code
         world = state["world"] if "world" in state else _world_named(state["_world"])
         size, schedule = len(position["seed"]), state["schedule"]
-        Clock.__init__(self, size, {}, schedule, 1, world, state["split"], state["reveal"])
+        later = {name: state[name] for name in ("timing", "salt") if name in state}
+        Clock.__init__(self, size, {}, schedule, 1, world, state["split"], state["reveal"], **later)
+        self._timed_by = state.get("timed_by", self._timed_by)
         self.stretch = state["stretch"]  # the schedule has it already
         self.set_seeds(position["seed"])
         if state["started"]:
@@ -158,6 +200,21 @@ class Clock:
                 )
         for name in _POSITION:
             self.cursors[name] = position[name]
+
+    def _seed(self, lanes: Array, seeds: Array) -> None:
+        """Give lanes their seeds, and all that follows from them: luck, world and timing."""
+
+        def of_world(purpose: str, world: int) -> Array:
+            numbers = seeds if world in (BY_SEED, FRESH) else np.full(len(seeds), world)
+            return salting.salted(self.salt, purpose, np.ascontiguousarray(numbers))
+
+        self.cursors["seed"][lanes] = seeds
+        self.cursors["luck_seed"][lanes] = salting.salted(self.salt, "luck", seeds)
+        self.cursors["world_seed"][lanes] = of_world("world", self._world)
+        if self.timing == "random":
+            phases = draw_phases(self.schedule, of_world("timing", self._timed_by), self._train)
+            lengths = phases[..., 1]
+            self._phases[lanes] = np.dstack([phases, lengths.cumsum(axis=1) - lengths])
 
     def _seeds(self, seed: Any) -> Array:
         """A seed for each lane, with -1 for none."""
@@ -190,16 +247,10 @@ class Scheduled(Protocol):
 
 
 def concepts_played(schedule: Schedule, seeds: Array, split: str = "test") -> Array:
-    """The concept of every instance, worlds by instances. Worlds differ only during blends."""
+    """The concept of every instance, worlds by instances, with fixed timing and no salt."""
     clock = Clock(len(seeds), {}, schedule, split=split)
     clock.set_seeds(seeds)
-    concepts = np.empty((len(seeds), len(schedule)), np.int32)
-    for start, phase in zip(schedule.starts, schedule.phases, strict=False):
-        concepts[:, start : start + phase.instances] = phase.concept
-        for instance in range(start, start + phase.blend):
-            clock.jump(clock.lanes, instance)
-            concepts[:, instance] = clock.cursors["concept"]
-    return concepts
+    return clock.survey()
 
 
 def _world_named(code: int) -> int | str | None:
@@ -210,6 +261,16 @@ def _world_named(code: int) -> int | str | None:
 def _advance(cursors: Array, lanes: Array, phases: Array, world: int, train: int) -> None:
     for lane in lanes:
         move_on(cursors[lane], phases, world, train)
+
+
+@kernel
+def _survey(cursors: Array, phases: Array, world: int, train: int, concepts: Array) -> None:
+    for lane in range(len(cursors)):
+        cursor = cursors[lane]
+        for instance in range(concepts.shape[1]):
+            cursor.instance, cursor.steps = instance, 0
+            move_on(cursor, phases, world, train)
+            concepts[lane, instance] = cursor.concept
 
 
 @kernel

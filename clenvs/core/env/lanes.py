@@ -16,17 +16,18 @@ from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.loading import is_ours, load
 from clenvs.core.env import actions as action_rules
-from clenvs.core.env import clock
 from clenvs.core.env.action_log import ActionLog
 from clenvs.core.env.batch_domain import BatchDomain
+from clenvs.core.env.clock import KEYWORDS as CLOCK_KEYWORDS
 from clenvs.core.env.clock import Clock
 from clenvs.core.env.domain import Domain
 from clenvs.core.env.lifted_domain import LiftedDomain
+from clenvs.core.env.timing import TIMINGS
 from clenvs.core.kernels.threads import Threads
 
 RENDER_MODES = ("ansi", "rgb_array")
 #: The keywords that every id takes. The others are its domain's.
-KEYWORDS = (*clock.KEYWORDS, "threads")
+KEYWORDS = (*CLOCK_KEYWORDS, "threads")
 _SAMPLED = 4
 
 
@@ -39,19 +40,20 @@ class Lanes:
     """
 
     def __init__(self, domain: str | type, size: int, /, threads: int = 1, **keywords: Any) -> None:
-        timing = {name: keywords.pop(name) for name in clock.KEYWORDS if name in keywords}
+        common = common_keywords(domain, keywords)
+        keywords = {name: value for name, value in keywords.items() if name not in common}
         spread_over = Threads(threads)
         built = build_domain(domain, size, keywords)
         #: What tells this domain from another, whatever the schedule.
         self.recipe = domain, keywords
-        self._join(built, Clock(size, built.presets(), **timing), spread_over)
+        self._join(built, Clock(size, built.presets(), **common), spread_over)
 
-    def _join(self, domain: BatchDomain, timing: Clock, threads: Threads) -> None:
-        self.domain, self.clock, self.all = domain, timing, timing.lanes
+    def _join(self, domain: BatchDomain, clock: Clock, threads: Threads) -> None:
+        self.domain, self.clock, self.all = domain, clock, clock.lanes
         domain.threads, space = threads, domain.action_space
         self.validate = action_rules.validator(space, threads)
         self._choices = int(space.n) if isinstance(space, spaces.Discrete) else 0
-        self._log = ActionLog(timing, domain.max_steps)
+        self._log = ActionLog(clock, domain.max_steps)
 
     def reset(self, lanes: Array, seed: Any, options: Mapping[str, Any] | None) -> None:
         """Begin the instances that ``reset(seed=, options=)`` asks for."""
@@ -168,16 +170,16 @@ class Lanes:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.recipe, timing = state["recipe"], state["clock"]
+        self.recipe, clock = state["recipe"], state["clock"]
         if "domain" in state:
-            self._join(state["domain"], timing, state["domain"].threads)
+            self._join(state["domain"], clock, state["domain"].threads)
             return
         name, keywords = self.recipe
-        domain = build_domain(name, len(timing.lanes), keywords | state["contents"])
-        self._join(domain, timing, Threads(state["threads"]))
-        if timing.started:
-            timing.rewind()
-            domain.begin(self.all, timing.cursors)
+        domain = build_domain(name, len(clock.lanes), keywords | state["contents"])
+        self._join(domain, clock, Threads(state["threads"]))
+        if clock.started:
+            clock.rewind()
+            domain.begin(self.all, clock.cursors)
             for lanes, actions in state["actions"]:
                 self.play(lanes, actions)
         if state["extra"] is not None:
@@ -193,6 +195,22 @@ class Lanes:
     def _sample(self) -> Batch:
         """What a few lanes observe, by which a rebuilt domain is checked."""
         return self.domain.observe(self.all[:_SAMPLED]) if self.clock.started else None
+
+
+def common_keywords(domain: str | type, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the keywords that are the clock's, and not the domain's.
+
+    A user's domain keeps a ``timing`` or a ``salt`` that its constructor names. One that takes any
+    keyword keeps the values that the clock has no use for.
+    """
+    common = {name: keywords[name] for name in CLOCK_KEYWORDS if name in keywords}
+    for name in common.keys() & {"timing", "salt"}:
+        cls, value = load(domain) if isinstance(domain, str) else domain, common[name]
+        named, takes_any = checks.keywords_of(cls) if isinstance(cls, type) else ([], False)
+        is_usable = isinstance(value, str) and (name == "salt" or value.lower() in TIMINGS)
+        if name in named or (takes_any and not is_ours(cls) and not is_usable):
+            del common[name]
+    return common
 
 
 def build_domain(domain: str | type, size: int, keywords: dict[str, Any]) -> BatchDomain:

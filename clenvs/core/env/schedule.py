@@ -52,7 +52,7 @@ class Schedule:
 
     @classmethod
     def random(cls, seed: int, phases: int = 5, instances: int = 100) -> "Schedule":
-        """A schedule that can't be learned by counting, for meta-training.
+        """One schedule, drawn by lot. All worlds share it, unless ``timing="random"``.
 
         A phase lasts from half to one and a half times ``instances``. Each drift goes to a new
         concept or, with even odds, back to an earlier one.
@@ -113,7 +113,7 @@ class Schedule:
 
 
 def standard_presets(length: int, short: int) -> dict[str, Schedule]:
-    """The seven presets, for phases of ``length`` instances and ``short`` instances in all."""
+    """The presets, for phases of ``length`` instances and ``short`` instances in all."""
     order = [0, 1, 0, 2, 1]
     # Each block of five brings two new concepts and recalls the block before and the very first.
     long = order + [c for n in range(3, 21, 2) for c in (n, n - 1, n + 1, 0, n)]
@@ -125,8 +125,17 @@ def standard_presets(length: int, short: int) -> dict[str, Schedule]:
         "recurring": [Phase(p % 2, length) for p in range(6)],
         "short": [Phase(c, max(1, (short + 4 - p) // 5)) for p, c in enumerate(order)],
         "long": [Phase(concept, length) for concept in long],
+        "revisits": revisits(length),
     }
     return {name: Schedule(preset, name) for name, preset in phases.items()}
+
+
+def revisits(length: int, concepts: int = 4) -> list[Phase]:
+    """Twenty phases, each a quarter of ``length``, among four concepts or as many as there are."""
+    order = [0, 1, 0, 2, 1, 3, 0, 2, 3, 1, 2, 0, 3, 2, 1, 0, 3, 1, 2, 3]
+    if concepts < 4:
+        order = [place % concepts for place in range(len(order))]
+    return [Phase(concept, max(1, round(length / 4))) for concept in order]
 
 
 def resolve_schedule(value: Any, presets: Mapping[str, Schedule]) -> Schedule:

@@ -28,7 +28,10 @@ class Env(gym.Env[Any, Any]):
 
     @property
     def schedule(self) -> Schedule:
-        """The schedule, stretched. Its length is a lifetime's instances."""
+        """The schedule, stretched. Its length is a lifetime's instances.
+
+        Under random timing, a lifetime plays ``clock.schedule_of(lane)`` in its place.
+        """
         return self.clock.schedule
 
     @property

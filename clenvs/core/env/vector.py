@@ -47,7 +47,10 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
 
     @property
     def schedule(self) -> Schedule:
-        """The schedule, stretched. Its length is a lifetime's instances."""
+        """The schedule, stretched. Its length is a lifetime's instances.
+
+        Under random timing, a lifetime plays ``clock.schedule_of(lane)`` in its place.
+        """
         return self.clock.schedule
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:

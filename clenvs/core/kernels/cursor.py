@@ -19,6 +19,9 @@ CURSOR = np.dtype(
         ("mix", np.float64),  # the share of `new`, below 1 only during a blend
         ("offset", np.int64),  # instances since the phase began
         ("length", np.int64),  # instances in the phase
+        ("luck_seed", np.int64),  # the seed, through the salt if there is one
+        ("world_seed", np.int64),  # the world's number, likewise
+        ("timetable", np.int64),  # the lane's row of the table of phases
         ("steps", np.int64),  # taken in this instance so far
         ("earned", np.float64),  # in the instance of the latest step; a reset leaves it
         ("done", np.bool_),
@@ -35,7 +38,7 @@ WARMUP = 1 << 30
 BY_SEED, FRESH = -1, -2
 
 _WORLD, _INSTANCE, _PROBE, _BLEND = range(1, 5)  # labels of derived keys
-_CONCEPT, _INSTANCES, _BLENDED, _START = range(4)  # columns of the table of phases
+_CONCEPT, _INSTANCES, _BLENDED, _START = range(4)  # what the table has of each phase
 
 
 @inlined
@@ -50,44 +53,60 @@ def count_step(cursor: Record, limit: int, reward: float, over: bool) -> bool:
 @inlined
 def move_on(cursor: Record, phases: Array, world: int, train: int) -> None:
     """Go to the next instance, if a step was taken. The rest is a clock's ``timetable``."""
-    total = phases[-1, _START] + phases[-1, _INSTANCES]
+    own = np.uint64(cursor.timetable)
+    total = phases[own, -1, _START] + phases[own, -1, _INSTANCES]
     cursor.instance += cursor.steps > 0
     position = cursor.instance if cursor.instance < total else cursor.instance % total
-    phase, after = 0, len(phases)
+    phase, after = 0, phases.shape[1]
     while after - phase > 1:
         middle = (phase + after) // 2
-        phase, after = (middle, after) if phases[middle, _START] <= position else (phase, middle)
+        has_begun = phases[own, middle, _START] <= position
+        phase, after = (middle, after) if has_begun else (phase, middle)
 
-    cursor.key = draw.derive(draw.derive(cursor.seed, 2 * _INSTANCE + train), cursor.instance)
-    cursor.offset = position - phases[phase, _START]
-    cursor.length = phases[phase, _INSTANCES]
-    cursor.old = cursor.new = concept = phases[phase, _CONCEPT]
+    cursor.key = _instance_key(cursor.luck_seed, train, cursor.instance)
+    cursor.offset = position - phases[own, phase, _START]
+    cursor.length = phases[own, phase, _INSTANCES]
+    cursor.old = cursor.new = concept = phases[own, phase, _CONCEPT]
     cursor.mix = 1.0
-    if cursor.offset < phases[phase, _BLENDED] and cursor.instance > cursor.offset:
-        cursor.old = phases[phase - 1, _CONCEPT]
-        cursor.mix = (cursor.offset + 1) / (phases[phase, _BLENDED] + 1)
+    if cursor.offset < phases[own, phase, _BLENDED] and cursor.instance > cursor.offset:
+        cursor.old = phases[own, phase - 1, _CONCEPT]
+        cursor.mix = (cursor.offset + 1) / (phases[own, phase, _BLENDED] + 1)
         if draw.derive(cursor.key, -_BLEND) * 2.0**-63 >= cursor.mix:
             concept = cursor.old
     cursor.probe, cursor.drift = False, cursor.offset == 0
-    _enter(cursor, concept, world, train)
+    number = cursor.world_seed
+    if world == FRESH:
+        number = _instance_key(number, train, cursor.instance)
+    _enter(cursor, concept, number, train)
 
 
 @inlined
 def hold_out(cursor: Record, concept: int, index: int, world: int, train: int) -> None:
     """Go to a concept's ``index``-th held-out instance."""
-    family = draw.derive(draw.derive(cursor.seed, 2 * _PROBE + train), concept)
-    cursor.key = draw.derive(family, index)
+    cursor.key = _probe_key(cursor.luck_seed, train, concept, index)
     cursor.instance = cursor.offset = index
     cursor.length = 0
     cursor.old = cursor.new = concept
     cursor.mix = 1.0
     cursor.probe, cursor.drift = True, index == WARMUP
-    _enter(cursor, concept, world, train)
+    number = cursor.world_seed
+    if world == FRESH:
+        number = _probe_key(number, train, concept, index)
+    _enter(cursor, concept, number, train)
 
 
 @inlined
-def _enter(cursor: Record, concept: int, world: int, train: int) -> None:
-    number = cursor.seed if world == BY_SEED else cursor.key if world == FRESH else world
+def _instance_key(seed: int, train: int, instance: int) -> int:
+    return draw.derive(draw.derive(seed, 2 * _INSTANCE + train), instance)
+
+
+@inlined
+def _probe_key(seed: int, train: int, concept: int, index: int) -> int:
+    return draw.derive(draw.derive(draw.derive(seed, 2 * _PROBE + train), concept), index)
+
+
+@inlined
+def _enter(cursor: Record, concept: int, number: int, train: int) -> None:
     # The last bit of a world's key is its split, so the two families share no world.
     key = draw.derive(number, 2 * _WORLD) & ~1 | train
     cursor.changed = key != cursor.world or concept != cursor.concept

@@ -13,7 +13,7 @@ from clenvs.core.batches import Array
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.core.env.domain import Domain, Outcome
-from clenvs.core.env.schedule import Phase, Schedule, standard_presets
+from clenvs.core.env.schedule import Phase, Schedule, revisits, standard_presets
 from clenvs.core.env.single import Env
 from clenvs.domains.games.padding import Actions, Observations
 
@@ -72,6 +72,7 @@ class Hosted(Domain):
             "recurring": [Phase(p % min(2, self.count), length) for p in range(6)],
             "short": [Phase(concept, short) for concept in order],
             "long": [Phase(concept, length) for concept in order * 10],
+            "revisits": revisits(length, self.count),
         }
         own = {name: Schedule(preset, name) for name, preset in phases.items()}
         return {**standard_presets(length, self.short_length), **own}

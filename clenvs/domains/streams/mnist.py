@@ -51,7 +51,7 @@ class _Dealt(Stream):
         images, rows, within = self._task(parameters["classes"])
         # Probes deal on through one order, so that no image comes twice before all have come.
         start = -1 if cursor["probe"] else int(cursor["instance"] - cursor["offset"])
-        key = int(cursor["seed"]), int(cursor["world"]), start + 1, parameters["task"]
+        key = int(cursor["luck_seed"]), int(cursor["world"]), start + 1, parameters["task"]
         epoch, first = divmod(int(cursor["offset"]) * count, len(rows))
         epochs = range(epoch, epoch + math.ceil((first + count) / len(rows)))
         orders = [_order(len(rows), (*key, each)) for each in epochs]

@@ -11,7 +11,7 @@ from clenvs.core.batches import Array
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env.domain import Domain, Outcome
-from clenvs.core.env.schedule import Phase, Schedule
+from clenvs.core.env.schedule import Phase, Schedule, revisits
 from clenvs.domains.streams.layout import SCENARIOS, WITHHELD, Layout
 
 MAX_TASKS = 1000
@@ -65,6 +65,7 @@ class Stream(Domain):
             "recurring": in_order[:2] * 3,
             "short": [Phase(task, min(length, 20)) for task in tasks],
             "long": in_order * 10,
+            "revisits": revisits(length, len(tasks)),
         }
         return {name: Schedule(preset, name) for name, preset in phases.items()}
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError, IncompatibleError
+from clenvs.core.env.schedule import Schedule
 from clenvs.evaluation.audit.findings import Audit, Check, Claim
 from clenvs.evaluation.audit.trials import CopyingFactory, Trials
 from clenvs.evaluation.play.env_config import EnvConfig, seed_array
@@ -45,19 +46,26 @@ def audit(
 
 
 def _checks(trials: Trials) -> dict[str, Check]:
-    schedule, window = trials.config.terms.schedule, trials.config.terms.window
     lead, name = trials.lead, trials.learner.name if trials.learner else "adaptive"
-    whole, fresh = [slice(0, len(schedule))], [slice(0, trials.fresh_instances)]
-    new, drifted = [0, *schedule.arrivals], metrics.whole_phases(schedule, schedule.arrivals)
-    late = metrics.second_halves(schedule, new)
-    early = [
-        slice(first.start, min(first.stop, last.start))
-        for first, last in zip(metrics.first_windows(schedule, new, window), late, strict=True)
-    ]
-    arriving = metrics.first_windows(schedule, schedule.arrivals, window)
-    returning = metrics.first_windows(schedule, schedule.returns, window)
+    window, whole = trials.config.terms.window, metrics.whole_lifetime
+    spans = metrics.spans_of(window)
+    arriving, returning = spans["sample_efficiency"], spans["stability"]
 
-    def gain(spans: list[slice]) -> Array:
+    def fresh(schedule: Schedule) -> list[slice]:
+        return [slice(0, trials.fresh_instances)]
+
+    def drifted(schedule: Schedule) -> list[slice]:
+        return metrics.whole_phases(schedule, schedule.arrivals)
+
+    def late(schedule: Schedule) -> list[slice]:
+        return metrics.second_halves(schedule, [0, *schedule.arrivals])
+
+    def early(schedule: Schedule) -> list[slice]:
+        firsts = metrics.first_windows(schedule, [0, *schedule.arrivals], window)
+        pairs = zip(firsts, late(schedule), strict=True)
+        return [slice(first.start, min(first.stop, last.start)) for first, last in pairs]
+
+    def gain(spans: metrics.Spans) -> Array:
         return lead("stateful", "stateless", spans)
 
     claims = {

@@ -12,13 +12,13 @@ from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config.errors import IncompatibleError
-from clenvs.core.env.schedule import Schedule
 from clenvs.evaluation.play.arm_run import ArmRun, play_arm
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.evaluation.play.progress import Report
 from clenvs.evaluation.stats import metrics
+from clenvs.evaluation.stats.schedules import Schedules
 
-_ANOTHER_WORLD = 1 << 40  # flipping this bit of a seed gives another world
+_ANOTHER_WORLD = 1 << 40  # flipping this bit of a seed, or of a world's number, gives another world
 
 
 class Trials:
@@ -30,15 +30,15 @@ class Trials:
         self.config, self.learner, self.seeds, self.report = config, learner, seeds, report
         length = len(config.terms.schedule)
         self.fresh_instances = min(length, config.prototype.audit_fresh_instances or length)
+        self._schedules = Schedules(config.terms.schedule, config.phases(seeds))
         self.rewards = functools.cache(self._play)
 
-    def lead(self, ahead: str, behind: str, spans: list[slice]) -> Array:
+    def lead(self, ahead: str, behind: str, spans: metrics.Spans) -> Array:
         """By how much one arm is ahead of another over some instances, in each lifetime."""
-        if not sum(span.stop - span.start for span in spans):
+        if not all(metrics.count(spans(own)) for _, own in self._schedules):
             raise IncompatibleError("the schedule has no such phases")
         self._agent(behind)  # if it is missing, skip before the other arm is played
-        first, second = (metrics.mean_over(self.rewards(arm), spans) for arm in (ahead, behind))
-        return np.asarray(first - second)
+        return np.asarray(self._schedules.lead(self.rewards(ahead), self.rewards(behind), spans))
 
     def _agent(self, arm: str) -> AgentFactory:
         is_learner = arm.endswith(("stateful", "stateless", "moved"))
@@ -48,38 +48,40 @@ class Trials:
         return factory
 
     def _play(self, arm: str) -> Array:
-        config, factory = self.config, self._agent(arm)
+        factory, stateful = self._agent(arm), not arm.endswith("stateless")
         if arm == "moved":
-            chunks = config.chunks(self.seeds, factory)
-            return np.concatenate([self._moved(factory, chunk) for chunk in chunks])
-        if arm.startswith("fresh"):
-            schedule = _opening(config.terms.schedule, self.fresh_instances)
-            config = EnvConfig(
-                config.id, {**config.keywords, "world": "fresh", "schedule": schedule}
-            )
-        return play_arm(
-            config, factory, self.seeds, not arm.endswith("stateless"), report=self.report
-        ).rewards
+            play = functools.partial(self._moved, factory)
+        elif arm.startswith("fresh"):
+            play = functools.partial(self._fresh, factory, stateful)
+        else:
+            return play_arm(self.config, factory, self.seeds, stateful, report=self.report).rewards
+        return np.concatenate([play(chunk) for chunk in self.config.chunks(self.seeds, factory)])
+
+    def _fresh(self, factory: AgentFactory, stateful: bool, seeds: Array) -> Array:
+        """Rewards over a lifetime's first instances, each of which is in a world of its own."""
+        with closing(ArmRun(self._in_world("fresh"), factory, seeds, stateful)) as run:
+            while run.played < self.fresh_instances:
+                run.advance()
+                self.report(len(seeds), f"{factory.name}, in fresh worlds")
+        return run.arm.rewards
 
     def _moved(self, factory: AgentFactory, seeds: Array) -> Array:
         """Rewards when restored before each instance to the end of another world's lifetime."""
-        memory = None
-        for stateful, worlds in ((True, seeds ^ _ANOTHER_WORLD), (False, seeds)):
-            with closing(ArmRun(self.config, factory, worlds, stateful, blank=memory)) as run:
+        world, memory = self.config.terms.world, None
+        other = self._in_world(world ^ _ANOTHER_WORLD) if isinstance(world, int) else self.config
+        for config, worlds, stateful in (
+            (other, seeds ^ _ANOTHER_WORLD, True),
+            (self.config, seeds, False),
+        ):
+            with closing(ArmRun(config, factory, worlds, stateful, blank=memory)) as run:
                 while not run.finished:
                     run.advance()
                     self.report(len(seeds), f"{factory.name}, in another world")
                 memory = run.player.snapshot()
         return run.arm.rewards
 
-
-def _opening(schedule: Schedule, instances: int) -> Schedule:
-    """A schedule's first instances."""
-    phases = []
-    for start, phase in zip(schedule.starts, schedule.phases, strict=False):
-        if (length := min(phase.instances, instances - start)) > 0:
-            phases.append(phase._replace(instances=length, blend=min(phase.blend, length)))
-    return Schedule(phases, schedule.name)
+    def _in_world(self, world: int | str) -> EnvConfig:
+        return EnvConfig(self.config.id, {**self.config.keywords, "world": world})
 
 
 class CopyingFactory(AgentFactory):

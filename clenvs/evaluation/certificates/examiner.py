@@ -22,6 +22,7 @@ from clenvs.evaluation.play.arm_run import ArmRun
 from clenvs.evaluation.play.env_config import EnvConfig, seed_array
 from clenvs.evaluation.play.player import Player
 from clenvs.evaluation.play.progress import Report, progress_bar
+from clenvs.evaluation.stats.schedules import Schedules
 
 DEFAULT_SEEDS = 3
 #: Held-out images of a task on which flips are counted.
@@ -70,7 +71,9 @@ class Examiner:
         return batch.members[0]
 
     def _lifetime(self, factory: AgentFactory, seed: int, report: Report) -> Lifetime:
-        schedule = self.config.terms.schedule
+        ((_, schedule),) = Schedules(
+            self.config.terms.schedule, self.config.phases(np.array([seed]))
+        )
         was_right: dict[int, Array] = {}  # by task, just after its latest phase
         claims, unclaimed = [], 0
         with closing(self.build(factory, seed)) as agent:

@@ -27,14 +27,21 @@ class NativeArena:
         self.observation_space = self._lanes.domain.observation_space
         self.action_space = self._lanes.domain.action_space
 
-    def begin(self, instance: int | Array, concept: int | None = None) -> tuple[Batch, Info]:
-        """Begin an instance in every lane; with a ``concept``, a held-out one."""
-        lanes = self._lanes
+    def begin(
+        self, instance: int | Array, concept: int | None = None, lanes: Array | None = None
+    ) -> tuple[Batch, Info]:
+        """Begin an instance in some lanes, or in all; with a ``concept``, a held-out one."""
+        batch = self._lanes
+        lanes = batch.all if lanes is None else lanes
         if concept is None:
-            lanes.jump(lanes.all, instance)
+            batch.jump(lanes, instance[lanes] if isinstance(instance, np.ndarray) else instance)
         else:
-            lanes.probe(lanes.all, concept, int(instance))
-        return lanes.domain.observe(lanes.all), lanes.first_info(lanes.all)
+            batch.probe(lanes, concept, int(instance))
+        return batch.domain.observe(lanes), batch.first_info(lanes)
+
+    def restart(self, seeds: Array) -> None:
+        """Start other lifetimes, as many as before."""
+        self._lanes.clock.set_seeds(seeds)
 
     def step(self, playing: Array, actions: Any) -> ScoredStep:
         lanes = self._lanes
@@ -51,8 +58,8 @@ class NativeArena:
         pass
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
-        """Within this, play leaves no trace on the lifetime."""
+    def aside(self, lanes: Array | None = None) -> Iterator[None]:
+        """Within this, play in these lanes leaves no trace on the lifetime."""
         yield
 
     def close(self) -> None:
@@ -67,27 +74,35 @@ class WrappedArena:
     """
 
     def __init__(self, config: EnvConfig, seeds: Array) -> None:
-        self._seeds, self._seeded = seeds.tolist(), False
+        self._config = config
         self._envs: list[Any] = []
-        for seed in self._seeds:
-            bare = Env(config.domain, **config.keywords)
+        self.restart(seeds)
+        env = self._envs[0]
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+
+    def begin(
+        self, instance: int | Array, concept: int | None = None, lanes: Array | None = None
+    ) -> tuple[Batch, Info]:
+        starts, instances = [], np.full(len(self._envs), instance)
+        for lane in range(len(self._envs)) if lanes is None else lanes.tolist():
+            k = instances[lane]
+            options = {"instance": k} if concept is None else {"clenvs.probe": (concept, k)}
+            starts.append(
+                self._envs[lane].reset(seed=self._unused.pop(lane, None), options=options)
+            )
+        observations, infos = zip(*starts, strict=True)
+        return stack(observations), stack_infos(infos)
+
+    def restart(self, seeds: Array) -> None:
+        self.close()
+        self._envs, self._unused = [], dict(enumerate(seeds.tolist()))  # each seeds one reset
+        for seed in seeds:
+            bare = Env(self._config.domain, **self._config.keywords)
             env: Any = _Scored(bare)
-            for wrapper in config.wrappers:
+            for wrapper in self._config.wrappers:
                 env = wrapper(env)
             bare.clock.set_seeds(seed)  # a probe may come before any seeded reset
             self._envs.append(env)
-        self.observation_space, self.action_space = env.observation_space, env.action_space
-
-    def begin(self, instance: int | Array, concept: int | None = None) -> tuple[Batch, Info]:
-        starts = []
-        for env, seed, k in zip(
-            self._envs, self._seeds, np.full(len(self._envs), instance), strict=True
-        ):
-            options = {"instance": k} if concept is None else {"clenvs.probe": (concept, k)}
-            starts.append(env.reset(seed=None if self._seeded else seed, options=options))
-        self._seeded = True
-        observations, infos = zip(*starts, strict=True)
-        return stack(observations), stack_infos(infos)
 
     def step(self, playing: Array, actions: Any) -> ScoredStep:
         results = []
@@ -124,14 +139,18 @@ class WrappedArena:
             wrapper.restore(own)
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
-        envs, seeded = self._envs, self._seeded
-        self._envs = copy.deepcopy(envs)  # a wrapper may keep running statistics of its own
+    def aside(self, lanes: Array | None = None) -> Iterator[None]:
+        envs, unused = list(self._envs), dict(self._unused)
+        chosen = range(len(envs)) if lanes is None else lanes.tolist()
+        # A wrapper may keep running statistics of its own.
+        for lane, twin in zip(chosen, copy.deepcopy([envs[lane] for lane in chosen]), strict=True):
+            self._envs[lane] = twin
         try:
             yield
         finally:
-            self.close()
-            self._envs, self._seeded = envs, seeded
+            for lane in chosen:
+                self._envs[lane].close()
+            self._envs, self._unused = envs, unused
 
     def close(self) -> None:
         for env in self._envs:

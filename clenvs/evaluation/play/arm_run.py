@@ -36,10 +36,16 @@ class ArmRun:
         self._probes = probes if stateful else 0
         self._warmup = config.terms.window if config.prototype.probe_warmup else 0
         self.arm = Arm(np.full((self.worlds, len(self.schedule)), np.nan))
+        self.arm.phases, self.arm.concepts = config.phases(seeds), config.concepts(seeds)
         if self._probes:
             rounds, concepts = len(self.schedule.starts), len(self.schedule.concepts)
             self.arm.probes = np.full((self.worlds, rounds, concepts), np.nan)
-        #: Instances played, and rounds of probes.
+        #: When each world, or all alike, is probed; and the instances before which any is.
+        self._rounds = np.array([self.schedule.starts])
+        if self.arm.phases is not None:
+            self._rounds = np.pad(self.arm.phases[..., 1].cumsum(axis=1), ((0, 0), (1, 0)))
+        self._stops = np.unique(self._rounds).tolist() if self._probes else []
+        #: Instances played, and stops made for probes.
         self.played = self._probed = 0
 
         self.player = Player(config, factory, np.tile(seeds, self._parallel))
@@ -55,8 +61,7 @@ class ArmRun:
     @property
     def probing(self) -> bool:
         """Whether the next piece is a round of probes."""
-        due = self.schedule.starts[self._probed : self._probed + 1]
-        return bool(self._probes) and due == (self.played,)
+        return self._stops[self._probed : self._probed + 1] == [self.played]
 
     @property
     def instances(self) -> Array:
@@ -110,10 +115,16 @@ class ArmRun:
     def _probe(self) -> None:
         assert self.arm.probes is not None
         self._settle(self.arm.costs)
-        concepts = self.schedule.concepts
-        self.arm.probes[:, self._probed], self._steps = probe(
-            self.player, concepts, self._probes, self._warmup
+        is_due = np.broadcast_to(self._rounds == self.played, self.arm.probes.shape[:2])
+        lanes, rounds = np.nonzero(is_due)
+        rewards, self._steps = probe(
+            self.player,
+            self.schedule.concepts,
+            self._probes,
+            self._warmup,
+            lanes if len(lanes) < self.worlds else None,
         )
+        self.arm.probes[lanes, rounds] = rewards[lanes]
         self._settle(self.arm.probe_costs)
         self._probed += 1
 

@@ -11,7 +11,9 @@ from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError
-from clenvs.core.env.lanes import KEYWORDS, Lanes
+from clenvs.core.env import salt
+from clenvs.core.env.clock import Clock
+from clenvs.core.env.lanes import Lanes, common_keywords
 from clenvs.evaluation.stats.terms import Terms
 from clenvs.moved import Renamed
 
@@ -43,25 +45,35 @@ class EnvConfig(Renamed):
 
         lanes = self.lanes(1)
         with closing(lanes.domain) as self.prototype:
-            timing = lanes.clock
+            clock = lanes.clock
             self.terms = Terms(
                 self.id,
                 self.prototype.revision,
-                timing.schedule,
-                timing.stretch,
-                timing.world,
-                timing.split,
-                timing.reveal,
-                {k: v for k, v in self.keywords.items() if k not in KEYWORDS},
+                clock.schedule,
+                clock.stretch,
+                clock.world,
+                clock.split,
+                clock.reveal,
+                lanes.recipe[1],
                 self.prototype.window,
                 self.prototype.ranked_by,
+                clock.timing == "random",
+                salt.digest(clock.salt),
             )
         # A schedule file is read once, so that an edit to it can't reach the later arms.
-        self.keywords.update(schedule=timing.schedule, stretch=1)
+        self.keywords.update(schedule=clock.schedule, stretch=1)
 
     def lanes(self, size: int) -> Lanes:
         """A batch of the domain."""
         return Lanes(self.domain, size, **self.keywords)
+
+    def phases(self, seeds: Array) -> Array | None:
+        """The phases that these lifetimes draw, as ``Arm`` holds them. None if timing is fixed."""
+        return self._clock(seeds).phases if self.terms.random_timing else None
+
+    def concepts(self, seeds: Array) -> Array | None:
+        """The concept of each of their instances. None if the terms tell it."""
+        return None if self.terms.tell_concepts else self._clock(seeds).survey()
 
     def bare(self) -> "EnvConfig":
         """The same without wrappers, in which the baselines play."""
@@ -77,6 +89,11 @@ class EnvConfig(Renamed):
         """The seeds in even chunks, within the user's, the domain's and the agent's caps."""
         caps = [cap for cap in (batch_size, self.prototype.max_worlds, agent.max_worlds) if cap]
         return np.array_split(seeds, -(-len(seeds) // min(caps, default=DEFAULT_CHUNK)))
+
+    def _clock(self, seeds: Array) -> Clock:
+        clock = Clock(len(seeds), {}, **common_keywords(self.domain, self.keywords))
+        clock.set_seeds(seeds)
+        return clock
 
 
 def seed_array(seeds: int | Iterable[int]) -> Array:

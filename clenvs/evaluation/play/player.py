@@ -52,15 +52,14 @@ class Player:
         Without ``remember`` the last step is not learned from, as that would be thrown away.
         """
         agent, arena = self.agent, self.arena
+        if lanes is not None and self._instance is None:
+            arena.begin(instance, concept)  # an oracle is told of every lane, so all must be begun
         self._instance, self._concept = instance, concept
-        observations, info = arena.begin(instance, concept)
+        observations, info = arena.begin(instance, concept, lanes)
         agent.rekey(instance if concept is None else -2 - (concept << 32) - instance)
         if agent.privileged:
             self._ask(None, agent.tell, arena.parameters())
-        if lanes is None:
-            lanes = np.arange(len(self.seeds))
-        else:
-            observations, info = gather(observations, lanes), gather(info, lanes)
+        lanes = np.arange(len(self.seeds)) if lanes is None else lanes
 
         totals, steps = np.zeros(len(self.seeds)), np.zeros(len(self.seeds), np.int64)
         while True:
@@ -94,13 +93,20 @@ class Player:
                     self._ask(lanes, agent.learn, Step(*(gather(f, going) for f in step)), lanes)
                 info = gather({k: v for k, v in info.items() if k not in FEEDBACK_KEYS}, going)
 
-    def snapshot(self) -> tuple[Any, Any]:
-        """The memory of the agent, and of any wrappers."""
-        return self._ask(None, self.agent.snapshot), self._ask(None, self.arena.snapshot)
+    def snapshot(self, lanes: Array | None = None) -> tuple[Any, Any]:
+        """The memory of the agent, and of any wrappers.
 
-    def restore(self, state: tuple[Any, Any]) -> None:
-        """Go back to a snapshot."""
-        self._ask(None, self.agent.restore, state[0])
+        With ``lanes``, it need only undo what is played in those. A batch's is whole even so, since
+        playing some of its lanes may change what all share, such as a count of steps.
+        """
+        agent = self.agent
+        some = [lanes] if isinstance(agent, LiftedAgent) else []
+        return self._ask(None, agent.snapshot, *some), self._ask(None, self.arena.snapshot)
+
+    def restore(self, state: tuple[Any, Any], lanes: Array | None = None) -> None:
+        """Go back to a snapshot, which was taken with the same ``lanes``."""
+        some = [lanes] if isinstance(self.agent, LiftedAgent) else []
+        self._ask(None, self.agent.restore, state[0], *some)
         self.arena.restore(state[1])
 
     def close(self) -> None:

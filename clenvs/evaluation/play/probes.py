@@ -7,23 +7,26 @@ from clenvs.core.kernels.cursor import WARMUP
 from clenvs.evaluation.play.player import Player
 
 
-def probe(player: Player, concepts: list[int], count: int, warmup: int) -> tuple[Array, Array]:
+def probe(
+    player: Player, concepts: list[int], count: int, warmup: int, lanes: Array | None = None
+) -> tuple[Array, Array]:
     """Mean reward on ``count`` held-out instances, worlds by concepts, and the steps taken.
 
     For each concept the agent first learns from ``warmup`` unscored instances. Nothing is carried
-    from one scored instance to the next, and the agent ends as it began.
+    from one scored instance to the next, and the agent ends as it began. With ``lanes``, only
+    those play, and the others have 0.
     """
     rewards = np.zeros((len(player.seeds), len(concepts)))
     steps = np.zeros(len(player.seeds), np.int64)
-    before = player.snapshot()
-    with player.arena.aside():
+    before = player.snapshot(lanes)
+    with player.arena.aside(lanes):
         for column, concept in enumerate(concepts):
             for index in range(warmup):
-                steps += player.play(WARMUP + index, concept)[1]
-            ready = player.snapshot() if warmup else before
+                steps += player.play(WARMUP + index, concept, lanes=lanes)[1]
+            ready = player.snapshot(lanes) if warmup else before
             for index in range(count):
-                earned, taken = player.play(index, concept, remember=False)
+                earned, taken = player.play(index, concept, remember=False, lanes=lanes)
                 rewards[:, column] += earned / count
                 steps += taken
-                player.restore(ready if index < count - 1 else before)
+                player.restore(ready if index < count - 1 else before, lanes)
     return rewards, steps

@@ -19,21 +19,38 @@ class Arm:
     probes: Array | None = None
     costs: cost.Ledger = field(default_factory=dict)
     probe_costs: cost.Ledger = field(default_factory=dict)
+    #: What the terms don't tell. Under random timing, worlds by phases by the fields of ``Phase``;
+    #: then, and with a salt, each instance's concept.
+    phases: Array | None = None
+    concepts: Array | None = None
+    #: Why the agent's figures may be wrong.
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def join(cls, arms: Sequence["Arm"]) -> "Arm":
         """One arm from several chunks of worlds."""
         if len(arms) == 1:
             return arms[0]
-        probed = [arm.probes for arm in arms if arm.probes is not None]
         return cls(
             np.concatenate([arm.rewards for arm in arms]),
-            np.concatenate(probed) if probed else None,
+            _joined([arm.probes for arm in arms]),
             cost.join((arm.costs, len(arm.rewards)) for arm in arms),
             cost.join((arm.probe_costs, len(arm.rewards)) for arm in arms),
+            _joined([arm.phases for arm in arms]),
+            _joined([arm.concepts for arm in arms]),
+            tuple(dict.fromkeys(text for arm in arms for text in arm.warnings)),
         )
 
     def take(self, rows: Array) -> "Arm":
         """The arm of some of the worlds."""
-        probes = None if self.probes is None else self.probes[rows]
-        return Arm(self.rewards[rows], probes, take(self.costs, rows), take(self.probe_costs, rows))
+        probes, phases, concepts = (
+            None if each is None else each[rows]
+            for each in (self.probes, self.phases, self.concepts)
+        )
+        costs = take(self.costs, rows), take(self.probe_costs, rows)
+        return Arm(self.rewards[rows], probes, *costs, phases, concepts, self.warnings)
+
+
+def _joined(parts: list[Array | None]) -> Array | None:
+    found = [part for part in parts if part is not None]
+    return np.concatenate(found) if found else None

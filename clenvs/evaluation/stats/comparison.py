@@ -1,11 +1,13 @@
 """The paired difference between two results."""
 
+from dataclasses import fields
+
 import numpy as np
 
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
 from clenvs.evaluation.stats import metrics
-from clenvs.evaluation.stats.intervals import Estimate, estimate, mean_estimate
+from clenvs.evaluation.stats.intervals import Estimate, estimate, linearised, mean_estimate
 from clenvs.evaluation.stats.result import Result, Samples
 
 
@@ -16,14 +18,16 @@ def compare(a: Result, b: Result, figure: str = "reward") -> Estimate | None:
     """
     if not (isinstance(a, Result) and isinstance(b, Result)):
         raise ConfigError("compare takes two results, as evaluate or load gives them")
-    differing = [name for name, value in vars(a.terms).items() if value != getattr(b.terms, name)]
+    names = [each.name for each in fields(a.terms)]
+    differing = [name for name in names if getattr(a.terms, name) != getattr(b.terms, name)]
     if differing:
         raise ConfigError(
             f"the results differ in {', '.join(differing)}, so they can't be compared"
         )
-    if not np.isin(a.seeds, b.seeds).any():
+    in_a, in_b = np.isin(a.seeds, b.seeds), np.isin(b.seeds, a.seeds)
+    if not in_a.any():
         raise ConfigError("the results have no seed in common, so they can't be paired")
-    first, second = a.samples(figure), b.samples(figure)
+    first, second = a.samples(figure, in_a), b.samples(figure, in_b)
     for name in metrics.BASELINES_OF.get(figure, ()) if first and second else ():
         ours, theirs = (result.baseline_revisions.get(name, 1) for result in (a, b))
         if ours != theirs:
@@ -31,7 +35,7 @@ def compare(a: Result, b: Result, figure: str = "reward") -> Estimate | None:
                 f"the results have {name} at revisions {ours} and {theirs}, so their {figure} "
                 "can't be compared"
             )
-    return first and second and paired_difference(a.seeds, first, b.seeds, second)
+    return first and second and paired_difference(a.seeds[in_a], first, b.seeds[in_b], second)
 
 
 def paired_difference(
@@ -47,11 +51,5 @@ def paired_difference(
     below_a, below_b = first[1][in_a], second[1][in_b]
     if np.array_equal(below_a, below_b):
         return estimate(above_a - above_b, below_a)
-
-    # Fieller's method needs one denominator. With two, each ratio is linearised (the delta method).
-    linear = []
-    for above, below in ((above_a, below_a), (above_b, below_b)):
-        if (ratio := estimate(above, below)) is None:
-            return None
-        linear.append(ratio.mean + (above - ratio.mean * below) / below.mean())
-    return mean_estimate(linear[0] - linear[1])
+    ours, theirs = linearised(above_a, below_a), linearised(above_b, below_b)
+    return None if ours is None or theirs is None else mean_estimate(ours - theirs)

@@ -20,6 +20,8 @@ class Lifetimes(Protocol):
     @property
     def terms(self) -> Terms: ...
     @property
+    def schedules(self) -> list[Schedule]: ...
+    @property
     def stateful(self) -> Array: ...
     @property
     def stateless(self) -> Array: ...
@@ -37,15 +39,44 @@ class Curve(NamedTuple):
 
 def curves_of(result: Lifetimes) -> dict[str, Curve]:
     """The curves ``stateful``, ``stateless`` and, if there is one, ``oracle``."""
-    edges = _bin_edges(result.terms.schedule)
+    schedule = result.terms.schedule
     arms = {"stateful": result.stateful, "stateless": result.stateless, "oracle": result.oracle}
-    return {name: _curve(rewards, edges) for name, rewards in arms.items() if rewards is not None}
+    played = {name: rewards for name, rewards in arms.items() if rewards is not None}
+    if result.terms.random_timing:
+        places = np.array([aligned(own, schedule) for own in result.schedules])
+        for name, rewards in played.items():
+            played[name] = np.where(places < 0, np.nan, np.take_along_axis(rewards, places, 1))
+    return {name: _curve(rewards, _bin_edges(schedule)) for name, rewards in played.items()}
+
+
+def aligned(own: Schedule, schedule: Schedule) -> Array:
+    """For each instance of ``schedule``, that of ``own`` which is as long after a like drift.
+
+    The n-th new concept of the one meets the n-th of the other, and so does the n-th return. A
+    longer phase is cut, and a shorter one leaves -1.
+    """
+    places = np.full(len(schedule), -1)
+    for slot, phase in zip(_by_kind(schedule), _by_kind(own), strict=True):
+        length = min(schedule.phases[slot].instances, own.phases[phase].instances)
+        places[schedule.starts[slot] :][:length] = own.starts[phase] + np.arange(length)
+    return places
+
+
+def _by_kind(schedule: Schedule) -> list[int]:
+    new = {0, *schedule.arrivals}
+    return sorted(range(len(schedule.phases)), key=lambda phase: phase not in new)
 
 
 def _curve(rewards: Array, edges: Array) -> Curve:
-    binned, worlds = np.add.reduceat(rewards, edges[:-1], axis=1) / np.diff(edges), len(rewards)
-    margin = critical_t(worlds) * binned.std(axis=0, ddof=1) / worlds**0.5 if worlds > 1 else None
-    return Curve((edges[:-1] + edges[1:]) / 2, binned.mean(axis=0), margin)
+    """Each point has the worlds that played all its instances: two at least, if there are two."""
+    binned = np.add.reduceat(rewards, edges[:-1], axis=1) / np.diff(edges)
+    worlds = np.isfinite(binned).sum(axis=0)
+    shown = worlds >= min(2, len(rewards))
+    binned, worlds, margin = binned[:, shown], worlds[shown], None
+    if len(rewards) > 1:
+        factors = np.array([critical_t(count) / count**0.5 for count in worlds])
+        margin = factors * np.nanstd(binned, axis=0, ddof=1)
+    return Curve(((edges[:-1] + edges[1:]) / 2)[shown], np.nanmean(binned, axis=0), margin)
 
 
 def _bin_edges(schedule: Schedule) -> Array:

@@ -64,6 +64,16 @@ def ratio_estimate(numerators: Array, denominators: Array) -> Estimate | None:
     return Estimate(ratio, ratio + float(-b - root) / float(a), ratio + float(root - b) / float(a))
 
 
+def linearised(numerators: Array, denominators: Array) -> Array | None:
+    """Samples whose mean and spread are a ratio's, by the delta method. None if it is undefined.
+
+    Fieller's method needs one denominator, so a difference between ratios is made of these.
+    """
+    if (ratio := ratio_estimate(numerators, denominators)) is None:
+        return None
+    return np.asarray(ratio.mean + (numerators - ratio.mean * denominators) / denominators.mean())
+
+
 def estimate(numerators: Array, denominators: Array | None = None) -> Estimate | None:
     """A mean, or with denominators a ratio of means."""
     if denominators is None:

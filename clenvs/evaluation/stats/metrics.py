@@ -1,9 +1,14 @@
 """The figures, as functions from arrays of reward to one number a lifetime."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from clenvs.core.batches import Array
 from clenvs.core.env.schedule import Schedule
+
+#: Picks instances out of a schedule.
+Spans = Callable[[Schedule], list[slice]]
 
 #: Each figure's definition, in the order in which tables show them.
 FORMULAS = {
@@ -17,6 +22,7 @@ FORMULAS = {
     "sample_efficiency": "normalized reward over the first window after a drift to a new concept",
     "plasticity": "normalized reward over the second half of the phases that bring a new concept",
     "stability": "normalized reward over the first window after a return to a concept",
+    "recall": "stability - sample_efficiency: how much better a return goes than a new concept",
     "final_reward": "mean probe reward over all concepts, after the last phase",
     "forgetting": "a concept's probe reward when it leaves, minus that at the end of its absence",
     "forward_transfer": "probe reward before a concept's first phase, minus the untrained agent's",
@@ -25,7 +31,7 @@ FORMULAS = {
 #: The baselines that a figure depends on.
 BASELINES_OF = {
     **dict.fromkeys(
-        ("normalized_reward", "sample_efficiency", "plasticity", "stability"),
+        ("normalized_reward", "sample_efficiency", "plasticity", "stability", "recall"),
         ("oracle", "heuristic"),
     ),
     "normalized_gain": ("oracle",),
@@ -51,10 +57,31 @@ def whole_phases(schedule: Schedule, phases: list[int]) -> list[slice]:
     return [slice(schedule.starts[p], schedule.starts[p + 1]) for p in phases]
 
 
+def whole_lifetime(schedule: Schedule) -> list[slice]:
+    """All instances."""
+    return [slice(0, len(schedule))]
+
+
+def spans_of(window: int) -> dict[str, Spans]:
+    """The instances over which each normalized figure is taken."""
+    return {
+        "normalized_reward": whole_lifetime,
+        "normalized_gain": whole_lifetime,
+        "sample_efficiency": lambda schedule: first_windows(schedule, schedule.arrivals, window),
+        "plasticity": lambda schedule: second_halves(schedule, schedule.arrivals),
+        "stability": lambda schedule: first_windows(schedule, schedule.returns, window),
+    }
+
+
+def count(spans: list[slice]) -> int:
+    """The instances in the spans."""
+    return sum(span.stop - span.start for span in spans)
+
+
 def mean_over(rewards: Array, spans: list[slice]) -> Array:
     """Each lifetime's mean reward over the instances of the spans."""
     total = sum(rewards[:, span].sum(axis=1) for span in spans)
-    return np.asarray(total / sum(span.stop - span.start for span in spans))
+    return np.asarray(total / count(spans))
 
 
 def final_reward(retention: Array) -> Array:
@@ -64,7 +91,9 @@ def final_reward(retention: Array) -> Array:
 
 def forgetting(retention: Array, schedule: Schedule) -> Array | None:
     """The mean drop in a concept's probe reward over its absences. None if there are none."""
-    order = [schedule.concepts.index(phase.concept) for phase in schedule.phases]
+    order = np.searchsorted(
+        schedule.concepts, [phase.concept for phase in schedule.phases]
+    ).tolist()
     drops = []
     for leaves, concept in enumerate(order[:-1]):
         if order[leaves + 1] != concept:

@@ -24,7 +24,7 @@ def curves(result: Lifetimes) -> Figure:
     """Both arms' rewards through a lifetime, with 95% bands, the oracle and the drifts."""
     figure = Figure(figsize=(9, 4.2), layout="constrained")
     axes = figure.add_subplot()
-    draw_curves(axes, curves_of(result), result.terms.schedule)
+    draw_curves(axes, curves_of(result), result.terms.schedule, aligned=result.terms.random_timing)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     worlds = f"{len(result.stateful):,} world{'s' * (len(result.stateful) > 1)}"
     figure.suptitle(literal(f"{result.agent} on {result.terms.env}, {worlds}"), fontweight="bold")
@@ -32,9 +32,16 @@ def curves(result: Lifetimes) -> Figure:
 
 
 def draw_curves(
-    axes: Axes, arms: dict[str, Curve], schedule: Schedule, compact: bool = False
+    axes: Axes,
+    arms: dict[str, Curve],
+    schedule: Schedule,
+    compact: bool = False,
+    aligned: bool = False,
 ) -> None:
-    """Draw curves on given axes. ``compact`` names the concepts by their numbers alone."""
+    """Draw curves on given axes. ``compact`` names the phases briefly.
+
+    ``aligned`` says that the worlds had phases of their own, which are then named by their kind.
+    """
     for name, (instances, mean, margin) in arms.items():
         label, colour, style = _LOOKS[name]
         axes.plot(instances, mean, style, color=colour, label=label, linewidth=1.5)
@@ -43,8 +50,9 @@ def draw_curves(
             axes.fill_between(
                 instances, mean - margin, mean + margin, color=colour, alpha=alpha, lw=0
             )
-    _mark_phases(axes, schedule, compact or len(schedule.phases) > 6)
-    axes.set(xlabel="instance", ylabel="reward", xlim=(0, len(schedule)))
+    _mark_phases(axes, schedule, compact or len(schedule.phases) > 6, aligned)
+    xlabel = "instance, with the worlds aligned on their drifts" if aligned else "instance"
+    axes.set(xlabel=xlabel, ylabel="reward", xlim=(0, len(schedule)))
     axes.spines[["top", "right"]].set_visible(False)
 
 
@@ -73,18 +81,23 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _mark_phases(axes: Axes, schedule: Schedule, compact: bool) -> None:
-    returns = set(schedule.returns)
+def _mark_phases(axes: Axes, schedule: Schedule, compact: bool, aligned: bool) -> None:
+    returns, new = set(schedule.returns), {0, *schedule.arrivals}
     for number, (start, phase) in enumerate(zip(schedule.starts, schedule.phases, strict=False)):
         if number:
             axes.axvline(start, color="0.6", linewidth=0.8, linestyle=":")
             axes.axvspan(start, start + phase.blend, color="0.93", lw=0, zorder=0)
         if len(schedule.phases) <= 50:
-            name = f"concept {phase.concept}{' again' * (number in returns)}"
+            brief, name = (
+                str(phase.concept),
+                f"concept {phase.concept}{' again' * (number in returns)}",
+            )
+            if aligned:
+                brief, name = ("new", "a new concept") if number in new else ("", "a return")
             axes.text(
                 start + phase.instances / 2,
                 1.01,
-                str(phase.concept) if compact else name,
+                brief if compact else name,
                 transform=axes.get_xaxis_transform(),
                 ha="center",
                 va="bottom",

@@ -14,11 +14,14 @@ from clenvs.core.env.schedule import Schedule
 from clenvs.evaluation.stats import cost as costing
 from clenvs.evaluation.stats import metrics
 from clenvs.evaluation.stats.arm import Arm
-from clenvs.evaluation.stats.intervals import Estimate, estimate, mean_estimate
+from clenvs.evaluation.stats.intervals import Estimate, estimate, linearised, mean_estimate
+from clenvs.evaluation.stats.schedules import Schedules
 from clenvs.evaluation.stats.terms import Terms
 
 #: One numerator a lifetime and, for a ratio, one denominator.
 Samples = tuple[Array, Array | None]
+
+_ALL = slice(None)
 
 
 class _Figure:
@@ -54,6 +57,11 @@ class Result:
     #: The revisions that played. The domain's is in ``terms``.
     agent_revision: int = 1
     baseline_revisions: dict[str, int] = field(default_factory=dict)
+    #: What the terms don't tell, as in ``Arm``. ``schedules`` and ``concepts`` read them.
+    drawn_phases: Array | None = None
+    drawn_concepts: Array | None = None
+    #: Why the figures may be wrong: what the check of the agent's memory found.
+    warnings: tuple[str, ...] = ()
 
     normalized_reward = _Figure()
     normalized_gain = _Figure()
@@ -65,6 +73,7 @@ class Result:
     sample_efficiency = _Figure()
     plasticity = _Figure()
     stability = _Figure()
+    recall = _Figure()
     final_reward = _Figure()
     forgetting = _Figure()
     forward_transfer = _Figure()
@@ -80,6 +89,8 @@ class Result:
         if stateful.probes is not None:
             more.update(retention=stateful.probes[:, 1:], untrained=stateful.probes[:, 0])
         more.update(costs=stateful.costs, total_costs=totals)
+        more.update(drawn_phases=stateful.phases, drawn_concepts=stateful.concepts)
+        more.setdefault("warnings", stateful.warnings)
         return cls(terms, agent, seeds, stateful.rewards, stateless.rewards, **more)
 
     @property
@@ -99,6 +110,15 @@ class Result:
         return self.terms.reveal
 
     @property
+    def timing(self) -> str:
+        return "random" if self.terms.random_timing else "fixed"
+
+    @cached_property
+    def schedules(self) -> list[Schedule]:
+        """What each world played: ``schedule``, unless the timing is random."""
+        return [own for rows, own in self._schedules for _ in self.seeds[rows]]
+
+    @property
     def cost(self) -> costing.Cost:
         """The mean cost of a stateful lifetime."""
         return costing.Cost.of({name: each.mean() for name, each in self.costs.items()})
@@ -111,6 +131,8 @@ class Result:
     @cached_property
     def concepts(self) -> Array:
         """The concept of each instance, worlds by instances."""
+        if self.drawn_concepts is not None:
+            return self.drawn_concepts
         return concepts_played(self.schedule, self.seeds, self.terms.split)
 
     @cached_property
@@ -121,35 +143,27 @@ class Result:
 
     @cached_property
     def phase_gains(self) -> list[Estimate]:
-        """The gain within each phase."""
-        phases = metrics.whole_phases(self.schedule, list(range(len(self.schedule.phases))))
-        return [mean_estimate(self._lead(self.stateful, self.stateless, [span])) for span in phases]
+        """The gain within each world's first phase, its second, and so on."""
 
-    def samples(self, figure: str) -> Samples | None:
-        """What a figure is estimated from, lifetime by lifetime. None if it is undefined."""
+        def gains(stateful: Array, stateless: Array, schedule: Schedule) -> Array:
+            spans = metrics.whole_phases(schedule, list(range(len(schedule.phases))))
+            means = [[metrics.mean_over(arm, [s]) for s in spans] for arm in (stateful, stateless)]
+            return np.asarray(np.subtract(*means).T)
+
+        by_phase: Any = self._schedules.measure(gains, self.stateful, self.stateless)
+        return [mean_estimate(np.ascontiguousarray(each)) for each in by_phase.T]
+
+    def samples(self, figure: str, rows: Array | slice = _ALL) -> Samples | None:
+        """What a figure is estimated from, in each lifetime or in some. None if it is undefined."""
         if figure not in metrics.FORMULAS:
             raise unknown("figure", figure, metrics.FORMULAS)
-        schedule, window = self.schedule, self.terms.window
-        whole = [slice(0, len(schedule))]
-        spans = {
-            "sample_efficiency": metrics.first_windows(schedule, schedule.arrivals, window),
-            "plasticity": metrics.second_halves(schedule, schedule.arrivals),
-            "stability": metrics.first_windows(schedule, schedule.returns, window),
-            "normalized_reward": whole,
-            "normalized_gain": whole,
-        }
-        if figure in spans:
-            base = self.stateless if figure == "normalized_gain" else self.heuristic
-            if base is None or self.oracle is None or not spans[figure]:
-                return None
-            above = self._lead(self.stateful, base, spans[figure])
-            return above, self._lead(self.oracle, base, spans[figure])
-        values = (
-            self._lead(self.stateful, self.stateless, whole)
-            if figure == "gain"
-            else self._plain(figure)
-        )
-        return None if values is None else (values, None)
+        if figure == "recall":
+            return self._recall(rows)
+        if figure in metrics.spans_of(self.terms.window):
+            ratio = self._normalized(figure)
+            return ratio and (ratio[0][rows], ratio[1][rows])
+        values = self._plain(figure)
+        return None if values is None else (values[rows], None)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, the costs and the terms as plain data: what ``--json`` prints."""
@@ -162,7 +176,10 @@ class Result:
             "agent_revision": self.agent_revision,
             "baseline_revisions": self.baseline_revisions,
             "privileged": self.privileged,
+            "warnings": list(self.warnings),
             "worlds": len(self.seeds),
+            "timing": self.timing,
+            "salt_digest": self.terms.salt_digest,
             **self.terms.to_dict(),
         }
 
@@ -180,7 +197,30 @@ class Result:
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={each}" for name, each in self.figures.items() if each)
+        shown += "; may be wrong, see .warnings" if self.warnings else ""
         return f"Result({self.agent} on {self.terms}, {len(self.seeds)} worlds: {shown})"
+
+    @cached_property
+    def _schedules(self) -> Schedules:
+        return Schedules(self.schedule, self.drawn_phases)
+
+    def _normalized(self, figure: str) -> tuple[Array, Array] | None:
+        base = self.stateless if figure == "normalized_gain" else self.heuristic
+        if base is None or self.oracle is None:
+            return None
+        spans = metrics.spans_of(self.terms.window)[figure]
+        above, below = (
+            self._schedules.lead(arm, base, spans) for arm in (self.stateful, self.oracle)
+        )
+        return None if above is None or below is None else (above, below)
+
+    def _recall(self, rows: Array | slice) -> Samples | None:
+        ratios = [self.samples(name, rows) for name in ("stability", "sample_efficiency")]
+        returning, arriving = (
+            linearised(each[0], each[1]) if each and each[1] is not None else None
+            for each in ratios
+        )
+        return None if returning is None or arriving is None else (returning - arriving, None)
 
     def _plain(self, figure: str) -> Array | None:
         arms = {
@@ -189,6 +229,8 @@ class Result:
             "heuristic_reward": self.heuristic,
             "oracle_reward": self.oracle,
         }
+        if figure == "gain":
+            return self._schedules.lead(self.stateful, self.stateless, metrics.whole_lifetime)
         if figure in arms:
             rewards = arms[figure]
             return None if rewards is None else np.asarray(rewards.mean(axis=1))
@@ -197,9 +239,5 @@ class Result:
         if figure == "final_reward":
             return metrics.final_reward(self.retention)
         if figure == "forgetting":
-            return metrics.forgetting(self.retention, self.schedule)
-        return metrics.forward_transfer(self.retention, self.untrained, self.schedule)
-
-    @staticmethod
-    def _lead(ahead: Array, behind: Array, spans: list[slice]) -> Array:
-        return np.asarray(metrics.mean_over(ahead, spans) - metrics.mean_over(behind, spans))
+            return self._schedules.measure(metrics.forgetting, self.retention)
+        return self._schedules.measure(metrics.forward_transfer, self.retention, self.untrained)

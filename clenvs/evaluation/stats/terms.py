@@ -23,17 +23,31 @@ class Terms:
     keywords: dict[str, Any]
     window: int
     ranked_by: str
+    #: Whether each world drew its own order and lengths of the schedule's phases.
+    random_timing: bool = False
+    salt_digest: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """The terms as plain data."""
-        return {**vars(self), "schedule": self.schedule.name, "phases": self.schedule.to_list()}
+        """The terms as plain data. Fixed timing and no salt go without saying."""
+        data = {**vars(self), "schedule": self.schedule.name, "phases": self.schedule.to_list()}
+        if data.pop("random_timing", False):
+            data["timing"] = "random"
+        if self.salt_digest is None:
+            data.pop("salt_digest", None)
+        return data
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Terms":
         """The reverse of ``to_dict``."""
         fields = dict(data)
         fields["schedule"] = Schedule(fields.pop("phases"), fields["schedule"])
+        fields["random_timing"] = fields.pop("timing", "fixed") == "random"
         return cls(**fields)
+
+    @property
+    def tell_concepts(self) -> bool:
+        """Whether each instance's concept follows from the schedule, the split and the seed."""
+        return not self.random_timing and self.salt_digest is None
 
     @property
     def timing(self) -> str:
@@ -43,7 +57,9 @@ class Terms:
             f"stretch {self.stretch:g}",
             f"reveal {self.reveal}",
         ]
+        notes += ["random timing"] * self.random_timing
         notes += [] if self.world is None else [f"world {self.world}"]
+        notes += [] if self.salt_digest is None else [f"salt digest {self.salt_digest}"]
         return ", ".join(notes + ([] if self.split == "test" else [f"split {self.split}"]))
 
     @property
