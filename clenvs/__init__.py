@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from clenvs import catalog, moved
-from clenvs.core.config.errors import AgentError, ConfigError
+from clenvs.core.config.errors import AgentError, ConfigError, MemoryWarning
 from clenvs.core.config.registry import register, register_agent
 from clenvs.core.env.schedule import Phase, Schedule
 from clenvs.version import __version__ as __version__
@@ -51,8 +51,8 @@ _HOMES = {
     "carg": "evaluation.certificates.carg",
 }
 
-__all__ = ["AgentError", "ConfigError", "Phase", "Schedule", "register", "register_agent"]
-__all__ += list(_HOMES)
+__all__ = ["AgentError", "ConfigError", "MemoryWarning", "Phase", "Schedule"]
+__all__ += ["register", "register_agent", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -22,7 +22,7 @@ from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, IncompatibleError, require
-from clenvs.core.config.loading import load
+from clenvs.core.config.loading import is_ours, load
 
 ENDPOINT_CONCURRENCY = 8
 
@@ -31,7 +31,7 @@ class LanguageAgent(BatchAgent):
     """Plays each instance as a chat. ``docs/language-models.md`` explains the keywords."""
 
     run_keywords = ("account", "device")
-    not_memory: tuple[str, ...] = ("meter", "workers", "model", "embedder")
+    not_memory: tuple[str, ...] = ("meter", "workers", "model", "embedder", "_blank_memory")
     incidental = (
         *("concurrency", "timeout", "retries", "backoff", "api_key_env"),
         *("max_dollars", "max_tokens_total"),
@@ -110,6 +110,7 @@ class LanguageAgent(BatchAgent):
         if embedder.metered:
             budget.require_price(Usage(embedded=1), "embedding_price")
         self.meter = Meter(chosen, embedder, budget, max_tokens, max_prompt_characters)
+        self._blank_memory = memory
         self.workers = Workers(self.concurrency(model=model, concurrency=concurrency), stopping)
 
         self.memories = [copy.deepcopy(memory) for _ in range(self.size)]
@@ -155,6 +156,15 @@ class LanguageAgent(BatchAgent):
 
     def memory_text(self, lane: int) -> str:
         return str(self.memories[lane])
+
+    def blank_recall(self, observation: Any) -> str | None:
+        blank = self._blank_memory
+        if is_ours(type(blank)) or not getattr(blank, "check_memory", True):
+            return None
+        # The model's stand-in repeats its prompt, which may be all that shows of the store.
+        echo, free = FunctionModel(str), Budget(Account(), Prices(0, 0, 0, 0), None, None)
+        meter = Meter(echo, choose_embedder("words", echo, "cpu"), free, 1, None)
+        return str(copy.deepcopy(blank).recall(observation, MeteredModel(meter, 0)))
 
     def rekey(self, label: int | Array) -> None:
         super().rekey(label)

@@ -4,7 +4,7 @@ import copy
 import pprint
 import reprlib
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 from clenvs.agents.llm.metered import MeteredModel
 from clenvs.agents.llm.transcript import Transcript
@@ -15,6 +15,9 @@ from clenvs.core.config.loading import load
 
 class Memory(ABC):
     """What one world's agent carries between instances. Its attributes are its snapshot."""
+
+    #: Whether an evaluation may call ``recall`` on a blank copy, to find a store outside it.
+    check_memory: ClassVar[bool] = True
 
     @abstractmethod
     def recall(self, observation: str, model: MeteredModel) -> str:

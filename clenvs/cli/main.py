@@ -6,11 +6,12 @@ import io
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 from clenvs.cli.arguments import Parser
-from clenvs.core.config.errors import AgentError, ConfigError, RunStoppedError
+from clenvs.core.config.errors import AgentError, ConfigError, MemoryWarning, RunStoppedError
 from clenvs.core.config.loading import search_in
 from clenvs.version import __version__
 
@@ -36,7 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = argparse.Namespace()
     try:
         make_parser().parse_args(argv, args)
-        return int(args.execute(args) or 0)
+        with warnings.catch_warnings(action="ignore", category=MemoryWarning):  # commands print it
+            return int(args.execute(args) or 0)
     except ConfigError as error:
         return _say(error, MISTAKE)
     except AgentError as error:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Collection
 
 from clenvs.cli import arguments
@@ -29,7 +30,7 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def print_report(folder: str | os.PathLike[str], export: Collection[str]) -> None:
-    from clenvs.suite.report.formats import comparison_tables, tables
+    from clenvs.suite.report.formats import comparison_tables, tables, warnings
     from clenvs.suite.report.writer import write_report
 
     report = write_report(folder, export)
@@ -38,6 +39,8 @@ def print_report(folder: str | os.PathLike[str], export: Collection[str]) -> Non
             print(f"\n{title} ({subtitle})")
             print_table(header, rows, right=range(2, len(header)))
     print("\nBrackets hold 95% intervals, and = marks agents that can't be told apart.")
+    for text in warnings(report.boards):
+        print(f"clenvs: these figures may be wrong: {text}", file=sys.stderr)
     for env, agent in report.failures:
         print(f"{agent} failed on {env}: the report has its traceback")
     if export:

@@ -57,6 +57,8 @@ def execute(args: argparse.Namespace) -> None:
         print_json(result.to_dict())
     else:
         print_result(result)
+    for text in result.warnings:
+        print(f"clenvs: these figures may be wrong: {text}", file=sys.stderr)
     if args.plot:
         result.plot(args.plot)
 
@@ -79,8 +81,8 @@ def _stored(args: argparse.Namespace, seeds: Any) -> "Result":
 
 
 def print_result(result: "Result") -> None:
-    privileged = " (privileged)" if result.privileged else ""
-    print(f"{result.agent}{privileged} on {result.terms}")
+    notes = " (privileged)" * result.privileged + " (may be wrong)" * bool(result.warnings)
+    print(f"{result.agent}{notes} on {result.terms}")
     print(f"{len(result.seeds):,} worlds, {len(result.schedule):,} instances each\n")
     shown = {name for name, figure in result.figures.items() if figure or result.samples(name)}
     shown |= {"recall"} if {"stability", "sample_efficiency"} <= shown else set()
@@ -93,8 +95,6 @@ def print_result(result: "Result") -> None:
     print_table(["figure", "mean", "95% interval"], rows, right=[1, 2])
     if any(row[1] == "undefined" for row in rows):
         print("\nA ratio is undefined while its denominator may be 0: try more seeds.")
-    for text in result.warnings:
-        print(f"\nThese figures may be wrong: {text}.")
     print(f"\na lifetime costs {_cost_text(result.cost)}")
     if result.total_cost.tokens or result.total_cost.counts:
         print(f"the whole run cost {_cost_text(result.total_cost)}")

@@ -12,6 +12,7 @@ from clenvs.core.config.errors import ConfigError
 from clenvs.core.env import salt
 from clenvs.evaluation.play.arm_run import play_arm
 from clenvs.evaluation.play.env_config import EnvConfig, seed_array
+from clenvs.evaluation.play.memory_check import warn_of
 from clenvs.evaluation.play.progress import Report, progress_bar
 from clenvs.evaluation.stats.result import Result
 from clenvs.wrappers.chain import clocks_of, members
@@ -57,7 +58,8 @@ def evaluate(
     ]
     total = (2 + len(others)) * len(worlds) * len(config.terms.schedule)
     with progress_bar(total, progress) as report:
-        stateful = play_arm(config, factory, worlds, True, probes, batch_size, report)
+        stateful = play_arm(config, factory, worlds, True, probes, batch_size, report, check=True)
+        warn_of(stateful.warnings)
         stateless = play_arm(config, factory, worlds, False, 0, batch_size, report)
         baselines = _baselines(config, others, worlds, batch_size, report)
     if is_baseline:

@@ -67,6 +67,8 @@ class Event:
     checkpoint: bytes | None = None
     files: dict[str, bytes] = field(default_factory=dict)
     account: Account | None = None
+    #: What the check of the agent's memory found.
+    warnings: tuple[str, ...] = ()
 
 
 def work(job: Job) -> Iterator[Event]:
@@ -99,7 +101,7 @@ def _play(job: Job) -> Iterator[Event]:
             f"a worker has the domain and the agent at revisions {revisions}, not {job.revisions}"
         )
 
-    run = ArmRun(config, factory, job.seeds, job.arm == "stateful", job.probes)
+    run = ArmRun(config, factory, job.seeds, job.arm == "stateful", job.probes, check=True)
     with contextlib.closing(run):
         transcript: list[tuple[Any, ...]] = []
         if job.checkpoint:
@@ -125,7 +127,7 @@ def _play(job: Job) -> Iterator[Event]:
         arm = run.finish()
     labels = {"env": job.key[0], "agent": job.key[1], "arm": job.arm}
     files = tables.encode(labels, config.terms, job.seeds, arm, transcript)
-    yield Event("done", played=arm.rewards.size, files=files, account=job.account)
+    yield Event("done", "", arm.rewards.size, None, files, job.account, arm.warnings)
 
 
 def _transcribe(run: ArmRun, lines: list[tuple[Any, ...]]) -> None:

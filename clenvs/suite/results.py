@@ -73,6 +73,7 @@ class Results(Mapping[Key, Result]):
             stateful,
             stateless,
             privileged=entry["privileged"],
+            warnings=self.store.warnings(key),
             agent_revision=stored_revision(entry),
             baseline_revisions={name: stored_revision(stored[name]) for name in rewards},
             **rewards,

@@ -8,6 +8,7 @@ from typing import Any
 from clenvs.core.config import checks
 from clenvs.core.config.errors import AgentError, ConfigError, IncompatibleError, require
 from clenvs.core.config.loading import load
+from clenvs.evaluation.play.memory_check import warn_of
 from clenvs.evaluation.play.progress import progress_bar
 from clenvs.evaluation.stats.result import Result
 from clenvs.suite import admission, sources
@@ -61,6 +62,7 @@ def run_suite(
                 dispatcher.drain(_ray(plan, suite, workers, address))
             elif dispatcher.waiting:
                 dispatcher.drain(LocalEngine(workers or cores()))
+    warn_of(f"on {key[0]}, {text}" for key in summary.missing for text in store.warnings(key))
     return summary
 
 

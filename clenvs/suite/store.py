@@ -82,6 +82,16 @@ class Store:
         content = json.dumps(self.manifest, indent=1).encode()
         write_atomically(self.folder / "manifest.json", content)
 
+    def warnings(self, key: Key) -> tuple[str, ...]:
+        """Why a pair's figures may be wrong."""
+        return tuple((self.entry(key) or {}).get("warnings", ()))
+
+    def mark(self, key: Key, warnings: tuple[str, ...]) -> None:
+        """Add to a pair's warnings. They last as long as its rows."""
+        if new := [text for text in warnings if text not in self.warnings(key)]:
+            self.envs[key[0]]["agents"][key[1]]["warnings"] = [*self.warnings(key), *new]
+            self.save_manifest()
+
     def commit(self, key: Key, job: str, files: Mapping[str, bytes]) -> None:
         """Add a finished job's files, and drop its checkpoint."""
         for table in tables.TABLES:

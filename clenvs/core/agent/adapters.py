@@ -75,6 +75,10 @@ class LiftedAgent(BatchAgent):
     def memory_text(self, lane: int) -> str | None:
         return self._member(lane).memory_text()
 
+    def blank_recall(self, observation: Any) -> str | None:
+        first = self.members[0]
+        return first.batch.blank_recall(observation) if isinstance(first, SingleAgent) else None
+
     def spent(self) -> dict[str, Array]:
         names = sorted({name for member in self.members for name in member.charges})
         return {name: np.array([m.charges.get(name, 0.0) for m in self.members]) for name in names}
@@ -176,6 +180,9 @@ class RelayAgent(BatchAgent):
 
     def memory_text(self, lane: int) -> str | None:
         return self.inner.memory_text(lane)
+
+    def blank_recall(self, observation: Any) -> str | None:
+        return self.inner.blank_recall(observation)
 
     def spent(self) -> dict[str, Array]:
         return self.inner.spent()

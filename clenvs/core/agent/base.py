@@ -53,6 +53,8 @@ class AgentBase:
     not_memory: tuple[str, ...] = ()
     #: Keywords that change no result, such as a budget. A resumed run may give other values.
     incidental: tuple[str, ...] = ()
+    #: Whether an evaluation may replay a few instances, to find memory that the wipe misses.
+    check_memory: ClassVar[bool] = True
 
     @classmethod
     def concurrency(cls, **kwargs: Any) -> int:
@@ -182,6 +184,13 @@ class BatchAgent(AgentBase, ABC):
 
     def memory_text(self, lane: int) -> str | None:
         """A lane's memory as a person would read it, for transcripts."""
+        return None
+
+    def blank_recall(self, observation: Any) -> str | None:
+        """What a memory that has learned nothing would recall just now, found without a paid call.
+
+        If that changes during a lifetime, the memory is kept where the wipe can't reach it.
+        """
         return None
 
     def spent(self) -> dict[str, Array]:

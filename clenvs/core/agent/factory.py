@@ -14,7 +14,7 @@ from clenvs.core.agent.account import Account
 from clenvs.core.agent.adapters import LiftedAgent, RelayAgent, SingleAgent
 from clenvs.core.agent.base import Agent, BatchAgent
 from clenvs.core.agent.declarations import revision_of, run_keywords_of
-from clenvs.core.agent.memory import rebound
+from clenvs.core.agent.memory import rebind
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError
@@ -60,7 +60,9 @@ class AgentFactory:
         checks.keywords(f"argument of {self.name}:", self.keywords, agent, 3)
         self.run_keywords = run_keywords_of(agent)
         own = self.prototype.batch if isinstance(self.prototype, SingleAgent) else None
-        self.revision = revision_of(agent if own is None else type(own))
+        #: The class that plays, which for a ``BatchAgent`` object is not ``cls``.
+        self.played_by: Any = agent if own is None else type(own)
+        self.revision = revision_of(self.played_by)
         self.privileged: bool = (self.prototype or agent).privileged
         self.max_worlds: int | None = (self.prototype or agent).max_worlds
 
@@ -115,14 +117,17 @@ class AgentFactory:
     def _copy(prototype: Agent, seed: int) -> Agent:
         # What is not memory is shared, except in a BatchAgent, where it may be a lane's scratch.
         shared = [getattr(prototype, name, None) for name in prototype.not_memory]
+        memo = {id(value): value for value in shared}
         try:
-            agent = copy.deepcopy(prototype, {id(value): value for value in shared})
+            agent = copy.deepcopy(prototype, memo)
         except TypeError as error:
             raise ConfigError(
                 f"{type(prototype).__name__} can't be copied for each world ({error}): "
                 "give its class instead, or name that attribute in not_memory"
             ) from error
-        vars(agent).update({k: rebound(v, prototype, agent) for k, v in vars(agent).items()})
+        rebind(
+            vars(agent.batch if isinstance(agent, SingleAgent) else agent), prototype, agent, memo
+        )
         agent.reseed(seed)
         agent.action_space.seed(seed)
         return agent

@@ -1,8 +1,11 @@
 """The default snapshot of an agent: a deep copy of the attributes that are its memory."""
 
 import copy
+import operator
 import pickle
-from types import CellType, FunctionType, MethodType
+import random
+from collections.abc import Callable, Iterator
+from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any
 
 import cloudpickle
@@ -15,6 +18,7 @@ _OUR_OWN = frozenset(
     {"observation_space", "action_space", "seed", "seeds", "rng", "charges", "told", "not_memory"}
 )
 _IMMUTABLE = (int, float, bool, str, bytes, type(None))
+_FUNCTIONS = (FunctionType, BuiltinMethodType)
 
 
 class _Kept:
@@ -31,18 +35,34 @@ class _Kept:
         return getattr(memo["agent"], self.name) if self.name else memo["agent"]
 
 
-def rebound(value: Any, old: Any, new: Any) -> Any:
-    """A function that closes over ``new`` where it did over ``old``. Other values pass as they are.
+def rebound(value: Any, old: Any, new: Any, copies: dict[Any, Any] | None = None) -> Any:
+    """A function that refers to ``new`` where it did to ``old``, and to whatever else ``copies``,
+    the memo of a deep copy, has copied. Other values pass as they are.
 
-    ``deepcopy`` leaves functions alone, so a copy's lambda would go on using the original agent.
+    ``deepcopy`` leaves functions alone, so a copy's lambda would go on using the original's array.
     """
-    cells = value.__closure__ if isinstance(value, FunctionType) else None
-    if not cells or not any(_holds(cell, old) for cell in cells):
-        return value
-    cells = tuple(CellType(new) if _holds(cell, old) else cell for cell in cells)
-    function = FunctionType(value.__code__, value.__globals__, None, value.__defaults__, cells)
-    function.__kwdefaults__ = value.__kwdefaults__
-    return function
+    memo, entered = {} if copies is None else copies, set()
+
+    def twin(value: Any) -> Any:
+        if value is old:
+            return new
+        if isinstance(value, _Kept):
+            return value.__deepcopy__(memo)
+        if isinstance(value, BuiltinMethodType) and id(value.__self__) in memo:
+            return getattr(memo[id(value.__self__)], value.__name__)
+        if isinstance(value, FunctionType) and id(value) not in entered:
+            entered.add(id(value))
+            return _refer(value, twin, memo)
+        return memo.get(id(value), value)
+
+    return twin(value) if isinstance(value, _FUNCTIONS) else value
+
+
+def rebind(attributes: dict[str, Any], old: Any, new: Any, copies: dict[Any, Any]) -> None:
+    """Apply ``rebound`` to attributes, once all of them have been copied."""
+    for name, value in attributes.items():
+        if isinstance(value, _FUNCTIONS):
+            attributes[name] = rebound(value, old, new, copies)
 
 
 def snapshot(agent: Any) -> dict[str, Any]:
@@ -56,12 +76,13 @@ def snapshot(agent: Any) -> dict[str, Any]:
     for name, value in vars(agent).items():
         try:
             if name not in skipped:
-                state[name] = rebound(copy.deepcopy(value, memo), agent, _Kept)
+                state[name] = copy.deepcopy(value, memo)
         except (TypeError, RuntimeError) as error:
             raise ConfigError(
                 f"{type(agent).__name__}.{name} can't be copied ({str(error).splitlines()[0]}): "
                 "name it in not_memory, or override snapshot and restore"
             ) from error
+    rebind(state, agent, _Kept, memo)
     return state
 
 
@@ -74,8 +95,11 @@ def restore(agent: Any, state: dict[str, Any]) -> None:
     for name, value in state.items():
         if type(value) not in _IMMUTABLE:
             memo = memo or _memo(agent)
-            value = rebound(copy.deepcopy(value, memo), _Kept, agent)
+            value = copy.deepcopy(value, memo)
         attributes[name] = value
+    for name, value in state.items() if memo else ():
+        if isinstance(value, _FUNCTIONS):
+            attributes[name] = rebound(value, _Kept, agent, memo)
 
 
 def restore_lanes(agent: Any, state: dict[str, Any], lanes: Array, size: int) -> None:
@@ -88,7 +112,7 @@ def restore_lanes(agent: Any, state: dict[str, Any], lanes: Array, size: int) ->
     memo, seen = _memo(agent), set()
 
     def copy_rows(now: Any, then: Any, path: str) -> None:
-        if now is then or id(now) in seen or isinstance(then, _Kept | FunctionType | MethodType):
+        if now is then or id(now) in seen or isinstance(then, (_Kept, MethodType, *_FUNCTIONS)):
             return
         if getattr(now, "ndim", 0) and len(now) == size and now.shape == np.shape(then):
             rows = now.detach() if hasattr(now, "detach") else now
@@ -113,6 +137,28 @@ def restore_lanes(agent: Any, state: dict[str, Any], lanes: Array, size: int) ->
             copy_rows(value, state.get(name), f"{type(agent).__name__}.{name}")
 
 
+def without_lanes(now: Any, then: Any, size: int, path: str) -> Iterator[tuple[str, Any]]:
+    """The parts of a batch's snapshot that have changed since ``then``, and have no lane axis."""
+    seen = set()
+
+    def walk(now: Any, then: Any, path: str) -> Iterator[tuple[str, Any]]:
+        if now is then or id(now) in seen or isinstance(now, (_Kept, MethodType, *_FUNCTIONS)):
+            return
+        if size in getattr(now, "shape", [len(now)] if isinstance(now, list) else ()):
+            return
+        parts = {} if isinstance(now, random.Random) else _parts(now)
+        if parts and parts.keys() == (before := _parts(then)).keys():
+            seen.add(id(now))
+            for name, part in parts.items():
+                yield from walk(part, before[name], f"{path}.{name}")
+        elif parts or not _same(now, then):
+            yield path, now
+
+    if isinstance(now, dict) and isinstance(then, dict):  # some attributes are set on first use
+        then = {name: then.get(name) for name in now}
+    return walk(now, then, path)
+
+
 def size_in_bytes(state: Any) -> float:
     """A snapshot's size when pickled, or NaN if it can't be."""
 
@@ -130,11 +176,27 @@ def size_in_bytes(state: Any) -> float:
     return counter.total
 
 
-def _holds(cell: CellType, value: Any) -> bool:
-    try:
-        return cell.cell_contents is value
-    except ValueError:  # it is empty
-        return False
+def _refer(function: FunctionType, twin: Callable[[Any], Any], memo: dict[Any, Any]) -> Any:
+    """The function with the twins of what it closes over and of its defaults."""
+    cells, defaults = function.__closure__ or (), function.__defaults__ or ()
+    named = function.__kwdefaults__ or {}
+
+    def twin_cell(cell: CellType) -> Any:
+        try:
+            value = cell.cell_contents
+        except ValueError:  # it is empty
+            return cell
+        other = twin(value)
+        return cell if other is value else memo.setdefault(id(cell), CellType(other))
+
+    own_cells, own_defaults = tuple(map(twin_cell, cells)), tuple(map(twin, defaults))
+    own_named = {name: twin(value) for name, value in named.items()}
+    before, after = (*cells, *defaults, *named.values()), (*own_cells, *own_defaults)
+    if all(map(operator.is_, before, (*after, *own_named.values()))):
+        return function
+    own = FunctionType(function.__code__, function.__globals__, None, own_defaults, own_cells)
+    own.__kwdefaults__, own.__dict__, memo[id(function)] = own_named, vars(function), own
+    return own
 
 
 def _skipped(agent: Any) -> frozenset[str]:

@@ -21,6 +21,10 @@ class RunStoppedError(RuntimeError):
     """A run must stop through no fault of the agent's: an outage, or a spent budget."""
 
 
+class MemoryWarning(UserWarning):
+    """An agent keeps memory where a snapshot, or the wall between worlds, doesn't reach."""
+
+
 class ActionError(ValueError):
     """An invalid action. ``row`` is its place in the batch, where one can be named."""
 

@@ -9,6 +9,7 @@ from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.agent.memory import size_in_bytes
 from clenvs.core.batches import Array
 from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.evaluation.play.memory_check import MemoryCheck
 from clenvs.evaluation.play.player import Player, Watcher
 from clenvs.evaluation.play.probes import probe
 from clenvs.evaluation.play.progress import Report
@@ -27,8 +28,12 @@ class ArmRun:
         stateful: bool,
         probes: int = 0,
         blank: Any = None,
+        check: bool = False,
     ) -> None:
-        """``blank`` is a snapshot for the stateless arm to be restored to, if not the new agent."""
+        """``blank`` is a snapshot for the stateless arm to be restored to, if not the new agent.
+
+        With ``check``, a stateful arm ends with warnings of memory that the wipe would miss.
+        """
         self.schedule, self.stateful, self.worlds = config.terms.schedule, stateful, len(seeds)
         # Stateless instances don't depend on each other, so a slow agent plays several at once.
         wanted = 1 if stateful or blank else factory.cls.concurrency(**factory.keywords)
@@ -53,6 +58,9 @@ class ArmRun:
         self._charged: cost.Ledger = self.player.agent.spent() if factory.prototype else {}
         self._steps = np.zeros(len(self.player.seeds), np.int64)
         self._blank = None if stateful else blank or self.player.snapshot()
+        self._check = None
+        if check and stateful:
+            self._check = MemoryCheck(self.player, factory, len(self.schedule))
 
     @property
     def finished(self) -> bool:
@@ -76,12 +84,15 @@ class ArmRun:
         if self._blank is not None:
             self.player.restore(self._blank)
         count = min(self._parallel, len(self.schedule) - self.played)
-        rewards, steps = self.player.play(
-            self.played if self._parallel == 1 else self.instances,
-            remember=self.stateful,
-            lanes=None if count == self._parallel else np.arange(count * self.worlds),
-            watch=watch,
-        )
+        if self._check and self.played < self._check.instances:
+            rewards, steps = self._check.play(self.player, watch)
+        else:
+            rewards, steps = self.player.play(
+                self.played if self._parallel == 1 else self.instances,
+                remember=self.stateful,
+                lanes=None if count == self._parallel else np.arange(count * self.worlds),
+                watch=watch,
+            )
         earned = rewards.reshape(-1, self.worlds)[:count].T
         self.arm.rewards[:, self.played : self.played + count] = earned
         self._steps += steps
@@ -91,8 +102,11 @@ class ArmRun:
         """The arm, with its costs settled."""
         self._settle(self.arm.costs)
         if self.stateful:
-            size = size_in_bytes(self.player.snapshot()[0])
+            last = self.player.snapshot()
+            size = size_in_bytes(last[0])
             self.arm.costs["memory_bytes"] = np.full(self.worlds, size / self.worlds)
+            if self._check and (finding := self._check.finding(self.player, last)):
+                self.arm.warnings = (finding,)
         return self.arm
 
     def checkpoint(self) -> dict[str, Any]:
@@ -100,12 +114,13 @@ class ArmRun:
         self._settle(self.arm.costs)
         memory = self.player.snapshot() if self.stateful else None
         self.player.seconds = 0.0  # a checkpoint is no part of the lifetime
-        return {"arm": self.arm, "played": self.played, "probed": self._probed, "memory": memory}
+        place = {"played": self.played, "probed": self._probed}
+        return {"arm": self.arm, **place, "memory": memory, "check": self._check}
 
     def resume(self, checkpoint: dict[str, Any]) -> None:
         """Go on from a checkpoint of the same run."""
         self.arm, self.played = checkpoint["arm"], checkpoint["played"]
-        self._probed = checkpoint["probed"]
+        self._probed, self._check = checkpoint["probed"], checkpoint.get("check")
         if self.stateful:
             self.player.restore(checkpoint["memory"])
 
@@ -148,12 +163,13 @@ def play_arm(
     probes: int = 0,
     batch_size: int | None = None,
     report: Report = lambda amount, label: None,
+    check: bool = False,
 ) -> Arm:
     """Play an arm in all worlds, chunk by chunk, and ``report`` the instances played."""
     label = factory.name if stateful else f"{factory.name}, stateless"
 
     def play(chunk: Array) -> Arm:  # a chunk's worlds are freed before the next are built
-        with closing(ArmRun(config, factory, chunk, stateful, probes)) as run:
+        with closing(ArmRun(config, factory, chunk, stateful, probes, check=check)) as run:
             while not run.finished:
                 before = run.played
                 run.advance()

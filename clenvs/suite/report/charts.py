@@ -62,10 +62,11 @@ def _profile(entries: list[Entry], agents: list[str]) -> Figure:
 
 
 def _trade_offs(board: Board, agents: list[str]) -> Figure:
-    """Three Pareto frontiers, and stability against plasticity."""
+    """Three Pareto frontiers, and stability and recall against plasticity."""
     gain = next(filter(board.has, ("normalized_gain_iqm", "normalized_gain")), "gain")
     panels = [(board.cost, board.ranked_by), (board.cost, gain), (gain, board.ranked_by)]
-    panels += [("plasticity", "stability")] * (board.has("plasticity") and board.has("stability"))
+    returns = [up for up in ("stability", "recall") if board.has("plasticity") and board.has(up)]
+    panels += [("plasticity", up) for up in returns]
     legend_rows = -(-len(board.entries) // 6)
     figure = Figure(figsize=(WIDTH, 3.0 + 0.25 * legend_rows), layout="constrained")
     handles: dict[str, Any] = {}
@@ -77,7 +78,7 @@ def _trade_offs(board: Board, agents: list[str]) -> Figure:
                 look = agents.index(entry.agent)
                 handles[entry.agent] = _point(axes, x, y, look, hollow=bool(entry.note))
                 points += [] if entry.note else [(x.mean, y.mean)]
-        if points and up != "stability":
+        if points and up not in returns:
             _frontier(axes, np.array(points), cheaper=across in COSTS)
         if across == "seconds":
             axes.set_xscale("log")
@@ -120,11 +121,13 @@ def _grid(count: int, height: float, **shared: Any) -> tuple[Figure, list[Axes]]
 
 
 def _curves(board: Board) -> Figure:
-    assert board.terms is not None
+    terms = board.terms
+    assert terms is not None
     figure, panels = _grid(len(board.entries), 2.3, sharey=True)
     for number, (axes, entry) in enumerate(zip(panels, board.entries, strict=True)):
-        draw_curves(axes, entry.curves, board.terms.schedule, compact=True)
+        draw_curves(axes, entry.curves, terms.schedule, compact=True, aligned=terms.random_timing)
         axes.set_title(literal(entry.agent), fontsize=10, fontweight="bold", pad=13)
+        axes.set_xlabel("instance")
         axes.set_ylabel("" if number % _ACROSS else "reward")
     handles, labels = panels[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False)
@@ -136,12 +139,15 @@ def _retention(board: Board, entries: list[Entry]) -> Figure:
     schedule, matrices = board.terms.schedule, np.array([entry.retention for entry in entries])
     figure, panels = _grid(len(entries), 2.3)
     low, high = matrices.min(), matrices.max()
+    concepts, label = schedule.concepts, "concept probed"
+    if board.terms.random_timing:
+        concepts, label = list(range(1, len(concepts) + 1)), "concept, in order of arrival"
     for axes, entry, matrix in zip(panels, entries, matrices, strict=True):
         image = axes.pcolormesh(matrix.T, cmap="viridis", vmin=low, vmax=high)
         axes.set_title(literal(entry.agent), fontsize=10, fontweight="bold")
-        axes.set(xlabel="after phase", ylabel="concept probed")
+        axes.set(xlabel="after phase", ylabel=label)
         axes.invert_yaxis()
-        ticks = {axes.xaxis: range(1, len(matrix) + 1), axes.yaxis: schedule.concepts}
+        ticks = {axes.xaxis: range(1, len(matrix) + 1), axes.yaxis: concepts}
         for axis, names in ticks.items():
             every = -(-len(names) // 10)
             axis.set_ticks(np.arange(len(names))[::every] + 0.5, map(str, names[::every]))

@@ -112,15 +112,23 @@ def comparison_tables(board: Board) -> Iterator[Table]:
         yield Table("Probability of improvement", board.subtitle, lines, legend)
 
 
+def warnings(boards: list[Board]) -> list[str]:
+    """The reasons for the marks."""
+    entries = ((board.title, entry) for board in boards if board.terms for entry in board.entries)
+    return [f"on {env}, {text}" for env, entry in entries for text in entry.warnings]
+
+
 def as_csv(boards: list[Board]) -> str:
     """Every figure of every board at full precision, with a column for each limit."""
     names = [f"{figure}{part}" for figure in FIGURES for part in ("", "_low", "_high")]
-    rows: list[list[Any]] = [["env", "terms", "rank", "agent", "note", "worlds", *names]]
+    rows: list[list[Any]] = [
+        ["env", "terms", "rank", "agent", "note", "worlds", *names, "warnings"]
+    ]
     for board in boards:
         for entry in board.entries:
             about = board.title, board.subtitle, entry.rank, entry.agent, entry.note, entry.worlds
             values = [part for each in FIGURES for part in entry.figures.get(each) or [None] * 3]
-            rows.append([*about, *values])
+            rows.append([*about, *values, "; ".join(entry.warnings)])
     return _csv(rows)
 
 
@@ -158,6 +166,8 @@ def as_markdown(boards: list[Board]) -> str:
         rule = ["---", "---", *["---:"] * (len(header) - 2)]
         body = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
         parts.append(f"## {escaped(title)}\n\n{escaped(subtitle)}\n\n{body}\n")
+    if reasons := "".join(f"- {escaped(text)}\n" for text in warnings(boards)):
+        parts.append(f"## Figures that may be wrong\n\n{reasons}")
     return "\n".join(parts)
 
 
@@ -177,7 +187,7 @@ def _csv(rows: Iterable[Sequence[Any]]) -> str:
 
 
 def _names(entry: Entry) -> list[str]:
-    return [entry.rank, f"{entry.agent} ({entry.note})" if entry.note else entry.agent]
+    return [entry.rank, f"{entry.agent} ({entry.remarks})" if entry.remarks else entry.agent]
 
 
 def _cell(estimate: Estimate | None, figure: str) -> str:

@@ -37,13 +37,20 @@ class Entry:
     seeds: Array = field(default_factory=lambda: np.empty(0, np.int64))
     samples: dict[str, Samples] = field(default_factory=dict)
     curves: dict[str, Curve] = field(default_factory=dict)
-    #: Mean probe rewards, phases by concepts.
+    #: Mean probe rewards, phases by concepts. Under random timing, concepts in order of arrival.
     retention: Array | None = None
     #: On an overall board: the normalized reward in each environment, and the resampled IQM.
     by_env: dict[str, Estimate | None] = field(default_factory=dict)
     score: Resampled | None = None
     #: On an overall board: the share of lifetimes that score above each threshold.
     profile: dict[float, Estimate] = field(default_factory=dict)
+    #: Why the figures may be wrong.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def remarks(self) -> str:
+        """What stands beside the agent's name."""
+        return ", ".join(filter(None, [self.note, "may be wrong" * bool(self.warnings)]))
 
 
 @dataclass
@@ -87,7 +94,7 @@ def make_boards(results: Results) -> list[Board]:
     for board in domains:
         if (terms := board.terms) and board.ranked_by == "normalized_reward":
             key = terms.schedule.name, terms.stretch, terms.reveal, terms.world, terms.split
-            groups.setdefault(key, []).append(board)
+            groups.setdefault((*key, terms.random_timing, terms.salt_digest), []).append(board)
     return [*(_overall(group) for group in groups.values() if len(group) > 1), *domains]
 
 
@@ -108,8 +115,18 @@ def _entry(result: Result, control: bool) -> Entry:
         seeds=result.seeds,
         samples=samples,
         curves=curves_of(result),
-        retention=None if result.retention is None else result.retention.mean(axis=0),
+        retention=_mean_retention(result),
+        warnings=result.warnings,
     )
+
+
+def _mean_retention(result: Result) -> Array | None:
+    retention = result.retention
+    if retention is not None and result.terms.random_timing:
+        arrivals = [list(dict.fromkeys(p.concept for p in own.phases)) for own in result.schedules]
+        columns = np.searchsorted(result.schedule.concepts, arrivals)
+        retention = np.take_along_axis(retention, columns[:, None], axis=2)
+    return None if retention is None else retention.mean(axis=0)
 
 
 def _domain(env: str, terms: Terms, entries: list[Entry]) -> Board:
@@ -182,6 +199,7 @@ def _across(agent: str, own: dict[str, Entry], envs: list[str]) -> Entry:
     """An agent's overall line, from its lines by environment."""
     notes = {each.note for each in own.values()} & {"privileged", "control"}
     entry = Entry(agent, sum(each.worlds for each in own.values()), {}, note=max(notes, default=""))
+    entry.warnings = tuple(text for each in own.values() for text in each.warnings)
     entry.by_env = dict.fromkeys(envs)
     entry.by_env |= {env: each.figures["normalized_reward"] for env, each in own.items()}
     if lacking := [env for env, figure in entry.by_env.items() if figure is None]:
