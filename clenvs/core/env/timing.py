@@ -37,7 +37,7 @@ def draw_phases(schedule: Schedule, seeds: Array, train: int) -> Array:
     concepts, instances, blends = np.array(schedule.phases).T
     shape = len(seeds), len(concepts)
     orders, factors = np.empty(shape, np.int64), np.empty(shape)
-    ranks = np.searchsorted(schedule.concepts, concepts)
+    ranks = np.unique(concepts, return_inverse=True)[1]
     _draw(seeds, train, ranks, np.zeros(1, draw.SOURCE), orders, factors)
 
     # Every phase has one instance, and the others are shared out.

@@ -162,6 +162,5 @@ def _play(
 
 def _checksum(batch: Batch) -> int:
     if isinstance(batch, dict):
-        return zlib.crc32(np.array([_checksum(part) for part in batch.values()]))
-    is_text = batch.dtype == object
-    return zlib.crc32(ascii(batch.tolist()).encode() if is_text else np.ascontiguousarray(batch))
+        return _checksum(np.array([_checksum(part) for part in batch.values()]))
+    return zlib.crc32(ascii(batch.tolist()).encode() if batch.dtype == object else batch.tobytes())

@@ -147,8 +147,8 @@ class Result:
 
         def gains(stateful: Array, stateless: Array, schedule: Schedule) -> Array:
             spans = metrics.whole_phases(schedule, list(range(len(schedule.phases))))
-            means = [[metrics.mean_over(arm, [s]) for s in spans] for arm in (stateful, stateless)]
-            return np.asarray(np.subtract(*means).T)
+            mean = metrics.mean_over
+            return np.column_stack([mean(stateful, [s]) - mean(stateless, [s]) for s in spans])
 
         by_phase: Any = self._schedules.measure(gains, self.stateful, self.stateless)
         return [mean_estimate(np.ascontiguousarray(each)) for each in by_phase.T]

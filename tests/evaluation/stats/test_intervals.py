@@ -50,3 +50,20 @@ def test_intervals_cover_a_known_gain_95_times_in_100(lifetimes):
             covered[name] += found.low <= truth <= found.high
     for count in covered.values():
         assert count / trials == pytest.approx(0.95, abs=0.015)
+
+
+@pytest.mark.parametrize("lifetimes", [8, 100])
+def test_the_interval_of_recall_covers_95_times_in_100(lifetimes):
+    """A return earns 0.3 more of the headroom than a new concept, in worlds that differ in both."""
+    schedule = Schedule([Phase(concept, 5) for concept in (0, 1, 0)])
+    terms = Terms("", 1, schedule, 1, None, "test", "nothing", {}, 5, "")
+    rng, covered, trials = np.random.default_rng(0), 0, 1500
+    for _ in range(trials):
+        headroom = rng.gamma(16, 4 / 16, (lifetimes, 1))
+        learned = rng.beta(4, 6, (lifetimes, 1)) + np.repeat([0, 0, 0.3], 5)
+        base, stateful, oracle = (
+            share * headroom + rng.standard_t(4, learned.shape) for share in (0, learned, 1)
+        )
+        found = Result(terms, "", np.arange(lifetimes), stateful, base, oracle, base).recall
+        covered += found.low <= 0.3 <= found.high
+    assert covered / trials == pytest.approx(0.95, abs=0.015)
