@@ -75,8 +75,8 @@ def register_all() -> None:
     )
     _task_domain("Sales", "sales prediction: forecast a retail chain five weeks ahead")
     _task_domain("Cohort", "cohort studies: estimate survival from biased, partial studies")
-    _task_domain("Database", "answer questions about a migrating SQL warehouse", ("adaptive",))
-    _task_domain("Codebase", "fix bugs in a generated Python project", ("adaptive",))
+    _task_domain("Database", "answer questions about a migrating SQL warehouse")
+    _task_domain("Codebase", "fix bugs in a generated Python project")
     _streams()
     _games()
     _rl_policies()
@@ -135,11 +135,8 @@ def _online_learners() -> None:
         register_agent(name, f"clenvs.agents.online.{entry}", summary=summary)
 
 
-def _task_domain(name: str, summary: str, text_agents: tuple[str, ...] = ()) -> None:
-    """Register a task domain's numeric id and text id, each with its reference agents.
-
-    Every text id has ``random``, ``heuristic`` and ``oracle``; ``text_agents`` are any more.
-    """
+def _task_domain(name: str, summary: str) -> None:
+    """Register a task domain's numeric id and text id, each with its reference agents."""
     folder = name.lower()
     numeric, text = f"CL/{name}-v0", f"CL/{name}Text-v0"
     register(numeric, f"clenvs.domains.{folder}.domain:{name}", summary)
@@ -148,5 +145,5 @@ def _task_domain(name: str, summary: str, text_agents: tuple[str, ...] = ()) -> 
     for agent, about in REFERENCE_AGENTS.items():
         if agent != "random":
             register_agent(agent, f"{home}.reference:{agent.title()}", numeric, about)
-        if agent in ("random", "heuristic", "oracle", *text_agents):
+        if agent in ("random", "heuristic", "adaptive", "oracle"):
             register_agent(agent, f"{home}.text:{agent.title()}", text, about)

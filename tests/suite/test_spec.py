@@ -89,4 +89,4 @@ def test_a_built_in_suite_covers_the_six_domains(name):
     plan = make_plan(read_suite(name))
     assert len({pair.env.id for pair in plan.pairs}) == 6
     assert not plan.broken
-    assert not plan.skipped or name == "text"
+    assert not plan.skipped

@@ -45,6 +45,12 @@ class Heuristic(_Reader):
     numeric = reference.Heuristic
 
 
+class Adaptive(_Reader):
+    """Pools the studies of each concept."""
+
+    numeric = reference.Adaptive
+
+
 class Oracle(_Reader):
     """Answers with the true survival, which it is told."""
 

@@ -16,6 +16,8 @@ from clenvs.domains.poker.rules import ACTIONS, BIG_BLIND, BOARD, CALL, FOLD
 from clenvs.domains.poker.tables import TABLES
 
 _CARDS = re.compile(r"^(?:Your cards|Board): ((?:\w\w ?)+)", re.MULTILINE)
+_SHOWN = re.compile(r"^Opponent shows: (\w\w \w\w)", re.MULTILINE)
+_RESULT = re.compile(r"^You (win|lose) ([\d.]+)\.$", re.MULTILINE)
 _MOVES = re.compile(r"(?:[:,] )(?:you|opponent) (fold|check|call|bet|raise)s?(?: to)? ?([\d.]*)")
 
 
@@ -29,7 +31,9 @@ class _Reading(Translated):
     def read(self, text: str) -> tuple[Array, Info]:
         hand = np.zeros(1, rules.HAND)[0]
         seen = cards.parse(" ".join(_CARDS.findall(text)))
-        unseen = [card for card in cards.DECK if card not in seen]  # any will do for hidden cards
+        shown = cards.parse(" ".join(_SHOWN.findall(text)))
+        # Any cards will do for those that are hidden.
+        unseen = [*shown, *(card for card in cards.DECK if card not in seen and card not in shown)]
         hand["cards"] = [*seen[:2], *unseen[:2], *seen[2:], *unseen[2:]][: BOARD + 5]
         rules.start(hand, int("You are the button" not in text), TABLES)
         for verb, amount in _MOVES.findall(text):
@@ -39,8 +43,13 @@ class _Reading(Translated):
                 action = sizes[round(float(amount) * BIG_BLIND)]
             rules.play(hand, action, TABLES)
         numbers = np.zeros(observation.SIZE, np.float32)
-        observation.encode(hand, 0, 0.0, numbers, TABLES)
+        result = _RESULT.search(text)
+        won = float(result[2]) * (1 if result[1] == "win" else -1) if result else 0.0
+        observation.encode(hand, 0, won, numbers, TABLES)
         return numbers, {"action_mask": rules.MASKS[hand["legal"]]}
+
+    def whole_instance(self, text: str, feedback: str) -> str:
+        return feedback  # every text tells the hand from its start
 
     def write(self, action: Any, text: str) -> str:
         return "check" if action == CALL and "Your move: fold" not in text else ACTIONS[action]
@@ -56,6 +65,12 @@ class Heuristic(_Reading):
     """The best response to an opponent drawn from the prior."""
 
     numeric = reference.Heuristic
+
+
+class Adaptive(_Reading):
+    """The best response to a posterior over opponents."""
+
+    numeric = reference.Adaptive
 
 
 class Oracle(_Reading):

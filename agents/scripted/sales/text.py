@@ -32,6 +32,8 @@ class _Reader(OneStepReader):
                 view["prices"][:HISTORY, product] = np.log(numbers[1::2] / 100)
             else:
                 view["prices"][HISTORY:, product] = np.log(numbers / 100)
+        for name, units in re.findall(r"(P\d+) (\d+)", text.partition(" sold: ")[2]):
+            view["scored"], view["actual"][NAMES.index(name)] = 1, SCALED[int(units)]
 
     def write(self, action: Array, text: str) -> str:
         forecast = np.empty((HORIZON, PRODUCTS), np.float32)
@@ -49,6 +51,12 @@ class Heuristic(_Reader):
     """Fits the sales that are shown, and forecasts a typical product for the rest."""
 
     numeric = reference.Heuristic
+
+
+class Adaptive(_Reader):
+    """Keeps a regression for each product under each concept."""
+
+    numeric = reference.Adaptive
 
 
 class Oracle(_Reader):

@@ -18,6 +18,9 @@ class _Reader(OneStepReader):
     def fill(self, view: Record, text: str) -> None:
         for index, power in re.findall(r"(\d+):(-?\d+\.\d)", text):
             view["power"][int(index)] = float(power) * 10 / FULL_SCALE
+        for verdict, bins in re.findall(r"^Spot-checked and (\w+): (.*)", text, re.MULTILINE):
+            for index in re.findall(r"\d+", bins):
+                view["checks"][int(index)] = 1 if verdict == "resident" else -1
 
     def write(self, action: Array, text: str) -> str:
         return "MARK " + (", ".join(f"{first}-{last}" for first, last in runs(action)) or "none")
@@ -33,6 +36,12 @@ class Heuristic(_Reader):
     """Marks the signals that it detects in this scan."""
 
     numeric = reference.Heuristic
+
+
+class Adaptive(_Reader):
+    """Keeps an occupancy map for each concept."""
+
+    numeric = reference.Adaptive
 
 
 class Oracle(_Reader):
