@@ -15,6 +15,9 @@ BRIEF = [
     {"concept": 0, "instances": 2},
 ]
 
+#: As brief, with lengths that random timing can move about.
+UNEVEN = [{**phase, "instances": length} for phase, length in zip(BRIEF, (4, 2, 1), strict=True)]
+
 #: Keywords that an id needs in order to be small, or to work without a download.
 KEYWORDS = {
     "CL/Stripes-v0": {"batch_size": 16},

@@ -10,7 +10,7 @@ from clenvs.core.config.registry import agents_for
 from clenvs.evaluation.play.arm_run import play_arm
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.wrappers import StatelessReset
-from tests.contract import IDS, keywords
+from tests.contract import IDS, UNEVEN, keywords
 from tests.toys import own_loop
 
 PAIRS = [(id, name) for id in IDS for name in REFERENCE_AGENTS if name in agents_for(id)]
@@ -39,3 +39,22 @@ def test_an_agent_without_memory_has_a_gain_of_exactly_0(id, name):
 def test_no_memory_survives_restore(id, name):
     assert clenvs.check_agent(id, name, seeds=1, env_kwargs=keywords(id)) is None
     assert AgentFactory(name, id).privileged == (name == "oracle")
+
+
+@pytest.mark.parametrize(("id", "name"), [pair for pair in PAIRS if pair[1] != "stubborn"])
+def test_a_users_subclass_is_checked_and_not_marked(id, name):
+    mine = type("Mine", (AgentFactory(name, id).played_by,), {"__module__": __name__})
+    config = EnvConfig(id, keywords(id))
+    assert not play_arm(config, AgentFactory(mine, id), np.array([3, 4]), True, check=True).warnings
+
+
+@pytest.mark.parametrize("id", [id for id, name in PAIRS if name == "adaptive"])
+def test_probes_at_each_worlds_own_times_leave_its_neighbours_alone(id):
+    config = EnvConfig(id, keywords(id, schedule=UNEVEN, timing="random"))
+    together, apart = (
+        play_arm(config, AgentFactory("adaptive", id), np.arange(3), True, 1, size)
+        for size in (3, 1)
+    )
+    assert len(np.unique(together.phases, axis=0)) > 1
+    assert together.rewards == pytest.approx(apart.rewards, rel=1e-5, abs=1e-6)
+    assert together.probes == pytest.approx(apart.probes, rel=1e-5, abs=1e-6)

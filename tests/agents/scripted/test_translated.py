@@ -38,13 +38,17 @@ def learned_from(id, instances, **keywords):
     [("Poker", 300, {"runouts": 2}), ("Spectrum", 20, {}), ("Sales", 20, {})],
 )
 def test_the_reader_recovers_the_observation_with_its_feedback(name, instances, keywords):
-    numbers, read = (learned_from(f"CL/{name}{form}-v0", instances, **keywords) for form in ("", "Text"))
+    numbers, read = (
+        learned_from(f"CL/{name}{form}-v0", instances, **keywords) for form in ("", "Text")
+    )
     assert len(read) == instances
     np.testing.assert_allclose(read, numbers, atol=1e-6)
 
 
 def test_the_reader_recovers_a_studys_estimates_to_three_decimals():
-    numbers, read = (named(learned_from(f"CL/Cohort{form}-v0", 20), OBSERVATION) for form in ("", "Text"))
+    numbers, read = (
+        named(learned_from(f"CL/Cohort{form}-v0", 20), OBSERVATION) for form in ("", "Text")
+    )
     for field in ("pooled", "survival"):
         np.testing.assert_allclose(read[field], numbers[field], atol=0.000501)
     for field in ("patients", "members"):

@@ -112,6 +112,18 @@ def test_a_broken_domain_fails(flaw, failing):
     assert not found.passed
 
 
+def test_another_world_is_another_even_when_one_world_is_asked_for():
+    headroom = clenvs.audit(ID, seeds=12, env_kwargs={"world": 3}).checks["headroom"]
+    assert headroom.passed
+    assert abs(headroom.claims[-1].estimate.mean) < 0.1
+
+
+def test_random_timing_passes_a_sound_domain_and_fails_a_broken_one():
+    assert clenvs.audit(ID, env_kwargs={"timing": "random"}).passed
+    broken = {"timing": "random", "flaw": "concepts that never really return"}
+    assert "stability" in clenvs.audit(ID, seeds=12, env_kwargs=broken).failed
+
+
 def test_another_agent_takes_the_place_of_adaptive_and_a_failure_exits_1(cli):
     status, out, _ = cli("audit", ID, "--agent", "stubborn", "--seeds", 6)
     assert status == 1
