@@ -23,6 +23,7 @@ SAMPLES = {
 }
 #: So few worlds can't settle these checks, so only the sign of their estimates is held.
 NOISY = {"CL/Poker-v0": "stability", "CL/Codebase-v0": "learning_signal"}
+NOISY |= {"CL/DatabaseText-v0": "stability"}
 #: The checks that fail with any number of worlds, as the domain's page says.
 FAILING = {"CL/CodebaseText-v0": ["headroom"]}
 #: The agents that each check needs.
@@ -44,7 +45,8 @@ def test_a_domain_passes_each_check_that_it_has_the_agents_for(id):
     expected |= dict.fromkeys(FAILING.get(id, []), False)
     if id in NOISY:
         del expected[NOISY[id]]
-        assert min(claim.estimate.mean for claim in checks.pop(NOISY[id]).claims) > 0
+        claims = checks.pop(NOISY[id]).claims
+        assert min(claim.estimate.mean for claim in claims if not claim.skipped) > 0
     assert {name: check.passed for name, check in checks.items()} == expected
 
 

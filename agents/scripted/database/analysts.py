@@ -1,4 +1,4 @@
-"""The play behind the reference agents of both ids: views in, numeric actions out."""
+"""The play behind the reference agents: views in, numeric actions out."""
 
 from collections.abc import Callable
 from typing import Any
@@ -69,7 +69,7 @@ class Analyst:
             elif not self.doubt():
                 return rules.ANSWER
         try:
-            return rules.FIRST[view.choice] + self._option(view.choice, view)
+            return rules.FIRST[view.choice] + self.option(view.choice, view)
         except _UnknownError as unknown:
             return int(unknown.args[0])
 
@@ -96,7 +96,8 @@ class Analyst:
         """What a right answer has borne out."""
         return self.fresh | ({self.guess[0]: (self.guess[1],)} if self.guess else {})
 
-    def _option(self, choice: str, view: View) -> int:
+    def option(self, choice: str, view: View) -> int:
+        """The option that the findings call for. They must hold the surveys that it needs."""
         question, notes = view.question, self.notes()
 
         def known(verb: int) -> Finding:

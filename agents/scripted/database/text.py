@@ -5,14 +5,20 @@ from typing import Any
 
 from gymnasium import Space
 
-from clenvs.agents.scripted.database import analysts, reading
-from clenvs.core.agent.base import Agent, Step
+from clenvs.agents.scripted.database import analysts, reading, schemas
+from clenvs.agents.scripted.database.schemas import Schema
+from clenvs.core.agent.base import Agent
 from clenvs.core.batches import Info
 from clenvs.domains.database import answers, rules
 from clenvs.domains.database.naming import naming_of
 from clenvs.domains.database.observation import View, decode, encode
+from clenvs.domains.database.questions import Question, true_answer
+from clenvs.domains.database.subjects import SUBJECTS
 from clenvs.domains.database.surveys import LIST
 from clenvs.domains.parts.sql.result import Result
+
+#: The earlier schemas that ``Adaptive`` tries after a failure. Asking costs as much as two.
+_GUESSES = 2
 
 
 class _Scribe(Agent):
@@ -31,25 +37,31 @@ class _Scribe(Agent):
 
     def act(self, observation: str, info: Info) -> str:
         shown, _, standing = observation.rpartition("Question: ")
-        if not shown:
-            self.subject, question = reading.read_question(standing.partition("\n")[0])
-            self.desk = rules.Desk(question)
+        if shown:
+            self._take(Result.read(shown.removesuffix("\n\n")))
         else:
-            result = Result.read(shown.removesuffix("\n\n"))
-            if self._asked == LIST:
-                self.style = reading.read_style(self.subject, result)
-            self.desk.record(self._asked, result, naming_of(self.subject, self.style))
+            self._begin(*reading.read_question(standing.partition("\n")[0]))
 
         desk = self.desk
         while (action := self.choose(decode(encode(desk)))) in rules.OPTIONS:
             desk.choose(action)
-        naming = naming_of(self.subject, self.style)
         if action != rules.ANSWER:
             self._asked = action
-            return desk.sql(action, naming)
+            return self._sql(action)
         if desk.value is None:
             return "ANSWER unknown"
-        return f"ANSWER {answers.write_answer(desk.value, desk.question, naming.subject)}"
+        return f"ANSWER {answers.write_answer(desk.value, desk.question, SUBJECTS[self.subject])}"
+
+    def _begin(self, subject: int, question: Question) -> None:
+        self.subject, self.desk = subject, rules.Desk(question)
+
+    def _take(self, result: Result) -> None:
+        if self._asked == LIST:
+            self.style = reading.read_style(self.subject, result)
+        self.desk.record(self._asked, result, naming_of(self.subject, self.style))
+
+    def _sql(self, action: int) -> str:
+        return self.desk.sql(action, naming_of(self.subject, self.style))
 
 
 class Random(_Scribe):
@@ -63,9 +75,15 @@ class Random(_Scribe):
 
 
 class Heuristic(_Scribe):
-    """Explores as little as each question needs, and starts from nothing every time."""
+    """Reads the whole schema in one query, and answers with a second."""
 
+    revision = 2
+    #: Who makes a draft's choices, from what the schema shows.
     kind: type[analysts.Analyst] = analysts.Analyst
+    #: The schema that drafts are made for.
+    schema: Schema | None = None
+    #: The statement that ran last.
+    _ran = ""
 
     def __init__(
         self, observation_space: Space[Any], action_space: Space[Any], seed: int = 0
@@ -74,24 +92,88 @@ class Heuristic(_Scribe):
         self.analyst = self.kind()
 
     def choose(self, view: View) -> int:
-        return self.analyst.act(view)
+        if self.schema is None:
+            return LIST
+        if view.choice is not None:
+            return rules.FIRST[view.choice] + self.analyst.option(view.choice, view)
+        return rules.ANSWER if self._statement() == self._ran else rules.RUN
 
-    def learn(self, step: Step) -> None:
-        if step.done:
-            self.analyst.conclude("\nRight." in step.next_observation)
+    def _begin(self, subject: int, question: Question) -> None:
+        super()._begin(subject, question)
+        self.schema, self._ran = None, ""
+
+    def _take(self, result: Result) -> None:
+        super()._take(result)
+        if self._asked == LIST and result.error is None:
+            self._assume(Schema.read(self.subject, result))
+
+    def _sql(self, action: int) -> str:
+        if action == LIST:
+            return schemas.QUERY
+        self._ran = self._statement()
+        return self._ran
+
+    def _statement(self) -> str:
+        assert self.schema is not None
+        return self.schema.statement(self.desk.question, self.desk.draft)
+
+    def _assume(self, schema: Schema | None) -> None:
+        self.schema = schema
+        if schema is not None:
+            self.style = schema.style
+            self.analyst.take(schema.findings())
 
 
 class Adaptive(Heuristic):
-    """Keeps notes on every schema, notices a migration and recognises a rollback."""
+    """Answers from the latest schema, in a query that also shows whether that still holds.
 
-    kind = analysts.Recaller
+    If it doesn't, and the new schema calls for another statement, that is run next. A query that
+    fails shows no schema, so earlier ones that explain the failure are tried before asking.
+    """
+
+    revision = 2
+    #: The schemas that it has seen, the latest last.
+    known: tuple[Schema, ...] = ()
+    #: Whether this instance has shown the schema.
+    _is_confirmed = False
+    #: The known schemas that explain every failure of this instance.
+    _suspects: tuple[Schema, ...] = ()
+
+    def _begin(self, subject: int, question: Question) -> None:
+        super()._begin(subject, question)
+        self._is_confirmed, self._suspects = False, self.known
+        if self.known and self.known[-1].subject == subject:
+            self._assume(self.known[-1])
+
+    def _take(self, result: Result) -> None:
+        super()._take(result)
+        if self._is_confirmed:
+            return
+        if result.error is None:
+            schema = Schema.read(self.subject, result)
+            others = (each for each in self.known if each != schema)
+            self.known, self._is_confirmed = (*others, schema)[-analysts.SCHEMAS :], True
+            self._assume(schema)
+        elif failed := self.schema:
+            self._suspects = tuple(s for s in self._suspects if s.explains(self._ran, failed))
+            may_guess = self._suspects and self.desk.used <= _GUESSES
+            self._assume(self._suspects[-1] if may_guess else None)
+            self._ran = ""
+
+    def _sql(self, action: int) -> str:
+        sql = super()._sql(action)
+        return sql if action == LIST or self._is_confirmed else schemas.with_schema(sql)
 
 
 class Oracle(_Scribe):
-    """Is told the layout, and so runs one query."""
+    """Is told the records, and so runs no query.
 
+    Free SQL can fetch more than one question needs, so a learner may beat one query a question.
+    """
+
+    revision = 2
     privileged = True
 
     def choose(self, view: View) -> int:
-        self.style = self.told["style"]
-        return analysts.informed(view, self.told)
+        self.desk.value = true_answer(int(self.told["world"]), self.desk.question)
+        return rules.ANSWER

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import clenvs
-from clenvs.agents.scripted.database import analysts, reading
+from clenvs.agents.scripted.database import analysts, reading, schemas
 from clenvs.domains.database import naming, questions, surveys, wording
 from clenvs.domains.database.subjects import SUBJECTS
 from clenvs.domains.parts.sql.result import Result
@@ -45,10 +45,53 @@ def test_the_heuristic_is_always_right_and_needs_a_few_queries():
     assert 1 - 7 / 15 <= rewards.min() < rewards.max() <= 1 - 3 / 15
 
 
-@pytest.mark.parametrize("name", ["oracle", "heuristic", "adaptive"])
-def test_the_same_decisions_earn_the_same_reward_in_text(name):
-    numeric, text = (lifetime(id, name, **phases(0, 1, 0, instances=12)) for id in (NUMERIC, TEXT))
-    assert np.array_equal(numeric, text)
+def test_in_text_no_agent_can_beat_the_oracle():
+    result = clenvs.evaluate(TEXT, "oracle", 4, env_kwargs=phases(0, 1, instances=4))
+    assert (result.stateful == 1).all()
+
+
+def queries(name, seed=0, **keywords):
+    """The queries that each instance took in text. A wrong answer counts as all 15."""
+    return np.rint(15 * (1 - lifetime(TEXT, name, seed, **keywords))).astype(int)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_in_text_the_heuristic_is_always_right_with_two_queries(seed):
+    assert (queries("heuristic", seed, **phases(0, 1, 2, instances=8)) == 2).all()
+
+
+def test_in_text_adaptive_pays_for_a_migration_once_and_is_never_wrong():
+    for seed in range(3):
+        used = queries("adaptive", seed, **phases(0, 1, 0, 2, instances=6)).reshape(4, -1)
+        assert used[0, 0] == 2
+        assert (used[:, 1:] == 1).all()
+        assert used.max() <= 4
+
+
+def test_in_text_adaptive_recalls_the_schema_that_explains_a_failure():
+    used = queries("adaptive", **phases(*[0, 1] * 15, instances=1))
+    assert used[2:].max() == 2
+
+
+def test_in_text_only_adaptive_gains_and_without_memory_it_is_the_heuristic():
+    heuristic, adaptive = (
+        clenvs.evaluate(TEXT, name, 2, env_kwargs=phases(0, 1, instances=4))
+        for name in ("heuristic", "adaptive")
+    )
+    assert heuristic.gain.mean == 0 < adaptive.gain.mean
+    assert np.array_equal(adaptive.stateless, heuristic.stateful)
+
+
+def test_in_text_the_schema_of_another_world_costs_queries_but_no_answer():
+    assert queries("adaptive", world="fresh", **phases(0, instances=16)).max() == 3
+
+
+@pytest.mark.parametrize("name", ["heuristic", "adaptive"])
+def test_in_text_a_schema_query_that_was_stopped_is_sent_again(name):
+    with gym.make(TEXT) as env:
+        agent, (question, info) = clenvs.make_agent(name, env), env.reset(seed=0)
+    stopped = f"{Result.failed('The query was stopped.').text}\n\n{question}"
+    assert agent.act(question, info) == agent.act(stopped, info) == schemas.QUERY
 
 
 def test_adaptive_learns_notices_a_migration_and_recalls_a_rollback():
