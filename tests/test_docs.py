@@ -25,6 +25,7 @@ OUTCOMES = {
     "concepts": lambda v: Path("curves.png").exists() and v.fresh.unwrapped.clock.world == "fresh",
     "database": lambda v: v.done and v.reward == 0 and v.tables.count("\n") > 5,
     "environments": lambda v: v.info["instance"] == 1,
+    "fair-figures": lambda v: v.result.recall.mean > 0 and v.salt not in str(v.result.to_dict()),
     "games": lambda v: v.result.gain.mean == v.result.forgetting.mean == 0,
     "language-models": lambda v: v.result.gain.mean != 0 and v.result.cost.counts["calls"] > 120,
     "learners": lambda v: v.result.reward.mean > v.result.stateless_reward.high,

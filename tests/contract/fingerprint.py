@@ -52,9 +52,11 @@ def fingerprint(id):
     with gym.make(id, **keywords(id)) as env:
         traces = lifetime(env, seed=7, instances=6)
         domain = env.unwrapped.lanes.domain
+    presets = dict(domain.presets())
     return {
         "revision": domain.revision,
-        "presets": zlib.crc32(repr(domain.presets()).encode()),
+        "revisits": zlib.crc32(repr(presets.pop("revisits")).encode()),
+        "presets": zlib.crc32(repr(presets).encode()),  # the others
         "rewards": [sum(step[1] for step in trace[1:]) for trace in traces],
         "observations": [weigh([weigh(step[0]) for step in trace]) for trace in traces],
     }

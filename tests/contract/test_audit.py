@@ -6,7 +6,9 @@ import clenvs
 from clenvs.core.config.registry import agents_for
 from tests.contract import IDS, keywords
 
-#: For each id that has an oracle: its worlds, and the stretch of its default schedule.
+#: The ids whose reference agents are a numeric id's, behind a reader.
+TRANSLATED = [f"CL/{name}Text-v0" for name in ("Poker", "Spectrum", "Sales", "Cohort")]
+#: For the other ids that have an oracle: their worlds, and the stretch of their default schedule.
 SAMPLES = {
     "CL/Poker-v0": (96, 1),
     "CL/Spectrum-v0": (16, 1),
@@ -14,10 +16,6 @@ SAMPLES = {
     "CL/Cohort-v0": (32, 1),
     "CL/Database-v0": (4, 0.5),
     "CL/Codebase-v0": (4, 0.5),
-    "CL/PokerText-v0": (4, 0.2),
-    "CL/SpectrumText-v0": (4, 0.2),
-    "CL/SalesText-v0": (4, 0.2),
-    "CL/CohortText-v0": (16, 0.5),
     "CL/DatabaseText-v0": (3, 0.5),
     "CL/CodebaseText-v0": (8, 0.5),
 }
@@ -37,7 +35,24 @@ NEEDS = {
 SHIPPED = [id for id in IDS if id.startswith("CL/")]
 
 
-@pytest.mark.parametrize("id", [id for id in SHIPPED if "oracle" in agents_for(id)])
+@pytest.mark.parametrize("id", TRANSLATED)
+def test_a_text_id_is_audited_as_its_numeric_id_is(id):
+    text, numbers = (
+        clenvs.audit(each, seeds=2, env_kwargs={"stretch": 0.05}).checks
+        for each in (id, id.replace("Text", ""))
+    )
+    found, expected = (
+        [claim for name in NEEDS for claim in checks[name].claims] for checks in (text, numbers)
+    )
+    pairs = [pair for pair in zip(found, expected, strict=True) if not pair[0].skipped]
+    assert len(pairs) == 7
+    for ours, theirs in pairs:
+        assert ours.estimate == (theirs.estimate and pytest.approx(theirs.estimate, 0.02, 0.002))
+
+
+@pytest.mark.parametrize(
+    "id", [id for id in SHIPPED if "oracle" in agents_for(id) and id not in TRANSLATED]
+)
 def test_a_domain_passes_each_check_that_it_has_the_agents_for(id):
     worlds, stretch = SAMPLES[id]
     checks = dict(clenvs.audit(id, seeds=worlds, env_kwargs={"stretch": stretch}).checks)

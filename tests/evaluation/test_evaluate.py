@@ -128,6 +128,8 @@ def test_probes_meet_the_same_unseen_instances_after_every_phase():
     seen = []
 
     class Spy(Latest):
+        check_memory = False
+
         def act(self, observation, info):
             seen.extend(observation[-1:][observation[-1:] > 0].tolist())
             return 0

@@ -25,6 +25,7 @@ REPLACED = {
     "clenvs.domains.poker.strength": "CHECKSUM STARTING_EQUITY",
     "clenvs.domains.sales.rules": "reveal score visit",
     "clenvs.domains.spectrum.rules": "reveal scan score",
+    "clenvs.evaluation.agent_check": "Trace",
 }
 
 

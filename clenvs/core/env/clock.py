@@ -94,6 +94,8 @@ class Clock:
 
     def schedule_of(self, lane: int) -> Schedule:
         """What a lane's lifetime plays. Under random timing that is not ``schedule``."""
+        if self.timing == "fixed":
+            return self.schedule
         self.require_started()
         return as_schedule(
             self._phases[self.cursors["timetable"][lane], :, :-1], self.schedule.name

@@ -30,9 +30,9 @@ class Env(gym.Env[Any, Any]):
     def schedule(self) -> Schedule:
         """The schedule, stretched. Its length is a lifetime's instances.
 
-        Under random timing, a lifetime plays ``clock.schedule_of(lane)`` in its place.
+        Under random timing it is the current lifetime's own, from the first reset on.
         """
-        return self.clock.schedule
+        return self.clock.schedule_of(0) if self.clock.started else self.clock.schedule
 
     @property
     def public_settings(self) -> dict[str, Any]:

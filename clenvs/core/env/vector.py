@@ -49,9 +49,14 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     def schedule(self) -> Schedule:
         """The schedule, stretched. Its length is a lifetime's instances.
 
-        Under random timing, a lifetime plays ``clock.schedule_of(lane)`` in its place.
+        Under random timing it is what each of ``schedules`` is drawn from.
         """
         return self.clock.schedule
+
+    @property
+    def schedules(self) -> list[Schedule]:
+        """What each lane's lifetime plays."""
+        return [self.clock.schedule_of(lane) for lane in range(self.num_envs)]
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         lanes = self.lanes

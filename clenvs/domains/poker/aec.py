@@ -60,7 +60,7 @@ class PokerAEC(AECEnv):
     @property
     def schedule(self) -> Schedule:
         """The schedule, stretched. Its length is a lifetime's hands."""
-        return self.clock.schedule
+        return self.clock.schedule_of(0) if self.clock.started else self.clock.schedule
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]

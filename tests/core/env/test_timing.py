@@ -58,7 +58,7 @@ def test_the_environment_plays_what_it_drew_and_then_repeats_it():
     expected = [(p.concept, not k) for p in own.phases for k in range(p.instances)] * 2
     infos = [env.reset(seed=3, options={"instance": k})[1] for k in range(len(expected))]
     assert [(info["concept"], info["drift"]) for info in infos] == expected
-    assert own != env.unwrapped.schedule
+    assert env.unwrapped.schedule == own != env.unwrapped.clock.schedule
 
 
 def test_timing_belongs_to_the_world():
@@ -72,15 +72,14 @@ def test_a_lane_that_is_reseeded_draws_anew_and_alone():
     envs = gym.make_vec(DOORS, 3, timing="random")
     envs.reset(seed=10)
     envs.reset(seed=[None, 40, None])
-    clock = envs.unwrapped.clock
-    assert [clock.schedule_of(lane) for lane in range(3)] == [drawn(10), drawn(40), drawn(12)]
+    assert envs.unwrapped.schedules == [drawn(10), drawn(40), drawn(12)]
 
 
 def test_a_pickle_keeps_its_timing():
     env = gym.make(DOORS, timing="random", salt="pepper").unwrapped
     env.reset(seed=4, options={"instance": 9})
     twin = pickle.loads(pickle.dumps(env))
-    assert twin.clock.schedule_of(0) == env.clock.schedule_of(0) != drawn(4)
+    assert twin.schedule == env.schedule != drawn(4)
     assert twin.step(1)[1] == env.step(1)[1]
 
 

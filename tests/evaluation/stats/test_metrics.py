@@ -51,7 +51,8 @@ def test_what_is_undefined_is_none():
     still = replace(
         RESULT, terms=replace(TERMS, schedule=Schedule([Phase(0, 8)])), retention=np.ones((1, 1, 1))
     )
-    missing = {"sample_efficiency", "plasticity", "stability", "forgetting", "forward_transfer"}
+    missing = {"sample_efficiency", "plasticity", "stability", "recall"}
+    missing |= {"forgetting", "forward_transfer"}
     assert {name for name, figure in still.figures.items() if figure is None} == missing
     assert replace(RESULT, oracle=None).normalized_gain is None
     assert replace(RESULT, heuristic=None).normalized_reward is None
