@@ -61,6 +61,7 @@ def run_page(page):
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SALT", "pepper")
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 

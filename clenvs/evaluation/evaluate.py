@@ -162,6 +162,13 @@ def _rewards(arm: str, record: Any, config: EnvConfig) -> Array:
             raise ConfigError(
                 f"{arm} was played with another {differing[0]}: give it in env_kwargs"
             )
+        if terms.random_timing and clock.timed_by != (
+            None if terms.world == "fresh" else terms.world
+        ):
+            raise ConfigError(
+                f"{arm} drifted at other times than world={terms.world!r} does: make it with that "
+                "world, and wrap it in StatelessReset(env) for fresh worlds"
+            )
         base = (members(record) or [record])[0].unwrapped
         if base.lanes.recipe != (config.domain, terms.keywords):
             raise ConfigError(

@@ -1,6 +1,7 @@
 """Measure two rivals of ``adaptive``, and print the tables of docs/fair-figures.md.
 
     python scripts/experiments/rivals.py counting
+    python scripts/experiments/rivals.py placebo
     python scripts/experiments/rivals.py recall --seeds 64 --domains spectrum cohort
 
 One rival counts instances to know the concept. The other can't recall a concept that has left.
@@ -8,6 +9,7 @@ One rival counts instances to know the concept. The other can't recall a concept
 
 import argparse
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -100,9 +102,21 @@ def recall(domain: str, seeds: int) -> Iterator[list[Any]]:
         yield [label, result.normalized_reward, result.stability, result.recall]
 
 
+def placebo(domain: str, seeds: int) -> Iterator[list[Any]]:
+    """Recall beside that of a lifetime in which each supposed return brings a new concept."""
+    if domain not in ONE_STEP:
+        return
+    for agent in ("adaptive", "stubborn"):
+        real = clenvs.evaluate(domain, agent, seeds, env_kwargs={"schedule": "revisits"})
+        phases = [phase._replace(concept=new) for new, phase in enumerate(real.schedule.phases)]
+        sham = clenvs.evaluate(domain, agent, seeds, env_kwargs={"schedule": phases})
+        yield [f"`{agent}`", real.recall, replace(sham, terms=real.terms).recall]
+
+
 TABLES = {
     "counting": (counting, ["timing", "`adaptive`", "moving window", "counting adds"]),
     "recall": (recall, ["agent", "normalized reward", "stability", "recall"]),
+    "placebo": (placebo, ["agent", "recall", "with no real return"]),
 }
 
 

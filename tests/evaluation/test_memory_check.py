@@ -121,6 +121,60 @@ def test_one_file_for_all_worlds_is_noticed_though_it_is_restored(tmp_path):
     assert not clenvs.evaluate(DOORS, InAFile, 2, env_kwargs=LONG).warnings
 
 
+def test_a_file_that_an_earlier_run_filled_is_noticed_again(tmp_path):
+    class Facts(clenvs.Agent):
+        def act(self, observation, info):
+            file = tmp_path / f"{self.seed}.npy"
+            return np.load(file) if file.exists() else np.zeros(self.action_space.shape, bool)
+
+        def learn(self, step):
+            found = (step.info["target"] == 1) & (step.info["target_mask"] == 1)
+            np.save(tmp_path / f"{self.seed}.npy", self.act(None, {}) | found)
+
+    for _ in range(3):
+        with pytest.warns(MemoryWarning, match="memory survives restore"):
+            clenvs.evaluate("spectrum", Facts, 2, env_kwargs={"schedule": [clenvs.Phase(0, 200)]})
+
+
+@pytest.mark.parametrize("base", [OneTable, OneTableWithDice])
+def test_a_shared_table_that_waits_for_a_minibatch_is_noticed(base):
+    class Waits(base):
+        def __init__(self, *args):
+            super().__init__(*args)
+            self.batch = []
+
+        def learn(self, step, lanes):
+            self.batch.append(step)
+            if len(self.batch) == 60:
+                while self.batch:
+                    super().learn(self.batch.pop(), lanes)
+
+    np.random.seed(0)
+    with pytest.warns(MemoryWarning, match=r"its lifetimes share self\.counts"):
+        clenvs.evaluate(DOORS, Waits, 16, env_kwargs=LONG)
+
+
+def test_scratch_a_log_and_tables_by_lane_are_not_taken_for_shared_memory():
+    class Honest(clenvs.BatchAgent):
+        def __init__(self, *args):
+            super().__init__(*args)
+            self.values = {lane: np.zeros(self.action_space.n) for lane in range(self.size)}
+            self.dice, self.steps, self.log = np.random.default_rng(0), 0, []
+
+        def act(self, observations, info, lanes):
+            self.scratch = observations[0]
+            values = np.array([self.values[lane] for lane in lanes.tolist()])
+            return (values + self.dice.random(values.shape)).argmax(axis=1)
+
+        def learn(self, step, lanes):
+            self.steps += 1
+            self.log += [step.reward.mean()] * (self.steps > 100)
+            for lane, action, reward in zip(lanes.tolist(), step.action, step.reward, strict=True):
+                self.values[lane][action] += 0.01 * reward
+
+    assert clenvs.evaluate("poker", Honest, 4, env_kwargs={"stretch": 0.3}).warnings == ()
+
+
 def test_check_agent_finds_a_shared_table():
     with pytest.raises(clenvs.AgentError, match=r"share self\.counts"):
         clenvs.check_agent(DOORS, OneTable, seeds=8)
@@ -222,7 +276,7 @@ class Pays(Latest):
 
 
 def test_the_check_plays_a_few_percent_more_and_nothing_that_is_paid_for(monkeypatch):
-    assert 800 < instances_played(Latest) <= 800 * 1.03
+    assert 800 < instances_played(Latest) <= 800 * 1.04
     assert instances_played(Pays) == instances_played(Latest, check_memory=False) == 800
 
     class Waits:

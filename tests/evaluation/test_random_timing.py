@@ -74,6 +74,20 @@ def test_a_users_loop_is_scored_alike_and_only_on_its_own_terms(keywords):
         clenvs.score(DOORS, *records)
 
 
+def test_a_stateless_arm_in_fresh_worlds_must_drift_when_the_stateful_one_does():
+    def played(env):
+        own_loop(record := RecordLifetime(env), clenvs.make_agent(Latest, env, 2), 2)
+        return record
+
+    keywords = {**RANDOM, "world": 5}
+    stateful = played(gym.make(DOORS, **keywords))
+    aligned = played(StatelessReset(gym.make(DOORS, **keywords)))
+    assert clenvs.score(DOORS, stateful, aligned, env_kwargs=keywords).gain.mean > 0
+    apart = played(gym.make(DOORS, **RANDOM, world="fresh"))
+    with pytest.raises(clenvs.ConfigError, match="drifted at other times"):
+        clenvs.score(DOORS, stateful, apart, env_kwargs=keywords)
+
+
 @pytest.mark.parametrize("other", [{}, {"salt": "paprika"}, {"salt": "pepper", **RANDOM}])
 def test_other_salts_and_timings_are_not_compared(other):
     ours = clenvs.evaluate(DOORS, Latest, 2, env_kwargs={"salt": "pepper"})

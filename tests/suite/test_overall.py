@@ -62,14 +62,25 @@ def test_the_profile_counts_scores_strictly_above():
 
 
 def test_the_probability_of_improvement():
-    # 1 ties with one and beats one, 3 beats two, and 0 ties with one: 4 of 9 pairs.
+    # In the other worlds, 1 beats one, 3 beats two, and 0 none: 3 of 6 pairs.
     x, y = np.array([1, 3, 0]), np.array([1, 5, 0])
-    assert probability_of_improvement(x, y, np.ones((1, 3), int)).tolist() == [4 / 9]
+    assert probability_of_improvement(x, y, np.array([[1, 1, 1], [0, 3, 0]])).tolist() == [0.5, 0]
 
     rng = np.random.default_rng(0)
     (x, y), counts = rng.integers(5, size=(2, 20)), rng.multinomial(20, [0.05] * 20, size=4)
-    expected = [stats.mannwhitneyu(x.repeat(row), y.repeat(row)).statistic for row in counts]
-    assert probability_of_improvement(x, y, counts) * 400 == pytest.approx(expected)
+    for found, row in zip(probability_of_improvement(x, y, counts), counts, strict=True):
+        others = [(x[[i]], np.delete(y, i).repeat(np.delete(row, i))) for i in range(20)]
+        wins = row @ [stats.mannwhitneyu(*pair).statistic for pair in others]
+        assert found == pytest.approx(wins / (400 - row @ row))
+
+
+def test_the_interval_covers_when_a_small_lead_holds_in_every_world():
+    rng, truth = np.random.default_rng(0), stats.norm.cdf(0.1 / np.sqrt(2))
+    found = [
+        improvement(plain(*(luck + 0.1)), plain(*luck)) for luck in rng.normal(size=(40, 2, 32))
+    ]
+    assert np.mean([each.value for each in found]) == pytest.approx(truth, abs=0.004)
+    assert sum(low <= truth <= high for _, low, high in (each.estimate() for each in found)) >= 36
 
 
 def test_domains_weigh_the_same_however_many_worlds_they_have():
@@ -147,7 +158,7 @@ def test_what_is_undefined_is_none():
         ["1=", "apart", "-", "-", "-"],
         ["1=", "b", "0.000", "-", "-"],
     ]
-    assert ",a,apart,,,\n" in formats.improvements_as_csv([board])
+    assert ",a,apart,,,,\n" in formats.improvements_as_csv([board])
 
 
 def test_only_the_best_agents_are_compared_two_by_two(monkeypatch):

@@ -85,8 +85,11 @@ def test_a_mark_stays_with_its_rows_and_reaches_every_table(play, cli, tmp_path)
     export = tmp_path / "out/export"
     assert "leaks (may be wrong)" in (export / "leaderboard.tex").read_text()
     assert "memory survives restore" in (export / "leaderboard.md").read_text()
-    rows = list(csv.DictReader((export / "leaderboard.csv").read_text().splitlines()))
-    assert [bool(row["warnings"]) for row in rows] == [row["agent"] == "leaks" for row in rows]
+    for name in ("leaderboard", "profile", "improvement"):
+        rows = list(csv.DictReader((export / f"{name}.csv").read_text().splitlines()))
+        marked = ["leaks" in (row["agent"], row.get("over")) for row in rows]
+        assert [bool(row["warnings"]) for row in rows] == marked
+        assert any(marked)
 
     play('{ name = "adaptive", label = "leaks" }', redo=["leaks"])
     assert clenvs.load(tmp_path / "out")[DOORS, "leaks"].warnings == ()

@@ -146,6 +146,8 @@ def without_lanes(now: Any, then: Any, size: int, path: str) -> Iterator[tuple[s
             return
         if size in getattr(now, "shape", [len(now)] if isinstance(now, list) else ()):
             return
+        if isinstance(now, dict) and now and now.keys() == set(range(size)):
+            return
         parts = {} if isinstance(now, random.Random) else _parts(now)
         if parts and parts.keys() == (before := _parts(then)).keys():
             seen.add(id(now))

@@ -83,6 +83,11 @@ class Clock:
         self._seed(self.lanes, self.cursors["seed"])
 
     @property
+    def timed_by(self) -> int | str | None:
+        """The world whose random timing is played, or None where the seed picks it."""
+        return _world_named(self._timed_by)
+
+    @property
     def timetable(self) -> tuple[Array, int, int]:
         """What a kernel needs to move a cursor on."""
         return self._phases, self._world, self._train

@@ -1,7 +1,7 @@
 """Finds memory that survives ``restore``, which would make an agent's gain too small."""
 
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from clenvs.core.agent.factory import AgentFactory
@@ -9,7 +9,8 @@ from clenvs.core.config import checks
 from clenvs.core.config.errors import AgentError
 from clenvs.evaluation.play.env_config import EnvConfig, seed_array
 from clenvs.evaluation.play.player import Player
-from clenvs.evaluation.play.replay import Recording
+from clenvs.evaluation.play.replay import IncomparableError, Recording
+from clenvs.evaluation.play.sharing import shared_early
 
 
 def check_agent(
@@ -35,5 +36,7 @@ def check_agent(
         recording = Recording(player, strict=True)
         for _ in range(count):
             recording.play(player)
-        if finding := recording.replay(player):
-            raise AgentError(finding)
+        with suppress(IncomparableError):
+            finding, learned = recording.check_restore(player)
+            if finding := finding or shared_early(player, recording, learned):
+                raise AgentError(finding)

@@ -105,7 +105,9 @@ class ArmRun:
             last = self.player.snapshot()
             size = size_in_bytes(last[0])
             self.arm.costs["memory_bytes"] = np.full(self.worlds, size / self.worlds)
-            if self._check and (finding := self._check.finding(self.player, last)):
+            if self._check and (
+                finding := self._check.finding(self.player, last, self.arm.rewards)
+            ):
                 self.arm.warnings = (finding,)
         return self.arm
 

@@ -16,12 +16,13 @@ from clenvs.core.config.errors import MemoryWarning
 from clenvs.core.config.loading import is_ours
 from clenvs.evaluation.play import generators
 from clenvs.evaluation.play.player import Player, Watcher
-from clenvs.evaluation.play.replay import Recording
+from clenvs.evaluation.play.replay import Recording, State
+from clenvs.evaluation.play.sharing import shared_early, shared_late
 
-#: One instance in so many is recorded, within these limits, and each is replayed three times.
+#: One instance in so many is recorded, within these limits, and each is replayed about four times.
 ONE_IN, FEWEST, MOST = 50, 2, 16
 #: An agent that idles for this share of its time, and so many seconds a step, calls on a service.
-IDLE_SHARE, IDLE_SECONDS = 0.8, 0.02
+IDLE_SHARE, IDLE_SECONDS = 0.5, 0.02
 
 _OUTSIDE = (
     "{agent} still recalls what it learned once its memory is blank, so the stateless arm is not "
@@ -76,8 +77,8 @@ class MemoryCheck:
             self._recall(player)
         return result
 
-    def finding(self, player: Player, last: tuple[Any, Any]) -> str | None:
-        """What is wrong, if anything. The agent ends as it was, with the snapshot ``last``."""
+    def finding(self, player: Player, last: State, rewards: Array) -> str | None:
+        """What is wrong with a lifetime that earned ``rewards``. The agent ends as ``last``."""
         if self.instances:
             self._recall(player)
         if len(self._recalled) > 1:
@@ -86,7 +87,8 @@ class MemoryCheck:
         if not self._recording or (may_pay and self._blank_text is None):
             return None
         states, found = generators.states(player.agent), None
-        # An agent may well fail on what it never meets otherwise, such as the same world twice.
+        # An agent may well fail on what it never meets otherwise, such as the same world twice. Nor
+        # does an environment that won't repeat itself tell anything of the agent.
         with suppress(Exception):
             try:
                 if may_pay:
@@ -94,7 +96,10 @@ class MemoryCheck:
                     if _text(player) != self._blank_text:
                         found = _OUTSIDE.format(agent=player.name)
                 else:
-                    found = self._recording.replay(player)
+                    recording = self._recording
+                    found, learned = recording.check_restore(player)
+                    found = found or shared_early(player, recording, learned)
+                    found = found or shared_late(player, recording, learned, last, states, rewards)
             finally:
                 generators.rewind(player.agent, states)
                 player.restore(last)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clenvs.core.agent import memory
 from clenvs.core.agent.base import Step
 from clenvs.core.batches import Array, Batch
 from clenvs.evaluation.play import generators
@@ -28,11 +27,9 @@ _LACKING = {
     "cause": "a snapshot lacks part of the memory, which probes and a resumed run then lose",
     "cure": "Have snapshot copy all that it learns",
 }
-_SHARED = (
-    "{agent} played instance {instance} of a world differently beside other worlds: its lifetimes "
-    "share {parts}, so they are not independent. Give each lane a memory of its own and draw from "
-    "self.rng, or set max_worlds = 1"
-)
+
+#: A player's snapshot.
+State = tuple[Any, Any]
 
 
 class _Move(NamedTuple):
@@ -43,7 +40,7 @@ class _Move(NamedTuple):
     actions: Array
 
 
-class _IncomparableError(Exception):
+class IncomparableError(Exception):
     """The environment, or a wrapper, did not repeat itself. That tells nothing of the agent."""
 
 
@@ -57,88 +54,76 @@ class Recording:
     def __init__(self, player: Player, strict: bool = False) -> None:
         self.blank = player.snapshot()
         self.instances: list[list[_Move]] = []
+        #: The generators before each instance.
+        self.generators: list[generators.States] = []
         self._strict = strict
-        self._generators: list[generators.States] = []
 
     def play(self, player: Player, watch: Watcher | None = None) -> tuple[Array, Array]:
         """Play the next instance, as ``Player.play`` does."""
-        self._generators.append({} if self._strict else generators.states(player.agent))
+        self.generators.append({} if self._strict else generators.states(player.agent))
         self.instances.append([])
         return _play(player, len(self.instances) - 1, self.instances[-1], watch)
 
-    def replay(self, player: Player) -> str | None:
-        """What is wrong with the agent's memory, with its cure. None if nothing shows."""
-        try:
-            return self._replay(player)
-        except _IncomparableError:
-            return None
-
-    def _replay(self, player: Player) -> str | None:
+    def check_restore(self, player: Player) -> tuple[str | None, State]:
+        """What is wrong with snapshot and restore, if anything shows; and what was learned."""
         whole = range(len(self.instances))
         early, late = whole[: len(whole) // 2], whole[len(whole) // 2 :]
 
-        def finding(span: range, fault: dict[str, str]) -> str | None:
-            if (instance := self._first_difference(player, span)) is None:
+        def finding(span: range, fault: dict[str, str], of: Recording = self) -> str | None:
+            if (instance := of.first_difference(player, span)) is None:
                 return None
             return _RESTORED.format(agent=player.name, instance=instance, **fault)
 
-        self._restart(player, player.seeds)
-        if found := finding(early, _SURVIVES):
-            return found
-        halfway = player.snapshot()
-        if found := finding(late, _SURVIVES):
-            return found
-        learned = player.snapshot()
+        def again(span: range, fault: dict[str, str], seeds: Array, of: Recording = self) -> Any:
+            of.restart(player, seeds)
+            return finding(span, fault, of)
 
-        self._restart(player, player.seeds)
-        if found := finding(early, _ALIASED):
-            return found
+        if found := again(early, _SURVIVES, player.seeds):
+            return found, self.blank
+        halfway = player.snapshot()
+        found, learned = finding(late, _SURVIVES), player.snapshot()
+        if found := found or again(early, _ALIASED, player.seeds):
+            return found, learned
         player.restore(self.blank)  # so that what the snapshot lacks is not there by chance
         player.restore(halfway)
-        return finding(late, _LACKING) or self._sharing(player, learned)
+        if found := finding(late, _LACKING):
+            return found, learned
 
-    def _sharing(self, player: Player, learned: tuple[Any, Any]) -> str | None:
-        """Replay the first world with copies of itself in the other worlds' places."""
-        if (size := len(player.seeds)) == 1:
-            return None
-        changed = dict(memory.without_lanes(learned[0], self.blank[0], size, "self"))
-        parts = [path for path, value in changed.items() if not generators.is_generator(value)]
-        # A generator that all lanes draw from changes their play too, and carries no knowledge.
-        if len(parts) < len(changed) or self._drew_together():
-            parts = [path for path in parts if not np.isscalar(changed[path])]
-            if not parts:
-                return None
-        self._restart(player, np.full(size, player.seeds[0]))
-        instance = self._first_difference(player, range(len(self.instances)), first_lane=True)
-        if instance is None:
-            return None
-        named = ", ".join(parts[:3]) + ", and more" * (len(parts) > 3) or "some memory"
-        return _SHARED.format(agent=player.name, instance=instance, parts=named)
+        # A file that an earlier run filled has nothing left to learn of these worlds. So try
+        # others, which change whenever the agent's play does.
+        actions = [_checksum(moves[0].actions) for moves in self.instances]
+        others = player.seeds ^ ((1 + _checksum(np.array(actions))) << 20)
+        elsewhere = self.like(player, self.blank, others, len(early))
+        return again(early, _SURVIVES, others, elsewhere), learned
 
-    def _drew_together(self) -> bool:
-        first, last = (
-            {name: state for name, state in states.items() if name[0] is None}
-            for states in (self._generators[0], self._generators[-1])
-        )
-        return any(memory.without_lanes(last, first, -1, ""))
+    def like(self, player: Player, state: State, seeds: Array, instances: int) -> "Recording":
+        """Another recording, which starts from ``state``."""
+        player.arena.restart(seeds)
+        player.restore(state)
+        other = Recording(player, self._strict)
+        for _ in range(instances):
+            other.play(player)
+        return other
 
-    def _restart(self, player: Player, seeds: Array) -> None:
+    def restart(self, player: Player, seeds: Array) -> None:
+        """Go back to the start, in the worlds of these seeds."""
         player.arena.restart(seeds)
         player.restore(self.blank)
 
-    def _first_difference(
+    def first_difference(
         self, player: Player, instances: range, first_lane: bool = False
     ) -> int | None:
+        """The first of these instances that the agent now plays otherwise, if there is one."""
         rows = slice(1 if first_lane else None)
         for instance in instances:
             moves: list[_Move] = []
-            generators.rewind(player.agent, self._generators[instance])
+            generators.rewind(player.agent, self.generators[instance])
             _play(player, instance, moves)
             for then, now in zip(self.instances[instance], moves, strict=False):
                 if first_lane and (then.lanes[0] or now.lanes[0]):
                     break
                 if not first_lane and then.seen != now.seen:
-                    raise _IncomparableError
+                    raise IncomparableError
                 if not self._alike(then.actions[rows], now.actions[rows]):
                     return instance
         return None

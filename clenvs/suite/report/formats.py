@@ -84,7 +84,8 @@ def tables(board: Board) -> Iterator[Table]:
     for entry in board.entries:
         cells = (_cell(entry.figures.get(figure), figure) for figure in shown)
         lines.append([*_names(entry), *cells, str(entry.worlds)])
-    yield Table(board.title, board.subtitle, lines)
+    kinds = "Means" if board.terms else "The interquartile mean, and means,"
+    yield Table(board.title, board.subtitle, lines, f"{kinds} with 95% intervals")
 
     if envs := board.entries[0].by_env:
         lines = [["rank", "agent", *map(env_heading, envs), "overall"]]
@@ -135,22 +136,26 @@ def as_csv(boards: list[Board]) -> str:
 def profiles_as_csv(boards: list[Board]) -> str:
     """A row for each threshold of each agent's performance profile."""
     rows = [
-        [board.subtitle, entry.agent, threshold, *share]
+        [board.subtitle, entry.agent, threshold, *share, "; ".join(entry.warnings)]
         for board in boards
         for entry in board.entries
         for threshold, share in entry.profile.items()
     ]
-    return _csv([["terms", "agent", "threshold", "share", "low", "high"], *rows])
+    return _csv([["terms", "agent", "threshold", "share", "low", "high", "warnings"], *rows])
 
 
 def improvements_as_csv(boards: list[Board]) -> str:
     """A row for each ordered pair of the agents that were compared."""
+
+    def of(board: Board, pair: tuple[str, str]) -> str:
+        return "; ".join(text for e in board.entries if e.agent in pair for text in e.warnings)
+
     rows = [
-        [board.subtitle, *pair, *(chance or [None] * 3)]
+        [board.subtitle, *pair, *(chance or [None] * 3), of(board, pair)]
         for board in boards
         for pair, chance in board.improvements.items()
     ]
-    return _csv([["terms", "agent", "over", "probability", "low", "high"], *rows])
+    return _csv([["terms", "agent", "over", "probability", "low", "high", "warnings"], *rows])
 
 
 def as_markdown(boards: list[Board]) -> str:

@@ -31,13 +31,19 @@ def performance_profile(scores: Array, thresholds: Array) -> Array:
 
 
 def probability_of_improvement(x: Array, y: Array, counts: Array) -> Array:
-    """P(X > Y) = (1/n²) Σ_i Σ_j ([x_i > y_j] + [x_i = y_j] / 2): the Mann-Whitney U over n².
+    """P(X > Y): the mean of [x_i > y_j] + [x_i = y_j] / 2 over the pairs of worlds i ≠ j.
 
     ``x`` and ``y`` are two agents' scores in the same worlds. A row of ``counts`` says how many
-    times each world is in the sample.
+    times each world is in the sample. This is the Mann-Whitney statistic without the pairs of one
+    world, which share their luck and would bias it. A sample of one world has only those.
     """
     order = np.argsort(y)
     reached = np.pad(counts[:, order].cumsum(axis=1), [(0, 0), (1, 0)])
     below, at_most = y[order].searchsorted(x, "left"), y[order].searchsorted(x, "right")
-    wins = (counts * (reached[:, below] + reached[:, at_most])).sum(axis=1) / 2
-    return np.asarray(wins / reached[:, -1] ** 2)
+    wins, pairs = (
+        (counts * (reached[:, below] + reached[:, at_most])).sum(axis=1) / 2,
+        reached[:, -1] ** 2,
+    )
+    own_wins, own_pairs = counts**2 @ (1 + np.sign(x - y)) / 2, (counts**2).sum(axis=1)
+    has_others = pairs > own_pairs
+    return np.asarray((wins - has_others * own_wins) / (pairs - has_others * own_pairs))
