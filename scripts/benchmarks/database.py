@@ -11,12 +11,10 @@ from functools import partial
 
 import gymnasium as gym
 
+import clenvs
 from benchmarks import Row, duration, peak_memory, timed
-from clenvs.agents.scripted.database.analysts import informed
-from clenvs.agents.scripted.database.reading import read_question
-from clenvs.domains.database import rules, tables
-from clenvs.domains.database.observation import decode, encode
-from clenvs.domains.database.world import Layout, layout_of
+from clenvs.domains.database import tables
+from clenvs.domains.database.world import layout_of
 from clenvs.domains.parts.sql import engine
 
 NUMERIC, TEXT = "CL/Database-v0", "CL/DatabaseText-v0"
@@ -51,26 +49,19 @@ def _text() -> Iterator[Row]:
         yield Row("a new world, built and queried", statistics.median(worlds), "s", at_most=0.5)
 
         bare = engine.connect(256)
-        layout = layout_of(env.unwrapped.truth()["world"], 0)
-        for name, columns in tables.all_tables(layout).items():
+        for name, columns in tables.all_tables(
+            layout_of(env.unwrapped.truth()["world"], 0)
+        ).items():
             engine.load(bare, name, columns)
-        extra = []
+        oracle, extra = clenvs.make_agent("oracle", env), []
         for turn, instance in itertools.product(range(6), range(30)):
-            env.reset(options={"instance": instance})
-            sql = _right_query(env.unwrapped.truth()["question"], layout)
+            sql = oracle.act(*env.reset(options={"instance": instance}))
             sql += f" -- {turn}"  # so that no result comes from the cache
             # In CPU time, or the worker's tidying up after the last step could add to it.
             alone = duration(lambda sql=sql: bare.execute(sql).fetchall(), time.thread_time)
             extra.append(duration(partial(env.step, sql)) - alone)
         name = "a text step, beyond the bare query"
         yield Row(name, 1000 * statistics.median(extra), "ms", at_most=1)
-
-
-def _right_query(question: str, layout: Layout) -> str:
-    desk, told = rules.Desk(read_question(question)[1]), layout.parameters()
-    while (action := informed(decode(encode(desk)), told)) != rules.RUN:
-        desk.choose(action)
-    return desk.sql(action, layout.naming)
 
 
 def _learning() -> Iterator[Row]:

@@ -12,7 +12,7 @@ from clenvs.core.batches import Info
 from clenvs.domains.database import answers, rules
 from clenvs.domains.database.naming import naming_of
 from clenvs.domains.database.observation import View, decode, encode
-from clenvs.domains.database.questions import Question, true_answer
+from clenvs.domains.database.questions import Question
 from clenvs.domains.database.subjects import SUBJECTS
 from clenvs.domains.database.surveys import LIST
 from clenvs.domains.parts.sql.result import Result
@@ -166,14 +166,10 @@ class Adaptive(Heuristic):
 
 
 class Oracle(_Scribe):
-    """Is told the records, and so runs no query.
+    """Is told the layout, and so runs one query."""
 
-    Free SQL can fetch more than one question needs, so a learner may beat one query a question.
-    """
-
-    revision = 2
     privileged = True
 
     def choose(self, view: View) -> int:
-        self.desk.value = true_answer(int(self.told["world"]), self.desk.question)
-        return rules.ANSWER
+        self.style = self.told["style"]
+        return analysts.informed(view, self.told)

@@ -45,10 +45,6 @@ class DatabaseText(Inquiry, TextDomain):
         super().__init__(rules.BUDGET)
         self.sandbox = sandbox.Sandbox(checks.number("query_seconds", query_seconds, 0.01, 3600))
 
-    def parameters(self) -> dict[str, Any]:
-        """The layout, and the world's key, which stands for its records."""
-        return super().parameters() | {"world": self.cursor["world"]}
-
     def begin(self, parameters: dict[str, Any], rng: np.random.Generator) -> str:
         self.ask(rng)
         return self.standing

@@ -45,9 +45,9 @@ def test_the_heuristic_is_always_right_and_needs_a_few_queries():
     assert 1 - 7 / 15 <= rewards.min() < rewards.max() <= 1 - 3 / 15
 
 
-def test_in_text_no_agent_can_beat_the_oracle():
-    result = clenvs.evaluate(TEXT, "oracle", 4, env_kwargs=phases(0, 1, instances=4))
-    assert (result.stateful == 1).all()
+def test_the_oracle_earns_the_same_reward_in_text():
+    numeric, text = (lifetime(id, "oracle", **phases(0, 1, instances=12)) for id in (NUMERIC, TEXT))
+    assert np.array_equal(numeric, text)
 
 
 def queries(name, seed=0, **keywords):
