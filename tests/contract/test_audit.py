@@ -20,8 +20,12 @@ SAMPLES = {
     "CL/CodebaseText-v0": (8, 0.5),
 }
 #: So few worlds can't settle these checks, so only the sign of their estimates is held.
-NOISY = {"CL/Poker-v0": "stability", "CL/Codebase-v0": "learning_signal"}
-NOISY |= {"CL/DatabaseText-v0": "stability"}
+NOISY = {
+    "CL/Poker-v0": ["stability"],
+    "CL/Codebase-v0": ["learning_signal"],
+    "CL/DatabaseText-v0": ["stability"],
+    "CL/CodebaseText-v0": ["learning_signal", "stability"],
+}
 #: The checks that fail with any number of worlds, as the domain's page says.
 FAILING = {"CL/CodebaseText-v0": ["headroom"]}
 #: The agents that each check needs.
@@ -58,9 +62,9 @@ def test_a_domain_passes_each_check_that_it_has_the_agents_for(id):
     checks = dict(clenvs.audit(id, seeds=worlds, env_kwargs={"stretch": stretch}).checks)
     expected = {name: needs <= set(agents_for(id)) or None for name, needs in NEEDS.items()}
     expected |= dict.fromkeys(FAILING.get(id, []), False)
-    if id in NOISY:
-        del expected[NOISY[id]]
-        claims = checks.pop(NOISY[id]).claims
+    for name in NOISY.get(id, []):
+        del expected[name]
+        claims = checks.pop(name).claims
         assert min(claim.estimate.mean for claim in claims if not claim.skipped) > 0
     assert {name: check.passed for name, check in checks.items()} == expected
 

@@ -1,4 +1,4 @@
-"""The search for one bug, whichever id it is played in. A file is a slot or a path."""
+"""The search for one bug on the numeric id, by reading files and trying patches."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
@@ -52,7 +52,7 @@ class Page(NamedTuple):
 
 
 class Move(NamedTuple):
-    """A tool: search, read, patch, test, undo or submit. In text, also: conventions."""
+    """Search, read, patch, test, undo or submit. In text, a search has its term as ``file``."""
 
     tool: str
     file: Any = None
@@ -68,14 +68,10 @@ class Option(NamedTuple):
 
 
 class Investigation:
-    """Always takes the step that is likeliest to find the bug, for what it costs.
+    """Always takes the step that is likeliest to find the bug, for what it costs."""
 
-    ``is_literate`` says that reading a file, or the conventions, tells which forms are right.
-    """
-
-    def __init__(self, command: Hashable, symptom: str, memory: Memory, is_literate: bool) -> None:
+    def __init__(self, command: Hashable, symptom: str, memory: Memory) -> None:
         self.command, self.symptom, self.memory = command, symptom, memory
-        self.is_literate = is_literate
         self.evidence = dict(memory.certain)
         self.belief = memory.belief(self.evidence)
         self.pages: dict[Hashable, Page | None] = {}
@@ -108,9 +104,6 @@ class Investigation:
         self.is_confident = best.weight == _CERTAIN or (
             is_safe and best.weight >= _CONFIDENCE * sum(option.weight for option in options)
         )
-        is_unsettled = spot.kind in CONVENTIONAL and spot.key not in self.evidence
-        if self.is_literate and is_unsettled and not self.is_confident:
-            return Move("conventions")
         self.patch = best.move
         return best.move
 
@@ -194,18 +187,18 @@ class Investigation:
             return Option(Move("read", file), _BEARINGS, _BEARINGS)
         if holds is None or self.symptom in SLIP_SYMPTOMS:
             weight = unread_odds(self.symptom, depth) * self._fragility(holds or ())
-            is_plain = self.is_literate or self.symptom in SLIP_SYMPTOMS
+            is_plain = self.symptom in SLIP_SYMPTOMS
             return Option(Move("read", file), weight, weight if is_plain else weight / (1 + _TRIAL))
         # A slip now and then passes for a swap, and another version's file may hold other code.
         is_current = ("holds", file) in self.belief.current or ("holds", file) in self.evidence
         weight = 0.02 if is_current else _REPLACED * unread_odds(self.symptom, depth)
-        priority = weight if is_current or self.is_literate else weight / (1 + _TRIAL)
+        priority = weight if is_current else weight / (1 + _TRIAL)
         for signature, kind in holds:
             healthy = self._fact(form_key(signature, kind))
             forms = (0, 1) if healthy is None else (1 - healthy,) * 2
             own = sum(odds(self.symptom, kind, form) for form in forms) / 2 * self._fragility(holds)
             weight += own
-            priority += own if self.is_literate or healthy is not None else own / (1 + _TRIAL)
+            priority += own if healthy is not None else own / (1 + _TRIAL)
         return Option(Move("read", file), weight, priority)
 
     def _patches(self, file: Hashable, page: Page, relevance: float) -> Iterator[Option]:

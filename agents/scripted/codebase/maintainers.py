@@ -3,18 +3,25 @@
 import functools
 from abc import abstractmethod
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, Protocol
 
-from clenvs.agents.scripted.codebase.investigation import Investigation, Move
+from clenvs.agents.scripted.codebase.investigation import Move
 from clenvs.agents.scripted.codebase.memory import Facts, FixedMemory, Memory, form_key
 from clenvs.core.agent.base import Agent, Step
 from clenvs.domains.codebase import flaws, reading
 
 
+class Case(Protocol):
+    """The search for one bug."""
+
+    def lesson(self, is_solved: bool) -> tuple[Facts, Any]:
+        """The instance's facts, and what had the bug if it was found."""
+
+
 class Maintainer(Agent):
     """Investigates each bug with no memory. A subclass reads and writes one id."""
 
-    investigation: Investigation | None = None
+    investigation: Case | None = None
     #: The move whose result the next observation holds.
     move = Move("submit")
 

@@ -1,6 +1,6 @@
 """What a maintainer remembers of a project, and how it copes with refactoring.
 
-Knowledge is a dict of facts, each seen directly in some instance:
+Knowledge is a dict of facts, each seen directly in some instance. On the numeric id:
 
 - ``("handler", command)``: the file that handles a command
 - ``("imports", file)``: the files that a file imports

@@ -29,6 +29,7 @@ _TOOLS = {
 class Heuristic(Maintainer):
     """Searches for the command, follows its imports, and tries the likeliest patches first."""
 
+    investigation: Investigation | None = None
     #: Whether the last action only led towards the move, by going to a folder or a file.
     is_on_the_way = False
 
@@ -40,7 +41,7 @@ class Heuristic(Maintainer):
         if self.investigation is None or not seen["started"]:
             command = int(seen["command"].argmax())
             symptom = SYMPTOMS[seen["symptom"].argmax()]
-            self.investigation = Investigation(command, symptom, self.recall(command), False)
+            self.investigation = Investigation(command, symptom, self.recall(command))
             self.move = self.investigation.choose()
         elif not self.is_on_the_way:
             self._report(self.investigation, seen)

@@ -4,14 +4,17 @@ import re
 from collections.abc import Hashable
 from typing import Any
 
-from clenvs.agents.scripted.codebase import literacy
-from clenvs.agents.scripted.codebase.investigation import Investigation, Page, Spot
+from clenvs.agents.scripted.codebase import searches
+from clenvs.agents.scripted.codebase.deduction import Deduction
+from clenvs.agents.scripted.codebase.investigation import Move
+from clenvs.agents.scripted.codebase.literacy import Report
 from clenvs.agents.scripted.codebase.maintainers import Author, Learner, Maintainer
-from clenvs.core.agent.base import Agent
+from clenvs.agents.scripted.codebase.memory import Memory
+from clenvs.agents.scripted.codebase.sweep import Sweep
+from clenvs.core.agent.base import Agent, Step
 from clenvs.core.batches import Info
 from clenvs.domains.codebase import flaws, reading
 
-_REPORT = re.compile(r'Bug report for \w+: \w+\.run\("([\w-]+)"')
 _NUMBERED = re.compile(r"^ *\d+\| (.*)$", re.MULTILINE)
 _HIT = re.compile(r"^(\S+):\d+: (.*)$", re.MULTILINE)
 
@@ -21,8 +24,8 @@ class Random(Agent):
 
     def act(self, observation: str, info: Info) -> str:
         replies = ["list", "test", "undo", "submit"]
-        if report := _REPORT.match(observation):
-            replies.append(f"search {report[1]}")
+        if report := Report.read(observation):
+            replies.append(f"search {report.command}")
         replies += [f"list {path}" for path in re.findall(r"^\S+/$", observation, re.MULTILINE)]
         paths = re.findall(r"^[\w/]+\.py\b", observation, re.MULTILINE)
         paths += filter(None, (reading.routed(*hit) for hit in _HIT.findall(observation)))
@@ -34,58 +37,66 @@ class Random(Agent):
 
 
 class Heuristic(Maintainer):
-    """Follows the command's imports, and checks the code against its docstrings and the README."""
+    """Searches the whole project for a line that its docstring, or the other code, contradicts."""
 
-    sources: dict[str, str]
+    revision = 2
+    #: What it may search for.
+    terms: tuple[str, ...] = searches.TERMS
+    investigation: Sweep | None = None
 
     def names(self, parameters: dict[str, Any]) -> tuple[tuple[Hashable, ...], ...]:
         return tuple(parameters["commands"]), tuple(parameters["paths"])
 
     def act(self, observation: str, info: Info) -> str:
-        if report := _REPORT.match(observation):
-            command, symptom = report[1], reading.symptom(observation)
-            self.investigation = Investigation(command, symptom, self.recall(command), True)
-            self.sources = {}
+        if report := Report.read(observation):
+            self.investigation = Sweep(report, self.recall(report.command), self.terms)
         elif self.investigation is None:
             return "submit"
-        else:
-            self._report(self.investigation, observation)
-        self.move = tool, path, spot = self.investigation.choose()
-        if tool == "patch":
-            return _edit(path, flaws.patches(self.sources[path])[spot])
-        if tool == "conventions":
-            return "read README.md"
-        argument = self.investigation.command if tool == "search" else path
-        return tool if argument is None else f"{tool} {argument}"
-
-    def _report(self, investigation: Investigation, text: str) -> None:
-        tool, path, _ = self.move
-        if tool == "test":
-            investigation.tested(" 0 failed." in text)
-        elif tool == "conventions":
-            investigation.note(literacy.conventions(text))
-        elif tool == "search":
-            for handler in filter(None, (reading.routed(*hit) for hit in _HIT.findall(text))):
-                investigation.note({("handler", investigation.command): handler})
-        elif tool == "read" and (source := _source(text)):
-            self.sources[path] = source
-            sources = list(self.sources.values())
-            spots = tuple(
-                Spot(s.signature, s.kind, s.form, reading.is_called(s.function, sources))
-                for s in flaws.patches(source)
-            )
-            investigation.read(path, Page(tuple(sorted(reading.imported(path, source))), spots))
-            investigation.note(literacy.documented(source))
-        elif tool == "read":
-            investigation.read(path, None)
+        elif self.move.tool == "search":
+            self.investigation.clues.searched(self.move.file, observation)
+        elif self.move.tool == "read":
+            self.investigation.clues.read(self.move.file, observation)
+        self.move = self.investigation.choose()
+        if self.move.tool == "patch" and self.investigation.fix:
+            _, (path, number), line = self.investigation.fix
+            return f"edit {path} {number}\n{line}"
+        return _reply(self.move)
 
 
 class Adaptive(Learner, Heuristic):
-    """``Heuristic``, remembering where code is, the conventions, and where bugs have been."""
+    """``Heuristic``, remembering the healthy code, what commands call, and where bugs have been."""
+
+    revision = 2
+    investigation: Sweep | None = None
+
+    def learn(self, step: Step) -> None:
+        # It edits only when it is sure, so a failure means that what it knew was false.
+        if step.done and self.investigation and (self.investigation.is_stranger or not step.reward):
+            self.memory = Memory()
+        super().learn(step)
 
 
 class Oracle(Author, Heuristic):
-    """Knows the healthy project, and reads a command's modules from the likeliest down."""
+    """Knows the healthy project, and works out which bugs would give the reported value."""
+
+    revision = 2
+    deduction: Deduction | None = None
+
+    def act(self, observation: str, info: Info) -> str:
+        if report := Report.read(observation):
+            self.deduction = Deduction(report, self.told, self.terms)
+        elif self.deduction is None:
+            return "submit"
+        elif self.move.tool == "search":
+            self.deduction.searched(self.move.file, observation)
+        self.move = self.deduction.choose()
+        if self.move.tool == "write":
+            return f"write {self.move.file}\n{self.deduction.sources[self.move.file]}"
+        return _reply(self.move)
+
+
+def _reply(move: Move) -> str:
+    return move.tool if move.file is None else f"{move.tool} '{move.file}'"
 
 
 def _source(text: str) -> str:

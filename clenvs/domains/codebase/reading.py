@@ -17,11 +17,17 @@ def symptom(report: str) -> str:
     match = _REPORT.search(report)
     if match is None or match[2] == "raised":
         return "exception"
-    right, given = _TOTAL.search(match[1]), _TOTAL.search(match[3])
+    right, given = total(match[1]), total(match[3])
     if right is None or given is None or re.search(r"None|[0-9]\.[0-9]", match[3]):
         return "wrong type"
-    difference = int(given[1]) - int(right[1])
+    difference = given - right
     return "too low" if difference < 0 else "too high" if difference else "same total"
+
+
+def total(value: str) -> int | None:
+    """The total in what a command returned, as a report gives it."""
+    match = _TOTAL.search(value)
+    return int(match[1]) if match else None
 
 
 def routed(path: str, line: str) -> str | None:

@@ -1,15 +1,18 @@
 """``CL/CodebaseText-v0``: list, read, search, edit, test and submit, in words."""
 
+import json
 from typing import Any
 
 import numpy as np
 
+from clenvs.core.batches import objects
 from clenvs.core.env.text.domain import TextDomain
 from clenvs.domains.codebase import wording, writing
 from clenvs.domains.codebase.base import CodebaseBase
 from clenvs.domains.codebase.commands import Command, parse
 from clenvs.domains.codebase.project import ALL_COMMANDS
 from clenvs.domains.codebase.rules import BUDGET, ToolError
+from clenvs.domains.codebase.world import VISIBLE_SAMPLES
 
 
 class CodebaseText(CodebaseBase, TextDomain):
@@ -21,6 +24,12 @@ class CodebaseText(CodebaseBase, TextDomain):
     def __init__(self, sandbox: str = "auto") -> None:
         super().__init__(BUDGET)
         self.use_sandbox(sandbox)
+
+    def parameters(self) -> dict[str, Any]:
+        """Also the settings and the visible tests' inputs, which only text can read."""
+        world, told = self._project().world, super().parameters()
+        samples = objects(world.samples[:VISIBLE_SAMPLES])
+        return told | {"settings": json.dumps(world.settings), "samples": samples}
 
     def begin(self, parameters: dict[str, Any], rng: np.random.Generator) -> str:
         super().begin(parameters, rng)
