@@ -27,7 +27,7 @@ NOISY = {
     "CL/CodebaseText-v0": ["learning_signal", "stability"],
 }
 #: The checks that fail with any number of worlds, as the domain's page says.
-FAILING = {"CL/CodebaseText-v0": ["headroom"]}
+FAILING = {"CL/DatabaseText-v0": ["headroom"], "CL/CodebaseText-v0": ["headroom"]}
 #: The agents that each check needs.
 NEEDS = {
     "headroom": {"oracle", "heuristic", "adaptive"},
