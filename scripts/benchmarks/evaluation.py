@@ -11,6 +11,7 @@ import clenvs
 from benchmarks import Row, rates, timed
 from clenvs.core.config import registry
 from clenvs.evaluation.play.arena import NativeArena
+from clenvs.evaluation.play.memory_check import MemoryCheck
 from clenvs.wrappers import StatelessReset
 
 NAMES = ("Poker", "Spectrum", "Sales", "Cohort")
@@ -51,6 +52,8 @@ def run() -> Iterator[Row]:
         clenvs.register(id := f"Benchmark/Bare{name}-v0", registry.ENVS[f"CL/{name}-v0"].domain)
         inside, outside = _idle(id)
         yield Row(f"{name}, bookkeeping", outside, "s", "the environment", inside, at_most=1)
+        inside, outside = _checking(f"CL/{name}-v0")
+        yield Row(f"{name}, the check of an agent", inside, "s", "the rest", outside, at_most=0.05)
         for worlds in (1, 8, 64):
             ours, peer = rates(_evaluating(id, worlds), _by_hand(id, worlds), seconds=0.2)
             label = f"{name}, a plain Agent, seeds={worlds}"
@@ -65,6 +68,16 @@ def _idle(id: str) -> tuple[float, float]:
     with timed(NativeArena, "begin", "step") as spent:
         start = time.process_time()
         clenvs.evaluate(id, Idle, 1024, **keywords).gain  # noqa: B018
+        total = time.process_time() - start
+    return sum(spent), total - sum(spent)
+
+
+def _checking(id: str) -> tuple[float, float]:
+    """The seconds of an evaluation of 64 worlds in the replays of the check, and outside them."""
+    clenvs.evaluate(id, Counter, 2, progress=False)
+    with timed(MemoryCheck, "__init__", "finding") as spent:
+        start = time.process_time()
+        clenvs.evaluate(id, Counter, 64, progress=False)
         total = time.process_time() - start
     return sum(spent), total - sum(spent)
 

@@ -30,6 +30,10 @@ def charts(board: Board, agents: list[str]) -> Iterator[tuple[str, Figure]]:
         yield "retention", _retention(board, probed)
 
 
+def _name(entry: Entry) -> str:
+    return literal(entry.agent) + " (may be wrong)" * bool(entry.warnings)
+
+
 def _profile(entries: list[Entry], agents: list[str]) -> Figure:
     """The share of lifetimes above each score, with pointwise bands."""
     legend_rows = -(-len(entries) // 6)
@@ -56,7 +60,7 @@ def _profile(entries: list[Entry], agents: list[str]) -> Figure:
     axes.set(xlabel="score: 0 is the heuristic, 1 the oracle", ylabel="share of lifetimes above")
     axes.set_ylim(-0.03, 1.03)
     axes.spines[["top", "right"]].set_visible(False)
-    labels = [literal(entry.agent) for entry in entries]
+    labels = [_name(entry) for entry in entries]
     figure.legend(handles, labels, loc="outside lower center", ncols=6, frameon=False)
     return figure
 
@@ -76,21 +80,20 @@ def _trade_offs(board: Board, agents: list[str]) -> Figure:
             x, y = entry.figures.get(across), entry.figures.get(up)
             if x and y:
                 look = agents.index(entry.agent)
-                handles[entry.agent] = _point(axes, x, y, look, hollow=bool(entry.note))
+                handles[_name(entry)] = _point(axes, x, y, look, hollow=bool(entry.note))
                 points += [] if entry.note else [(x.mean, y.mean)]
         if points and up not in returns:
             _frontier(axes, np.array(points), cheaper=across in COSTS)
         if across == "seconds":
             axes.set_xscale("log")
             low, high = axes.get_xlim()
-            ticks = LogLocator(subs=(1, 3) if high < 300 * low else (1,))
-            axes.xaxis.set_major_locator(MaxNLocator(4) if high < 10 * low else ticks)
+            ticks = LogLocator(subs=(1, 3) if high < 50 * low else (1,), numticks=5)
+            axes.xaxis.set_major_locator(MaxNLocator(3) if high < 10 * low else ticks)
             axes.xaxis.set_major_formatter("{x:g}")
             axes.tick_params(which="minor", labelbottom=False)
         axes.set(xlabel=heading(across), ylabel=heading(up))
         axes.spines[["top", "right"]].set_visible(False)
-    labels = [literal(agent) for agent in handles]
-    figure.legend(handles.values(), labels, loc="outside lower center", ncols=6, frameon=False)
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=6, frameon=False)
     return figure
 
 
@@ -126,8 +129,8 @@ def _curves(board: Board) -> Figure:
     figure, panels = _grid(len(board.entries), 2.3, sharey=True)
     for number, (axes, entry) in enumerate(zip(panels, board.entries, strict=True)):
         draw_curves(axes, entry.curves, terms.schedule, compact=True, aligned=terms.random_timing)
-        axes.set_title(literal(entry.agent), fontsize=10, fontweight="bold", pad=13)
-        axes.set_xlabel("instance")
+        axes.set_title(_name(entry), fontsize=10, fontweight="bold", pad=13)
+        axes.set_xlabel("instance, aligned on drifts" if terms.random_timing else "instance")
         axes.set_ylabel("" if number % _ACROSS else "reward")
     handles, labels = panels[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False)
@@ -144,7 +147,7 @@ def _retention(board: Board, entries: list[Entry]) -> Figure:
         concepts, label = list(range(1, len(concepts) + 1)), "concept, in order of arrival"
     for axes, entry, matrix in zip(panels, entries, matrices, strict=True):
         image = axes.pcolormesh(matrix.T, cmap="viridis", vmin=low, vmax=high)
-        axes.set_title(literal(entry.agent), fontsize=10, fontweight="bold")
+        axes.set_title(_name(entry), fontsize=10, fontweight="bold")
         axes.set(xlabel="after phase", ylabel=label)
         axes.invert_yaxis()
         ticks = {axes.xaxis: range(1, len(matrix) + 1), axes.yaxis: concepts}
