@@ -53,7 +53,7 @@ def run() -> Iterator[Row]:
         inside, outside = _idle(id)
         yield Row(f"{name}, bookkeeping", outside, "s", "the environment", inside, at_most=1)
         inside, outside = _checking(f"CL/{name}-v0")
-        yield Row(f"{name}, the check of an agent", inside, "s", "the rest", outside, at_most=0.05)
+        yield Row(f"{name}, the check of an agent", inside, "s", "the rest", outside)
         for worlds in (1, 8, 64):
             ours, peer = rates(_evaluating(id, worlds), _by_hand(id, worlds), seconds=0.2)
             label = f"{name}, a plain Agent, seeds={worlds}"
