@@ -82,6 +82,16 @@ class BatchLatest(clenvs.BatchAgent):
             self.doors[lanes[step.done]] = step.info["target"][step.done]
 
 
+class SharesItsSnapshot(BatchLatest):
+    def restore(self, state, lanes=None):
+        self.doors = state["doors"]
+
+
+class SnapshotsNothing(Latest):
+    def snapshot(self):
+        return {}
+
+
 class Oracle(clenvs.Agent):
     privileged = True
 

@@ -1,4 +1,4 @@
-"""Prints tables and JSON on standard output."""
+"""Prints tables and JSON on standard output, and warnings on standard error."""
 
 import json
 import sys
@@ -8,6 +8,11 @@ from typing import Any
 
 def print_json(data: Any) -> None:
     print(json.dumps(data, indent=2, default=_plain))
+
+
+def print_warnings(findings: Iterable[str]) -> None:
+    for text in findings:
+        print(f"clenvs: these figures may be wrong: {text}", file=sys.stderr)
 
 
 def print_table(

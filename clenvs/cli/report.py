@@ -2,11 +2,10 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Collection
 
 from clenvs.cli import arguments
-from clenvs.cli.printing import print_table
+from clenvs.cli.printing import print_table, print_warnings
 
 
 def configure(parser: arguments.Parser) -> None:
@@ -39,8 +38,7 @@ def print_report(folder: str | os.PathLike[str], export: Collection[str]) -> Non
             print(f"\n{title} ({subtitle})")
             print_table(header, rows, right=range(2, len(header)))
     print("\nBrackets hold 95% intervals, and = marks agents that can't be told apart.")
-    for text in warnings(report.boards):
-        print(f"clenvs: these figures may be wrong: {text}", file=sys.stderr)
+    print_warnings(warnings(report.boards))
     for env, agent in report.failures:
         print(f"{agent} failed on {env}: the report has its traceback")
     if export:

@@ -6,7 +6,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from clenvs.cli import arguments
-from clenvs.cli.printing import estimate_cells, print_json, print_table
+from clenvs.cli.printing import estimate_cells, print_json, print_table, print_warnings
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.registry import resolve_id
 
@@ -57,8 +57,7 @@ def execute(args: argparse.Namespace) -> None:
         print_json(result.to_dict())
     else:
         print_result(result)
-    for text in result.warnings:
-        print(f"clenvs: these figures may be wrong: {text}", file=sys.stderr)
+    print_warnings(result.warnings)
     if args.plot:
         result.plot(args.plot)
 

@@ -127,7 +127,9 @@ def _play(job: Job) -> Iterator[Event]:
         arm = run.finish()
     labels = {"env": job.key[0], "agent": job.key[1], "arm": job.arm}
     files = tables.encode(labels, config.terms, job.seeds, arm, transcript)
-    yield Event("done", "", arm.rewards.size, None, files, job.account, arm.warnings)
+    yield Event(
+        "done", played=arm.rewards.size, files=files, account=job.account, warnings=arm.warnings
+    )
 
 
 def _transcribe(run: ArmRun, lines: list[tuple[Any, ...]]) -> None:

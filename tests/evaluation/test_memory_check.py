@@ -18,7 +18,7 @@ from clenvs.core.agent.factory import AgentFactory
 from clenvs.evaluation.play import memory_check
 from clenvs.evaluation.play.arm_run import ArmRun
 from clenvs.evaluation.play.env_config import EnvConfig
-from tests.toys import ARMS, DOORS, BatchLatest, Latest
+from tests.toys import ARMS, DOORS, BatchLatest, Latest, SharesItsSnapshot, SnapshotsNothing
 
 pytestmark = pytest.mark.filterwarnings("error::clenvs.MemoryWarning")
 
@@ -51,16 +51,6 @@ class InAClosure(Latest):
     def learn(self, step):
         if step.done:
             self.note(step.info["target"])
-
-
-class SharesItsSnapshot(BatchLatest):
-    def restore(self, state, lanes=None):
-        self.doors = state["doors"]
-
-
-class SnapshotsNothing(Latest):
-    def snapshot(self):
-        return {}
 
 
 class OneTable(clenvs.BatchAgent):

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from clenvs.agents.scripted.codebase import searches
+from clenvs.agents.scripted.codebase.clues import Finds
 from clenvs.agents.scripted.codebase.deduction import Deduction
 from clenvs.agents.scripted.codebase.investigation import Move
 from clenvs.agents.scripted.codebase.literacy import Report
@@ -16,7 +17,6 @@ from clenvs.core.batches import Info
 from clenvs.domains.codebase import flaws, reading
 
 _NUMBERED = re.compile(r"^ *\d+\| (.*)$", re.MULTILINE)
-_HIT = re.compile(r"^(\S+):\d+: (.*)$", re.MULTILINE)
 
 
 class Random(Agent):
@@ -28,7 +28,8 @@ class Random(Agent):
             replies.append(f"search {report.command}")
         replies += [f"list {path}" for path in re.findall(r"^\S+/$", observation, re.MULTILINE)]
         paths = re.findall(r"^[\w/]+\.py\b", observation, re.MULTILINE)
-        paths += filter(None, (reading.routed(*hit) for hit in _HIT.findall(observation)))
+        hits = Finds.read("", observation).lines
+        paths += filter(None, (reading.routed(path, line) for (path, _), line in hits.items()))
         if source := _source(observation):
             replies += [_edit(paths[0], site) for site in flaws.patches(source)]
             paths = list(reading.imported(paths[0], source))

@@ -69,24 +69,19 @@ class Recording:
         whole = range(len(self.instances))
         early, late = whole[: len(whole) // 2], whole[len(whole) // 2 :]
 
-        def finding(span: range, fault: dict[str, str], of: Recording = self) -> str | None:
-            if (instance := of.first_difference(player, span)) is None:
-                return None
-            return _RESTORED.format(agent=player.name, instance=instance, **fault)
-
-        def again(span: range, fault: dict[str, str], seeds: Array, of: Recording = self) -> Any:
-            of.restart(player, seeds)
-            return finding(span, fault, of)
-
-        if found := again(early, _SURVIVES, player.seeds):
+        self.restart(player, player.seeds)
+        if found := self._finding(player, early, _SURVIVES):
             return found, self.blank
         halfway = player.snapshot()
-        found, learned = finding(late, _SURVIVES), player.snapshot()
-        if found := found or again(early, _ALIASED, player.seeds):
+        found, learned = self._finding(player, late, _SURVIVES), player.snapshot()
+        if found:
+            return found, learned
+        self.restart(player, player.seeds)
+        if found := self._finding(player, early, _ALIASED):
             return found, learned
         player.restore(self.blank)  # so that what the snapshot lacks is not there by chance
         player.restore(halfway)
-        if found := finding(late, _LACKING):
+        if found := self._finding(player, late, _LACKING):
             return found, learned
 
         # A file that an earlier run filled has nothing left to learn of these worlds. So try
@@ -94,7 +89,8 @@ class Recording:
         actions = [_checksum(moves[0].actions) for moves in self.instances]
         others = player.seeds ^ ((1 + _checksum(np.array(actions))) << 20)
         elsewhere = self.like(player, self.blank, others, len(early))
-        return again(early, _SURVIVES, others, elsewhere), learned
+        elsewhere.restart(player, others)
+        return elsewhere._finding(player, early, _SURVIVES), learned
 
     def like(self, player: Player, state: State, seeds: Array, instances: int) -> "Recording":
         """Another recording, which starts from ``state``."""
@@ -127,6 +123,11 @@ class Recording:
                 if not self._alike(then.actions[rows], now.actions[rows]):
                     return instance
         return None
+
+    def _finding(self, player: Player, instances: range, fault: dict[str, str]) -> str | None:
+        if (instance := self.first_difference(player, instances)) is None:
+            return None
+        return _RESTORED.format(agent=player.name, instance=instance, **fault)
 
     def _alike(self, then: Array, now: Array) -> bool:
         if then.dtype.kind == "f" and then.shape == now.shape:

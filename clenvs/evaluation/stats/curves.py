@@ -46,7 +46,8 @@ def curves_of(result: Lifetimes) -> dict[str, Curve]:
         places = np.array([aligned(own, schedule) for own in result.schedules])
         for name, rewards in played.items():
             played[name] = np.where(places < 0, np.nan, np.take_along_axis(rewards, places, 1))
-    return {name: _curve(rewards, _bin_edges(schedule)) for name, rewards in played.items()}
+    edges = _bin_edges(schedule)
+    return {name: _curve(rewards, edges) for name, rewards in played.items()}
 
 
 def aligned(own: Schedule, schedule: Schedule) -> Array:

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from clenvs import AgentError, check_agent
-from tests.toys import ARMS, DOORS, BatchLatest, Latest
+from tests.toys import ARMS, DOORS, BatchLatest, Latest, SharesItsSnapshot, SnapshotsNothing
 
 
 class KeepsItsMemory(Latest):
@@ -15,16 +15,6 @@ class RemembersInItsClass(Latest):
     def learn(self, step):
         if step.done:
             type(self).door = step.info["target"]
-
-
-class SharesItsSnapshot(BatchLatest):
-    def restore(self, state, lanes=None):
-        self.doors = state["doors"]
-
-
-class SnapshotsNothing(Latest):
-    def snapshot(self):
-        return {}
 
 
 class RollsItsOwnDice(Latest):
