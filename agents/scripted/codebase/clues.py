@@ -23,6 +23,11 @@ _CUT = re.compile(r"^\.\.\. and \d+ more$", re.MULTILINE)
 _NUMBERED = re.compile(r"^ *(\d+)\| (.*)$", re.MULTILINE)
 
 
+def numbered(text: str) -> list[tuple[int, str]]:
+    """The lines of a file that ``read`` shows, with their numbers."""
+    return [(int(number), line) for number, line in _NUMBERED.findall(text)]
+
+
 class Function(NamedTuple):
     """A project has each idiom once at most, but for handlers, which their modules tell apart."""
 
@@ -69,7 +74,7 @@ class Clues:
 
     def read(self, path: str, text: str) -> None:
         self.files.add(path)
-        self._take({(path, int(n)): line.strip() for n, line in _NUMBERED.findall(text)})
+        self._take({(path, number): line.strip() for number, line in numbered(text)})
 
     def possible(self, idiom: Idiom, place: Place | None) -> Array:
         """Which variants of a function agree with what was shown, and with what was not."""

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from clenvs.agents.scripted.codebase import searches
-from clenvs.agents.scripted.codebase.clues import Finds
+from clenvs.agents.scripted.codebase.clues import Finds, numbered
 from clenvs.agents.scripted.codebase.deduction import Deduction
 from clenvs.agents.scripted.codebase.investigation import Move
 from clenvs.agents.scripted.codebase.literacy import Report
@@ -15,8 +15,6 @@ from clenvs.agents.scripted.codebase.sweep import Sweep
 from clenvs.core.agent.base import Agent, Step
 from clenvs.core.batches import Info
 from clenvs.domains.codebase import flaws, reading
-
-_NUMBERED = re.compile(r"^ *\d+\| (.*)$", re.MULTILINE)
 
 
 class Random(Agent):
@@ -101,7 +99,7 @@ def _reply(move: Move) -> str:
 
 
 def _source(text: str) -> str:
-    return "".join(f"{line}\n" for line in _NUMBERED.findall(text))
+    return "".join(f"{line}\n" for _, line in numbered(text))
 
 
 def _edit(path: str, site: flaws.Site) -> str:
