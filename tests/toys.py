@@ -82,6 +82,42 @@ class BatchLatest(clenvs.BatchAgent):
             self.doors[lanes[step.done]] = step.info["target"][step.done]
 
 
+class SharedLatest(clenvs.BatchAgent):
+    """Asks in every lane for the door that paid last in any, and logs it."""
+
+    shared = True
+    door = 0
+
+    def act(self, observations, info, lanes):
+        return np.full(len(lanes), self.door)
+
+    def learn(self, step, lanes):
+        if step.done.any():
+            self.door = int(step.info["target"][step.done][-1])
+            self.log(door=self.door)
+
+
+class WorldsLatest(clenvs.BatchAgent):
+    """``SharedLatest`` for many worlds."""
+
+    shared = True
+    run_keywords = ("lanes", "env_id")
+
+    def __init__(self, observation_space, action_space, seeds, lanes=1, env_id=None):
+        super().__init__(observation_space, action_space, seeds)
+        self.lanes, self.env_id = lanes, env_id
+        self.doors = np.zeros(self.size // lanes, int)
+
+    def act(self, observations, info, lanes):
+        return self.doors[lanes // self.lanes]
+
+    def learn(self, step, lanes):
+        if step.done.any():
+            worlds = lanes[step.done] // self.lanes
+            self.doors[worlds] = step.info["target"][step.done]
+            self.log(np.unique(worlds), door=self.doors[np.unique(worlds)])
+
+
 class SharesItsSnapshot(BatchLatest):
     def restore(self, state, lanes=None):
         self.doors = state["doors"]

@@ -31,6 +31,7 @@ def evaluate(
     wrappers: Sequence[Callable[[Any], Any]] | None = None,
     batch_size: int | None = None,
     probes: int | None = None,
+    lanes: int = 1,
     progress: bool | None = None,
 ) -> Result:
     """Play an agent's lifetimes with its memory kept and wiped, and measure what it learned.
@@ -44,10 +45,12 @@ def evaluate(
         wrappers: Functions from an environment to a wrapped one, innermost first.
         batch_size: The most worlds to hold at once.
         probes: Held-out instances of every concept, played after each phase.
+        lanes: The lanes that feed each world's learner, which must then be ``shared``.
         progress: Whether to show a progress bar; by default, on a terminal.
     """
-    config, worlds = EnvConfig(id, env_kwargs, wrappers), seed_array(seeds)
+    config, worlds = EnvConfig(id, env_kwargs, wrappers, lanes), seed_array(seeds)
     factory = AgentFactory(agent, config.id, agent_kwargs)
+    factory.require_lanes(config.terms.lanes)
     probes = probe_count(config, probes)
     batch_size = None if batch_size is None else checks.whole("batch_size", batch_size, 1)
 

@@ -6,8 +6,10 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from clenvs.core.agent.base import BatchAgent
+from clenvs.core.agent.declarations import declares_lanes, is_shared
 from clenvs.core.config.errors import ConfigError
-from clenvs.wrappers.chain import Wipe, Wiping, remembering
+from clenvs.core.env.clock import pinned_world
+from clenvs.wrappers.chain import Wipe, Wiping, clocks_of, remembering
 from clenvs.wrappers.vector import autoreset
 
 
@@ -24,6 +26,11 @@ class StatelessReset(VectorWrapper[Any, Any, Any], Wiping):
         if agent is not None:
             if not isinstance(agent, BatchAgent) or agent.size != env.num_envs:
                 raise ConfigError(f"the agent must be a BatchAgent of {env.num_envs} worlds")
+            if env.num_envs > 1 and _is_one_learner(agent, env):
+                raise ConfigError(
+                    f"{type(agent).__name__} is one learner for all lanes, so it can't be wiped "
+                    "lane by lane: play its stateless arm without calling learn, or use evaluate"
+                )
             if self._same_step:
                 raise ConfigError(
                     "under same-step autoreset, learn comes after the wipe and leaks each instance "
@@ -51,3 +58,9 @@ class StatelessReset(VectorWrapper[Any, Any, Any], Wiping):
         result = _, _, terminated, truncated, _ = self.env.step(actions)
         self._done = terminated | truncated
         return result
+
+
+def _is_one_learner(agent: BatchAgent, env: VectorEnv[Any, Any, Any]) -> bool:
+    """Whether ``make_agent`` gives this environment one learner of the agent's class."""
+    cls = type(agent)
+    return is_shared(cls) and not (declares_lanes(cls) and pinned_world(clocks_of(env)) is None)

@@ -1,11 +1,12 @@
 """Adapters between ``Agent`` and ``BatchAgent``."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from clenvs.core.agent.base import Agent, BatchAgent, Step
+from clenvs.core.agent.declarations import is_shared
 from clenvs.core.batches import (
     ONE_LANE,
     Array,
@@ -19,16 +20,51 @@ from clenvs.core.batches import (
 )
 
 
-class LiftedAgent(BatchAgent):
+class Ensemble(BatchAgent):
+    """Agents side by side, each with ``width`` lanes of its own."""
+
+    width = 1
+
+    def __init__(self, members: Sequence[Any], seeds: Sequence[int] | Array) -> None:
+        super().__init__(members[0].observation_space, members[0].action_space, seeds)
+        self.members = list(members)
+        self.privileged = members[0].privileged
+        #: A lane of the member that was called last, which is the one to blame for an exception.
+        self.lane = 0
+
+    def snapshot(self, lanes: Array | None = None) -> list[Any]:
+        """Each member's snapshot. With ``lanes``, those of the members without one are None."""
+        state: list[Any] = [None] * len(self.members)
+        for index in self._owners(lanes):
+            state[index] = self._member(index).snapshot()
+        return state
+
+    def restore(self, state: list[Any], lanes: Array | None = None) -> None:
+        for index in self._owners(lanes):
+            self._member(index).restore(state[index])
+
+    def close(self) -> None:
+        for member in self.members:
+            member.close()
+
+    def _owners(self, lanes: Array | None) -> Iterable[int]:
+        if lanes is None:
+            return range(len(self.members))
+        return dict.fromkeys((np.arange(self.size)[lanes] // self.width).tolist())
+
+    def _member(self, index: int) -> Any:
+        self.lane = index * self.width
+        return self.members[index]
+
+
+class LiftedAgent(Ensemble):
     """One ``Agent`` a lane."""
 
+    members: list[Agent]
+
     def __init__(self, members: Sequence[Agent]) -> None:
+        super().__init__(members, [member.seed for member in members])
         first = members[0]
-        super().__init__(first.observation_space, first.action_space, [m.seed for m in members])
-        self.members = list(members)
-        self.privileged = first.privileged
-        #: The lane whose agent was called last, which is the one to blame for an exception.
-        self.lane = 0
         self._learns = type(first).learn is not Agent.learn or "learn" in vars(first)
 
     def act(self, observations: Batch, info: Info, lanes: Array) -> list[Any]:
@@ -61,17 +97,6 @@ class LiftedAgent(BatchAgent):
         for lane in range(self.size):
             self._member(lane).tell(plain(parameters, lane))
 
-    def snapshot(self, lanes: Array | None = None) -> list[Any]:
-        """Each member's snapshot. With ``lanes``, the others' are None."""
-        state: list[Any] = [None] * self.size
-        for lane in range(self.size) if lanes is None else lanes.tolist():
-            state[lane] = self._member(lane).snapshot()
-        return state
-
-    def restore(self, state: list[Any], lanes: Array | None = None) -> None:
-        for lane in range(self.size) if lanes is None else np.arange(self.size)[lanes]:
-            self._member(lane).restore(state[lane])
-
     def memory_text(self, lane: int) -> str | None:
         return self._member(lane).memory_text()
 
@@ -87,14 +112,6 @@ class LiftedAgent(BatchAgent):
         labels = label.tolist() if isinstance(label, np.ndarray) else [label] * len(self.members)
         for member, own in zip(self.members, labels, strict=True):
             member.rekey(own)
-
-    def close(self) -> None:
-        for member in self.members:
-            member.close()
-
-    def _member(self, lane: int) -> Agent:
-        self.lane = lane
-        return self.members[lane]
 
 
 class SingleAgent(Agent):
@@ -196,3 +213,17 @@ class RelayAgent(BatchAgent):
 
     def close(self) -> None:
         self.inner.close()
+
+
+def authors(agent: Any, worlds: Array) -> list[tuple[Any, Array]]:
+    """The agents behind the adapters, each with the world of every learner that it holds.
+
+    ``worlds`` has the world of each of the agent's lanes.
+    """
+    if isinstance(agent, Ensemble):
+        parts = zip(agent.members, worlds.reshape(-1, agent.width), strict=True)
+        return [found for member, own in parts for found in authors(member, own)]
+    if isinstance(agent, SingleAgent):
+        return authors(agent.batch, worlds)
+    within = authors(agent.inner, worlds) if isinstance(agent, RelayAgent) else []
+    return [*within, (agent, np.unique(worlds) if is_shared(type(agent)) else worlds)]

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from gymnasium import Space
 
-from clenvs.core.agent import memory
+from clenvs.core.agent import logbook, memory
+from clenvs.core.agent.declarations import unless_own
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.kernels import draw
 from clenvs.core.kernels.jit import kernel
@@ -41,7 +42,8 @@ class AgentBase:
     #: The constructor's keywords that concern the run. ``settings`` gets the domain's public
     #: settings. ``account`` gets an ``Account``, and makes the agent's jobs run one at a time.
     #: ``device`` lets a cluster give it a GPU. A constructor that is written without this
-    #: declaration has those of the three that it names.
+    #: declaration has those of the three that it names. Two more count only when declared:
+    #: ``env_id`` gets the registered id or None, and ``lanes`` the lanes of each world.
     run_keywords: ClassVar[tuple[str, ...]]
     #: An oracle sets this, and is then told the hidden parameters before each instance.
     privileged: bool = False
@@ -107,6 +109,11 @@ class Agent(AgentBase, ABC):
         for name, amount in _amounts(tokens, dollars, counts).items():
             self.charges[name] = self.charges.get(name, 0.0) + amount
 
+    @unless_own
+    def log(self, /, **values: Any) -> None:
+        """Record numbers for ``result.logs``. Only a stateful lifetime's own play is recorded."""
+        logbook.write(self, None, values)
+
     def memory_text(self) -> str | None:
         """The memory as a person would read it, for transcripts."""
         return None
@@ -135,6 +142,10 @@ class BatchAgent(AgentBase, ABC):
     A world's result must not depend on which worlds share its batch.
     """
 
+    #: True in a class that is one learner for all its lanes, which are then of one world. One that
+    #: also declares the run keyword ``lanes`` holds many worlds: lane i is in world ``i // lanes``.
+    shared: ClassVar[bool] = unless_own(False)
+
     def __init__(
         self, observation_space: Space[Any], action_space: Space[Any], seeds: Sequence[int] | Array
     ) -> None:
@@ -146,7 +157,7 @@ class BatchAgent(AgentBase, ABC):
 
     @property
     def size(self) -> int:
-        """The number of worlds."""
+        """The number of lanes."""
         return len(self.seeds)
 
     @abstractmethod
@@ -181,6 +192,15 @@ class BatchAgent(AgentBase, ABC):
         for name, amount in _amounts(tokens, dollars, counts).items():
             totals = self.charges.setdefault(name, np.zeros(self.size))
             totals[slice(None) if lanes is None else lanes] += amount
+
+    @unless_own
+    def log(self, rows: Any = None, /, **values: Any) -> None:
+        """Record numbers for ``result.logs``. Only a stateful lifetime's own play is recorded.
+
+        A value is one number for all the learners held, or those in ``rows``; or has one for each.
+        A learner is a lane, or in a ``shared`` agent a world.
+        """
+        logbook.write(self, rows, values)
 
     def memory_text(self, lane: int) -> str | None:
         """A lane's memory as a person would read it, for transcripts."""

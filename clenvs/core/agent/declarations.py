@@ -1,14 +1,53 @@
-"""Reads what an agent's class declares: its revision, and the keywords that concern the run."""
+"""Reads what an agent's class declares: its revision, its sharing, and the run's keywords."""
 
 import inspect
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Integral
+from typing import Any, TypeVar, cast
 
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.core.config.loading import is_ours
 
-RUN_KEYWORDS = ("settings", "account", "device")
+#: A constructor asks for these by naming them. The others must be declared.
+_ASKED_BY_NAME = frozenset(("settings", "account", "device"))
+RUN_KEYWORDS = ("settings", "account", "device", "lanes", "env_id")
+
+_T = TypeVar("_T")
+
+
+class _UnlessOwn:
+    def __init__(self, value: Any) -> None:
+        self.value, self.__doc__ = value, value.__doc__
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.owner, self.name = owner, name
+
+    def __get__(self, agent: Any, cls: type) -> Any:
+        with suppress(AttributeError):
+            return getattr(super(self.owner, cls if agent is None else agent), self.name)  # type: ignore[arg-type]
+        if agent is not None and hasattr(cls, "__getattr__"):
+            with suppress(AttributeError):
+                return agent.__getattr__(self.name)
+        return self.value.__get__(agent, cls) if callable(self.value) else self.value
+
+
+def unless_own(value: _T) -> _T:
+    """A base class's attribute that gives way to an agent's own of that name, wherever that is
+    kept: also in a later base class, or behind ``__getattr__`` as a PyTorch module's parts are.
+    """
+    return cast(_T, _UnlessOwn(value))
+
+
+def is_shared(cls: type) -> bool:
+    """Whether a ``BatchAgent`` class says ``shared = True``. Any other value is its own affair."""
+    return getattr(cls, "shared", False) is True
+
+
+def declares_lanes(cls: type) -> bool:
+    """Whether a class, or any of its bases, was written to hold many worlds of many lanes."""
+    return any("lanes" in _declared(base) for base in cls.__mro__ if "run_keywords" in vars(base))
 
 
 def revision_of(cls: type) -> int:
@@ -40,7 +79,7 @@ def run_keywords_of(cls: type) -> frozenset[str]:
             asked.update(_declared(base))
             break
         if "__init__" in vars(base):
-            asked.update(inspect.signature(vars(base)["__init__"]).parameters)
+            asked |= _ASKED_BY_NAME & inspect.signature(vars(base)["__init__"]).parameters.keys()
     return frozenset(RUN_KEYWORDS).intersection(asked, checks.keywords_of(cls, 3)[0])
 
 

@@ -13,16 +13,21 @@ from numpy.random import PCG64
 from clenvs.core.agent.account import Account
 from clenvs.core.agent.adapters import LiftedAgent, RelayAgent, SingleAgent
 from clenvs.core.agent.base import Agent, BatchAgent
-from clenvs.core.agent.declarations import revision_of, run_keywords_of
+from clenvs.core.agent.declarations import declares_lanes, is_shared, revision_of, run_keywords_of
 from clenvs.core.agent.memory import rebind
+from clenvs.core.agent.shared import JoinedAgent
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks, registry
-from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.errors import ConfigError, IncompatibleError
 from clenvs.core.config.loading import load
+from clenvs.core.env.clock import lane_seeds, pinned_world
 from clenvs.core.env.lanes import Lanes
 from clenvs.core.env.single import Env
 from clenvs.core.env.vector import VectorEnv as NativeVectorEnv
 from clenvs.core.kernels.lane_random import agent_seed
+
+#: The reference agents that learn nothing, and so can play each of a world's lanes apart.
+MEMORYLESS = ("random", "heuristic", "oracle")
 
 
 class AgentFactory:
@@ -32,7 +37,9 @@ class AgentFactory:
         self, agent: Any, id: str | None, keywords: Mapping[str, Any] | None = None
     ) -> None:
         self.keywords = dict(keywords or {})
-        self.prototype: Agent | None = None
+        self.id = id if id in registry.ENVS else None
+        self.prototype: Any = None
+        self.memoryless = isinstance(agent, str) and agent.lower() in MEMORYLESS
         self.account = Account()
         if isinstance(agent, str):
             entry = registry.resolve_agent(agent, id)
@@ -41,14 +48,14 @@ class AgentFactory:
         else:
             self.name = (agent if isinstance(agent, type) else type(agent)).__name__
 
-        if isinstance(agent, BatchAgent):
+        if isinstance(agent, BatchAgent) and not is_shared(type(agent)):
             if _initialised(agent).size != 1:
                 raise ConfigError(
                     "an agent object is copied for each world, so a BatchAgent must hold one "
                     f"world, not {agent.size}: give its class instead"
                 )
             agent = SingleAgent(agent)
-        if isinstance(agent, Agent):
+        if isinstance(agent, Agent | BatchAgent):
             if self.keywords:
                 raise ConfigError("an agent that is already built takes no agent_kwargs")
             self.prototype, agent = _initialised(agent), type(agent)
@@ -62,6 +69,7 @@ class AgentFactory:
         own = self.prototype.batch if isinstance(self.prototype, SingleAgent) else None
         #: The class that plays, which for a ``BatchAgent`` object is not ``cls``.
         self.played_by: Any = agent if own is None else type(own)
+        self.shared = issubclass(agent, BatchAgent) and is_shared(agent)
         self.revision = revision_of(self.played_by)
         self.privileged: bool = (self.prototype or agent).privileged
         self.max_worlds: int | None = (self.prototype or agent).max_worlds
@@ -69,8 +77,31 @@ class AgentFactory:
     @property
     def shares_clients(self) -> bool:
         """Whether closing a copy of the user's object would close something of the original's."""
-        names = self.prototype.not_memory if self.prototype else ()
-        return any(hasattr(getattr(self.prototype, name, None), "close") for name in names)
+        return any(hasattr(value, "close") for value in _common(self.prototype))
+
+    def require_lanes(self, lanes: int) -> None:
+        """Refuse to give a world this many lanes, unless they can all feed one learner."""
+        if "lanes" in self.run_keywords and "lanes" in self.keywords:
+            raise ConfigError(
+                f"lanes is a setting of the evaluation, not an argument of {self.name}: give it as "
+                "evaluate(lanes=), as --lanes, or beside seeds in a suite"
+            )
+        if self.shared and self.prototype is not None:
+            if self.prototype.size != lanes:
+                raise IncompatibleError(
+                    f"this {self.name} was built for {self.prototype.size} lanes, not {lanes}: "
+                    "give its class instead, or as many lanes"
+                )
+        elif lanes > 1 and not (self.shared or self.memoryless):
+            raise IncompatibleError(
+                f"{self.name} has a memory for each lane, so it can't be one learner for {lanes} "
+                "lanes: use lanes=1, or a BatchAgent whose class says shared = True"
+            )
+        elif lanes > 1 and "lanes" not in self.run_keywords and declares_lanes(self.cls):
+            raise IncompatibleError(
+                f"{self.name} can't be told its lanes, which its base class needs: keep 'lanes' in "
+                "its run_keywords, and have its constructor pass it on"
+            )
 
     def build(
         self,
@@ -78,31 +109,34 @@ class AgentFactory:
         action_space: Space[Any],
         seeds: Sequence[int] | Array,
         settings: dict[str, Any],
+        lanes: int = 1,
     ) -> BatchAgent:
-        """The agent for the lifetimes with these seeds."""
-        own = [agent_seed(int(seed)) for seed in seeds]
+        """The agent for the lifetimes with these seeds, each of which has ``lanes`` lanes."""
+        self.require_lanes(lanes)
+        own = [agent_seed(seed) for seed in lane_seeds(seeds, lanes).tolist()]
+        by_world = [own[first : first + lanes] for first in range(0, len(own), lanes)]
+        if self.prototype is not None and self.shared:
+            return JoinedAgent([self._copy(self.prototype, each) for each in by_world])
         if self.prototype is not None:
             return LiftedAgent([self._copy(self.prototype, seed) for seed in own])
-        keywords = dict(self.keywords)
-        for name, given in (("settings", settings), ("account", self.account)):
-            if name in self.run_keywords:
-                keywords.setdefault(name, given)
+        run = {"settings": settings, "account": self.account, "lanes": lanes, "env_id": self.id}
+        keywords = {name: run[name] for name in self.run_keywords & run.keys()} | self.keywords
         try:
             inspect.signature(self.cls).bind(observation_space, action_space, own, **keywords)
         except TypeError as error:
             raise ConfigError(
                 f"{self.name} can't be built from (observation_space, action_space, seed): {error}"
             ) from None
-        if issubclass(self.cls, BatchAgent):
-            batch: BatchAgent = self.cls(
-                observation_space, action_space, own, **self._own(keywords)
-            )
-            return _initialised(batch)
-        members = (
-            self.cls(observation_space, _seeded(action_space, seed), seed, **self._own(keywords))
-            for seed in own
-        )
-        return LiftedAgent([_initialised(member) for member in members])
+
+        def new(space: Space[Any], seed: int | list[int]) -> Any:
+            return _initialised(self.cls(observation_space, space, seed, **self._own(keywords)))
+
+        if not issubclass(self.cls, BatchAgent):
+            return LiftedAgent([new(_seeded(action_space, seed), seed) for seed in own])
+        if self.shared and "lanes" not in self.run_keywords:
+            return JoinedAgent([new(_seeded(action_space, each[0]), each) for each in by_world])
+        batch: BatchAgent = new(action_space, own)
+        return batch
 
     def _own(self, keywords: dict[str, Any]) -> dict[str, Any]:
         """Keywords for one agent. A table or network that it trains must not be the next one's."""
@@ -114,10 +148,8 @@ class AgentFactory:
         return copies
 
     @staticmethod
-    def _copy(prototype: Agent, seed: int) -> Agent:
-        # What is not memory is shared, except in a BatchAgent, where it may be a lane's scratch.
-        shared = [getattr(prototype, name, None) for name in prototype.not_memory]
-        memo = {id(value): value for value in shared}
+    def _copy(prototype: Any, seed: int | list[int]) -> Any:
+        memo = {id(value): value for value in _common(prototype)}
         try:
             agent = copy.deepcopy(prototype, memo)
         except TypeError as error:
@@ -129,7 +161,7 @@ class AgentFactory:
             vars(agent.batch if isinstance(agent, SingleAgent) else agent), prototype, agent, memo
         )
         agent.reseed(seed)
-        agent.action_space.seed(seed)
+        agent.action_space.seed(seed if isinstance(seed, int) else seed[0])
         return agent
 
 
@@ -138,6 +170,9 @@ def make_agent(name: Any, env: Any, seed: int = 0, **kwargs: Any) -> Any:
 
     ``seed`` is the lifetime's: the agent is the one that ``evaluate`` builds for that seed. An
     oracle reads the hidden parameters from ``env`` by itself.
+
+    A ``shared`` agent is one learner for all the lanes. One that holds many worlds is so if ``env``
+    is pinned to a world, and otherwise has a learner a lane, unless ``lanes`` says otherwise.
     """
     if not hasattr(env, "unwrapped"):
         raise ConfigError(f"env must be an environment, as gym.make returns it, not {env!r}")
@@ -145,17 +180,26 @@ def make_agent(name: Any, env: Any, seed: int = 0, **kwargs: Any) -> Any:
     base = env.unwrapped
     lanes = base.lanes if isinstance(base, Env | NativeVectorEnv) else None
     specs, settings = [base.spec], lanes.domain.settings() if lanes else {}
+    clocks = [lanes.clock] if lanes else []
     if is_vector:
         spaces = env.single_observation_space, env.single_action_space
         if isinstance(base, SyncVectorEnv | AsyncVectorEnv):
             specs += base.get_attr("spec")
             if specs[-1] and specs[-1].id in registry.ENVS:
-                settings = base.get_attr("public_settings")[0]
+                settings, clocks = base.get_attr("public_settings")[0], [*base.get_attr("clock")]
     else:
         spaces = env.observation_space, env.action_space
     factory = AgentFactory(name, next((spec.id for spec in specs if spec), None), kwargs)
-    seeds = range(seed, seed + (env.num_envs if is_vector else 1))
-    batch = factory.build(*spaces, seeds, settings)
+    size = env.num_envs if is_vector else 1
+    width = size if factory.shared else 1
+    if "lanes" in factory.run_keywords:
+        usual = width if pinned_world(clocks) is not None else 1
+        width = checks.whole("lanes", factory.keywords.pop("lanes", usual), 1)
+        if size % width:
+            raise ConfigError(f"lanes={width} does not divide the environment's {size} lanes")
+    batch = factory.build(*spaces, range(seed, seed + size // width), settings, width)
+    if isinstance(batch, JoinedAgent):
+        (batch,) = batch.members
     if batch.privileged:
         if lanes is None:
             raise ConfigError("an oracle needs a single or native vector environment of clenvs")
@@ -180,6 +224,12 @@ class _SelfTold(RelayAgent):
     def tell(self, parameters: dict[str, Batch]) -> None:
         self.source = None
         super().tell(parameters)
+
+
+def _common(prototype: Any) -> list[Any]:
+    """What an object's copies share: what is not memory, but for a batch's scratch by lane."""
+    names = prototype.not_memory if isinstance(prototype, Agent) else ()
+    return [getattr(prototype, name, None) for name in names]
 
 
 def _initialised(agent: Any) -> Any:

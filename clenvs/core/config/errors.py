@@ -25,6 +25,10 @@ class MemoryWarning(UserWarning):
     """An agent keeps memory where a snapshot, or the wall between worlds, doesn't reach."""
 
 
+class DivergenceWarning(UserWarning):
+    """A learner's weights, or a value that it logged, are no longer finite."""
+
+
 class ActionError(ValueError):
     """An invalid action. ``row`` is its place in the batch, where one can be named."""
 

@@ -2,7 +2,7 @@
 
 import secrets
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -55,6 +55,7 @@ class Clock:
         self.started = False
         self._train = SPLITS.index(self.split)
         self._timed_by = BY_SEED  # the world whose timing is played
+        self._lifetimes: Array | None = None  # by lane: the seed that picks its world and timing
         self._phases = np.column_stack([self.schedule.phases, self.schedule.starts[:-1]])[None]
         if self.timing == "random":
             require_order(self.schedule)
@@ -137,8 +138,13 @@ class Clock:
         if not self.started:
             raise ResetNeeded("call reset() first")
 
-    def set_seeds(self, seeds: ArrayLike) -> None:
-        """Give each lane the lifetime in which its next jump or probe is to be."""
+    def set_seeds(self, seeds: ArrayLike, lifetimes: ArrayLike | None = None) -> None:
+        """Give each lane the lifetime in which its next jump or probe is to be.
+
+        With ``lifetimes``, those seeds pick the lanes' worlds and timing from now on, whatever the
+        seeds of their luck.
+        """
+        self._lifetimes = None if lifetimes is None else np.full(len(self.lanes), lifetimes)
         self._seed(self.lanes, np.full(len(self.lanes), seeds, np.int64))
 
     def advance(self, lanes: Array) -> None:
@@ -186,6 +192,7 @@ class Clock:
         return {
             **keywords,
             "timed_by": self._timed_by,
+            "lifetimes": self._lifetimes,
             "started": self.started,
             "cursors": position,
         }
@@ -198,7 +205,7 @@ class Clock:
         Clock.__init__(self, size, {}, schedule, 1, world, state["split"], state["reveal"], **later)
         self._timed_by = state.get("timed_by", self._timed_by)
         self.stretch = state["stretch"]  # the schedule has it already
-        self.set_seeds(position["seed"])
+        self.set_seeds(position["seed"], state.get("lifetimes"))
         if state["started"]:
             self.jump(self.lanes, position["instance"])
             for lane in np.flatnonzero(position["probe"]):
@@ -210,9 +217,13 @@ class Clock:
 
     def _seed(self, lanes: Array, seeds: Array) -> None:
         """Give lanes their seeds, and all that follows from them: luck, world and timing."""
+        picked = {
+            BY_SEED: seeds if self._lifetimes is None else self._lifetimes[lanes],
+            FRESH: seeds,
+        }
 
         def of_world(purpose: str, world: int) -> Array:
-            numbers = seeds if world in (BY_SEED, FRESH) else np.full(len(seeds), world)
+            numbers = picked[world] if world in picked else np.full(len(seeds), world)
             return salting.salted(self.salt, purpose, np.ascontiguousarray(numbers))
 
         self.cursors["seed"][lanes] = seeds
@@ -258,6 +269,18 @@ def concepts_played(schedule: Schedule, seeds: Array, split: str = "test") -> Ar
     clock = Clock(len(seeds), {}, schedule, split=split)
     clock.set_seeds(seeds)
     return clock.survey()
+
+
+def lane_seeds(seeds: ArrayLike, lanes: int) -> Array:
+    """The seeds of the luck of these lifetimes' lanes: ``seed * lanes + k``, wrapped at 2**63."""
+    first = np.asarray(seeds, np.int64)[:, None] * lanes
+    return ((first + np.arange(lanes)) & checks.LARGEST).ravel()
+
+
+def pinned_world(clocks: Iterable[Clock]) -> int | None:
+    """The one world that all these clocks were given, if there is one."""
+    world, *others = {clock.world for clock in clocks} or [None]
+    return world if isinstance(world, int) and not others else None
 
 
 def _world_named(code: int) -> int | str | None:

@@ -19,6 +19,7 @@ def check_agent(
     *,
     seeds: int = 4,
     instances: int | None = None,
+    lanes: int = 1,
     env_kwargs: Mapping[str, Any] | None = None,
     agent_kwargs: Mapping[str, Any] | None = None,
 ) -> None:
@@ -27,7 +28,7 @@ def check_agent(
     The agent plays ``instances`` instances, by default two phases, several times from the same
     snapshots, and once beside other worlds. A leak is found if it changes an action within them.
     """
-    config = EnvConfig(id, env_kwargs)
+    config = EnvConfig(id, env_kwargs, lanes=lanes)
     factory = AgentFactory(agent, config.id, agent_kwargs)
     count = config.terms.schedule.starts[:3][-1] if instances is None else instances
     checks.whole("instances", count, 1)

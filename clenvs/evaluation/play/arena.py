@@ -10,6 +10,7 @@ import numpy as np
 
 from clenvs.core.batches import ONE_LANE, Array, Batch, Info, plain, stack, stack_infos
 from clenvs.core.config.errors import ActionError, ConfigError
+from clenvs.core.env.clock import lane_seeds
 from clenvs.core.env.single import Env
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.wrappers.chain import remembering
@@ -19,11 +20,12 @@ ScoredStep = tuple[Batch, Array, Array, Array, Info, Array]
 
 
 class NativeArena:
-    """Drives the domain's batch directly."""
+    """Drives the domain's batch directly. Each seed is a lifetime, whose lanes are neighbours."""
 
     def __init__(self, config: EnvConfig, seeds: Array) -> None:
-        self._lanes = config.lanes(len(seeds))
-        self._lanes.clock.set_seeds(seeds)
+        self._width = config.terms.lanes
+        self._lanes = config.lanes(len(seeds) * self._width)
+        self.restart(seeds)
         self.observation_space = self._lanes.domain.observation_space
         self.action_space = self._lanes.domain.action_space
 
@@ -41,7 +43,7 @@ class NativeArena:
 
     def restart(self, seeds: Array) -> None:
         """Start other lifetimes, as many as before."""
-        self._lanes.clock.set_seeds(seeds)
+        self._lanes.clock.set_seeds(lane_seeds(seeds, self._width), np.repeat(seeds, self._width))
 
     def step(self, playing: Array, actions: Any) -> ScoredStep:
         lanes = self._lanes
@@ -95,13 +97,16 @@ class WrappedArena:
 
     def restart(self, seeds: Array) -> None:
         self.close()
-        self._envs, self._unused = [], dict(enumerate(seeds.tolist()))  # each seeds one reset
-        for seed in seeds:
+        width = self._config.terms.lanes
+        own = lane_seeds(seeds, width).tolist()
+        self._envs, self._unused = [], dict(enumerate(own))  # each seeds one reset
+        for lane, seed in enumerate(own):
             bare = Env(self._config.domain, **self._config.keywords)
             env: Any = _Scored(bare)
             for wrapper in self._config.wrappers:
                 env = wrapper(env)
-            bare.clock.set_seeds(seed)  # a probe may come before any seeded reset
+            # A probe may come before any seeded reset.
+            bare.clock.set_seeds(seed, seeds[lane // width] if width > 1 else None)
             self._envs.append(env)
 
     def step(self, playing: Array, actions: Any) -> ScoredStep:

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from clenvs.core.agent.adapters import authors
 from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.agent.logbook import Logbook
 from clenvs.core.agent.memory import size_in_bytes
 from clenvs.core.batches import Array
+from clenvs.evaluation.play import divergence
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.evaluation.play.memory_check import MemoryCheck
 from clenvs.evaluation.play.player import Player, Watcher
@@ -37,7 +40,8 @@ class ArmRun:
         self.schedule, self.stateful, self.worlds = config.terms.schedule, stateful, len(seeds)
         # Stateless instances don't depend on each other, so a slow agent plays several at once.
         wanted = 1 if stateful or blank else factory.cls.concurrency(**factory.keywords)
-        self._parallel = min(max(1, -(-wanted // self.worlds)), len(self.schedule))
+        self._lanes = self.worlds * config.terms.lanes
+        self._parallel = min(max(1, -(-wanted // self._lanes)), len(self.schedule))
         self._probes = probes if stateful else 0
         self._warmup = config.terms.window if config.prototype.probe_warmup else 0
         self.arm = Arm(np.full((self.worlds, len(self.schedule)), np.nan))
@@ -56,7 +60,13 @@ class ArmRun:
         self.player = Player(config, factory, np.tile(seeds, self._parallel))
         # Copies of a user's object start with its charges.
         self._charged: cost.Ledger = self.player.agent.spent() if factory.prototype else {}
-        self._steps = np.zeros(len(self.player.seeds), np.int64)
+        self._steps = np.zeros(self.player.size, np.int64)
+        self._authors = []
+        if stateful:
+            self._authors = authors(self.player.agent, np.arange(self._lanes) // self.player.width)
+        self._logbook = Logbook(self.worlds, self._authors)
+        #: By name and seed: the first instance in which a logged value was not finite.
+        self._diverged: dict[str, dict[int, int]] = {}
         self._blank = None if stateful else blank or self.player.snapshot()
         self._check = None
         if check and stateful:
@@ -73,8 +83,8 @@ class ArmRun:
 
     @property
     def instances(self) -> Array:
-        """The instance that each lane plays next. Lane i is in the world of ``player.seeds[i]``."""
-        return self.played + np.arange(len(self.player.seeds)) // self.worlds
+        """The instance that each lane of the player plays next."""
+        return self.played + np.arange(self.player.size) // self._lanes
 
     def advance(self, watch: Watcher | None = None) -> None:
         """Play the next instance, or the next round of probes."""
@@ -84,16 +94,18 @@ class ArmRun:
         if self._blank is not None:
             self.player.restore(self._blank)
         count = min(self._parallel, len(self.schedule) - self.played)
-        if self._check and self.played < self._check.instances:
-            rewards, steps = self._check.play(self.player, watch)
-        else:
-            rewards, steps = self.player.play(
-                self.played if self._parallel == 1 else self.instances,
-                remember=self.stateful,
-                lanes=None if count == self._parallel else np.arange(count * self.worlds),
-                watch=watch,
-            )
-        earned = rewards.reshape(-1, self.worlds)[:count].T
+        with self._logbook:
+            if self._check and self.played < self._check.instances:
+                rewards, steps = self._check.play(self.player, watch)
+            else:
+                rewards, steps = self.player.play(
+                    self.played if self._parallel == 1 else self.instances,
+                    remember=self.stateful,
+                    lanes=None if count == self._parallel else np.arange(count * self._lanes),
+                    watch=watch,
+                )
+        self._file_logs()
+        earned = self.player.by_world(rewards).reshape(-1, self.worlds)[:count].T
         self.arm.rewards[:, self.played : self.played + count] = earned
         self._steps += steps
         self.played += count
@@ -105,10 +117,14 @@ class ArmRun:
             last = self.player.snapshot()
             size = size_in_bytes(last[0])
             self.arm.costs["memory_bytes"] = np.full(self.worlds, size / self.worlds)
+            name = self.player.name
+            found = [divergence.of_logs(name, *each) for each in self._diverged.items()]
+            found += divergence.of_weights(name, self._authors, self.player.seeds)
             if self._check and (
                 finding := self._check.finding(self.player, last, self.arm.rewards)
             ):
-                self.arm.warnings = (finding,)
+                found.append(finding)
+            self.arm.warnings = tuple(found)
         return self.arm
 
     def checkpoint(self) -> dict[str, Any]:
@@ -116,32 +132,42 @@ class ArmRun:
         self._settle(self.arm.costs)
         memory = self.player.snapshot() if self.stateful else None
         self.player.seconds = 0.0  # a checkpoint is no part of the lifetime
-        place = {"played": self.played, "probed": self._probed}
+        place = {"played": self.played, "probed": self._probed, "diverged": self._diverged}
         return {"arm": self.arm, **place, "memory": memory, "check": self._check}
 
     def resume(self, checkpoint: dict[str, Any]) -> None:
         """Go on from a checkpoint of the same run."""
         self.arm, self.played = checkpoint["arm"], checkpoint["played"]
         self._probed, self._check = checkpoint["probed"], checkpoint.get("check")
+        self._diverged = checkpoint.get("diverged", {})
         if self.stateful:
             self.player.restore(checkpoint["memory"])
 
     def close(self) -> None:
         self.player.close()
 
+    def _file_logs(self) -> None:
+        """Book what was logged during the instance just played."""
+        for name, (worlds, means) in self._logbook.pop().items():
+            if name not in self.arm.logs:
+                self.arm.logs[name] = np.full(self.arm.rewards.shape, np.nan)
+            self.arm.logs[name][worlds, self.played] = means
+            for seed in self.player.seeds[worlds[~np.isfinite(means)]].tolist():
+                self._diverged.setdefault(name, {}).setdefault(seed, self.played)
+
     def _probe(self) -> None:
         assert self.arm.probes is not None
         self._settle(self.arm.costs)
         is_due = np.broadcast_to(self._rounds == self.played, self.arm.probes.shape[:2])
-        lanes, rounds = np.nonzero(is_due)
+        worlds, rounds = np.nonzero(is_due)
         rewards, self._steps = probe(
             self.player,
             self.schedule.concepts,
             self._probes,
             self._warmup,
-            lanes if len(lanes) < self.worlds else None,
+            self.player.lanes_of(worlds) if len(worlds) < self.worlds else None,
         )
-        self.arm.probes[lanes, rounds] = rewards[lanes]
+        self.arm.probes[worlds, rounds] = self.player.by_world(rewards)[worlds]
         self._settle(self.arm.probe_costs)
         self._probed += 1
 
@@ -151,9 +177,8 @@ class ArmRun:
         charged = {"tokens": none, "dollars": none, **self.player.agent.spent()}
         amounts = {name: total - self._charged.get(name, 0.0) for name, total in charged.items()}
         amounts.update(seconds=none + self.player.seconds / len(none), steps=self._steps)
-        cost.add(
-            ledger, {n: each.reshape(-1, self.worlds).sum(axis=0) for n, each in amounts.items()}
-        )
+        shape = self._parallel, self.worlds, self.player.width
+        cost.add(ledger, {n: each.reshape(shape).sum(axis=(0, 2)) for n, each in amounts.items()})
         self._charged, self._steps, self.player.seconds = charged, np.zeros_like(self._steps), 0.0
 
 

@@ -17,8 +17,9 @@ from clenvs.core.env.lanes import Lanes, common_keywords
 from clenvs.evaluation.stats.terms import Terms
 from clenvs.moved import Renamed
 
+#: The lanes held at once, unless the user, the domain or the agent says otherwise.
 DEFAULT_CHUNK = 1024
-MAX_WORLDS = 10**7
+MAX_WORLDS, MAX_LANES = 10**7, 2**20
 
 
 class EnvConfig(Renamed):
@@ -32,6 +33,7 @@ class EnvConfig(Renamed):
         id: str,
         env_kwargs: Mapping[str, Any] | None = None,
         wrappers: Sequence[Callable[[Any], Any]] | None = None,
+        lanes: int = 1,
     ) -> None:
         self.id = registry.resolve_id(id)
         if not isinstance(env_kwargs, Mapping | None):
@@ -43,9 +45,9 @@ class EnvConfig(Renamed):
         if not all(map(callable, self.wrappers)):
             raise ConfigError("each wrapper must be a function or class that takes an environment")
 
-        lanes = self.lanes(1)
-        with closing(lanes.domain) as self.prototype:
-            clock = lanes.clock
+        width, batch = checks.whole("lanes", lanes, 1, MAX_LANES), self.lanes(1)
+        with closing(batch.domain) as self.prototype:
+            clock = batch.clock
             self.terms = Terms(
                 self.id,
                 self.prototype.revision,
@@ -54,11 +56,12 @@ class EnvConfig(Renamed):
                 clock.world,
                 clock.split,
                 clock.reveal,
-                lanes.recipe[1],
+                batch.recipe[1],
                 self.prototype.window,
                 self.prototype.ranked_by,
                 clock.timing == "random",
                 salt.digest(clock.salt),
+                width,
             )
         # A schedule file is read once, so that an edit to it can't reach the later arms.
         self.keywords.update(schedule=clock.schedule, stretch=1)
@@ -73,11 +76,14 @@ class EnvConfig(Renamed):
 
     def concepts(self, seeds: Array) -> Array | None:
         """The concept of each of their instances. None if the terms tell it."""
+        if self.terms.lanes > 1:  # in a blend, each lane draws its own
+            phases = self._clock(seeds).phases
+            return np.array([own[:, 0].repeat(own[:, 1]) for own in phases], np.int32)
         return None if self.terms.tell_concepts else self._clock(seeds).survey()
 
     def bare(self) -> "EnvConfig":
         """The same without wrappers, in which the baselines play."""
-        return EnvConfig(self.id, self.keywords) if self.wrappers else self
+        return EnvConfig(self.id, self.keywords, None, self.terms.lanes) if self.wrappers else self
 
     def baseline(self, name: str) -> AgentFactory | None:
         """A reference agent, if the id has it."""
@@ -87,8 +93,20 @@ class EnvConfig(Renamed):
         self, seeds: Array, agent: AgentFactory, batch_size: int | None = None
     ) -> list[Array]:
         """The seeds in even chunks, within the user's, the domain's and the agent's caps."""
-        caps = [cap for cap in (batch_size, self.prototype.max_worlds, agent.max_worlds) if cap]
-        return np.array_split(seeds, -(-len(seeds) // min(caps, default=DEFAULT_CHUNK)))
+        caps = [cap for cap in (batch_size, *self.caps(agent)) if cap]
+        if not caps or (batch_size is None and self.terms.lanes > 1):
+            caps.append(self.worlds_within(DEFAULT_CHUNK))
+        return np.array_split(seeds, -(-len(seeds) // min(caps)))
+
+    def caps(self, agent: AgentFactory) -> list[int]:
+        """The most worlds that the domain and the agent will hold at once, where they say."""
+        of_lanes = [self.prototype.max_worlds, None if agent.shared else agent.max_worlds]
+        caps = [self.worlds_within(cap) for cap in of_lanes if cap]
+        return [*caps, agent.max_worlds] if agent.shared and agent.max_worlds else caps
+
+    def worlds_within(self, lanes: int) -> int:
+        """How many worlds fill this many lanes. A world is never split."""
+        return max(1, lanes // self.terms.lanes)
 
     def _clock(self, seeds: Array) -> Clock:
         clock = Clock(len(seeds), {}, **common_keywords(self.domain, self.keywords))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core.agent.adapters import LiftedAgent, SingleAgent
+from clenvs.core.agent.adapters import Ensemble, SingleAgent
 from clenvs.core.agent.base import BatchAgent
 
 #: By a name that holds in another process too. A lane's own generator has the lane in its name.
@@ -34,7 +34,7 @@ def is_generator(value: Any) -> bool:
 
 
 def _outside(batch: BatchAgent) -> dict[tuple[int | None, str], _Access]:
-    agents: list[Any] = batch.members if isinstance(batch, LiftedAgent) else [batch]
+    agents: list[Any] = batch.members if isinstance(batch, Ensemble) else [batch]
     agents = [each.batch if isinstance(each, SingleAgent) else each for each in agents]
     found: dict[tuple[int | None, str], _Access | None] = {
         (None, "random"): (random.getstate, random.setstate),

@@ -12,9 +12,10 @@ import numpy as np
 from clenvs.core.agent.base import Step
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array, take
-from clenvs.core.config.errors import MemoryWarning
+from clenvs.core.config.errors import DivergenceWarning, MemoryWarning
 from clenvs.core.config.loading import is_ours
 from clenvs.evaluation.play import generators
+from clenvs.evaluation.play.divergence import DIVERGED
 from clenvs.evaluation.play.player import Player, Watcher
 from clenvs.evaluation.play.replay import Recording, State
 from clenvs.evaluation.play.sharing import shared_early, shared_late
@@ -122,7 +123,8 @@ class MemoryCheck:
 def warn_of(findings: Iterable[str]) -> None:
     """Warn at the line that called the caller."""
     for text in findings:
-        warnings.warn(f"these figures may be wrong: {text}", MemoryWarning, stacklevel=3)
+        category = DivergenceWarning if DIVERGED in text else MemoryWarning
+        warnings.warn(f"these figures may be wrong: {text}", category, stacklevel=3)
 
 
 def _text(player: Player) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core.agent.adapters import LiftedAgent
+from clenvs.core.agent.adapters import Ensemble
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import FEEDBACK_KEYS, Array, gather, stack
@@ -19,12 +19,14 @@ Watcher = Callable[[Step, Array], None]
 
 
 class Player:
-    """An agent and the worlds that it plays in, one lane for each seed."""
+    """An agent and the worlds that it plays in: one for each seed, with ``width`` lanes each."""
 
     agent: BatchAgent
 
     def __init__(self, config: EnvConfig, factory: AgentFactory, seeds: Array) -> None:
         self.name, self.seeds = factory.name, seeds
+        self.width = config.terms.lanes
+        self.size = len(seeds) * self.width
         self._shares_clients = factory.shares_clients
         self.arena = (WrappedArena if config.wrappers else NativeArena)(config, seeds)
         #: Spent in the agent. The environment's time depends on what it has cached, so is left out.
@@ -33,7 +35,8 @@ class Player:
         self._concept: int | None = None
         try:
             spaces = self.arena.observation_space, self.arena.action_space
-            self.agent = self._ask(None, factory.build, *spaces, seeds, config.prototype.settings())
+            settings = config.prototype.settings()
+            self.agent = self._ask(None, factory.build, *spaces, seeds, settings, self.width)
         except BaseException:
             self.arena.close()
             raise
@@ -59,9 +62,9 @@ class Player:
         agent.rekey(instance if concept is None else -2 - (concept << 32) - instance)
         if agent.privileged:
             self._ask(None, agent.tell, arena.parameters())
-        lanes = np.arange(len(self.seeds)) if lanes is None else lanes
+        lanes = np.arange(self.size) if lanes is None else lanes
 
-        totals, steps = np.zeros(len(self.seeds)), np.zeros(len(self.seeds), np.int64)
+        totals, steps = np.zeros(self.size), np.zeros(self.size, np.int64)
         while True:
             actions = self._ask(lanes, agent.act, observations, info, lanes)
             try:
@@ -93,6 +96,16 @@ class Player:
                     self._ask(lanes, agent.learn, Step(*(gather(f, going) for f in step)), lanes)
                 info = gather({k: v for k, v in info.items() if k not in FEEDBACK_KEYS}, going)
 
+    def lanes_of(self, worlds: Array) -> Array:
+        """The lanes of the worlds at these places in ``seeds``."""
+        return np.ravel(worlds[:, None] * self.width + np.arange(self.width))
+
+    def by_world(self, values: Array) -> Array:
+        """The mean over each world's lanes, of values that have a row a lane."""
+        if self.width == 1:
+            return values
+        return np.asarray(values.reshape(-1, self.width, *values.shape[1:]).mean(axis=1))
+
     def snapshot(self, lanes: Array | None = None) -> tuple[Any, Any]:
         """The memory of the agent, and of any wrappers.
 
@@ -100,12 +113,12 @@ class Player:
         playing some of its lanes may change what all share, such as a count of steps.
         """
         agent = self.agent
-        some = [lanes] if isinstance(agent, LiftedAgent) else []
+        some = [lanes] if isinstance(agent, Ensemble) else []
         return self._ask(None, agent.snapshot, *some), self._ask(None, self.arena.snapshot)
 
     def restore(self, state: tuple[Any, Any], lanes: Array | None = None) -> None:
         """Go back to a snapshot, which was taken with the same ``lanes``."""
-        some = [lanes] if isinstance(self.agent, LiftedAgent) else []
+        some = [lanes] if isinstance(self.agent, Ensemble) else []
         self._ask(None, self.agent.restore, state[0], *some)
         self.arena.restore(state[1])
 
@@ -123,21 +136,21 @@ class Player:
             raise
         except Exception as error:
             agent = getattr(self, "agent", None)
-            if isinstance(agent, LiftedAgent):
+            if isinstance(agent, Ensemble):
                 lanes = np.array([agent.lane])
-            where = self._place(np.arange(len(self.seeds)) if lanes is None else lanes)
+            where = self._place(np.arange(self.size) if lanes is None else lanes)
             raise AgentError(f"{self.name} raised {error!r} in {where}") from error
         finally:
             self.seconds += working_time() - start
 
     def _place(self, lanes: Array) -> str:
-        seeds = np.unique(self.seeds[lanes])
+        seeds = np.unique(self.seeds[lanes // self.width])
         worlds = f"world {seeds[0]}"
         if len(seeds) > 1:
             worlds = f"a batch of worlds from {seeds[0]} to {seeds[-1]}"
         if self._instance is None:
             return f"{worlds}, before the first instance"
-        instance = np.full(len(self.seeds), self._instance)[lanes[0]]
+        instance = np.full(self.size, self._instance)[lanes[0]]
         if self._concept is None:
             return f"{worlds}, instance {instance}"
         return f"{worlds}, probe instance {instance} of concept {self._concept}"

@@ -10,14 +10,14 @@ from clenvs.evaluation.play.player import Player
 def probe(
     player: Player, concepts: list[int], count: int, warmup: int, lanes: Array | None = None
 ) -> tuple[Array, Array]:
-    """Mean reward on ``count`` held-out instances, worlds by concepts, and the steps taken.
+    """Mean reward on ``count`` held-out instances, lanes by concepts, and the steps taken.
 
     For each concept the agent first learns from ``warmup`` unscored instances. Nothing is carried
     from one scored instance to the next, and the agent ends as it began. With ``lanes``, only
     those play, and the others have 0.
     """
-    rewards = np.zeros((len(player.seeds), len(concepts)))
-    steps = np.zeros(len(player.seeds), np.int64)
+    rewards = np.zeros((player.size, len(concepts)))
+    steps = np.zeros(player.size, np.int64)
     before = player.snapshot(lanes)
     with player.arena.aside(lanes):
         for column, concept in enumerate(concepts):

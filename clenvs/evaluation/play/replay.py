@@ -107,20 +107,21 @@ class Recording:
         player.restore(self.blank)
 
     def first_difference(
-        self, player: Player, instances: range, first_lane: bool = False
+        self, player: Player, instances: range, first_world: bool = False
     ) -> int | None:
         """The first of these instances that the agent now plays otherwise, if there is one."""
-        rows = slice(1 if first_lane else None)
+        lanes = player.width if first_world else player.size
         for instance in instances:
             moves: list[_Move] = []
             generators.rewind(player.agent, self.generators[instance])
             _play(player, instance, moves)
             for then, now in zip(self.instances[instance], moves, strict=False):
-                if first_lane and (then.lanes[0] or now.lanes[0]):
+                actions = [move.actions[move.lanes < lanes] for move in (then, now)]
+                if not all(map(len, actions)):
                     break
-                if not first_lane and then.seen != now.seen:
+                if not first_world and then.seen != now.seen:
                     raise IncomparableError
-                if not self._alike(then.actions[rows], now.actions[rows]):
+                if not self._alike(*actions):
                     return instance
         return None
 

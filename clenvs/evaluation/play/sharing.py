@@ -16,7 +16,7 @@ LATE_SHARE = 0.25
 
 _SHARED = (
     "{agent} played instance {instance} of a world differently beside other worlds: its lifetimes "
-    "share {parts}, so they are not independent. Give each lane a memory of its own and draw from "
+    "share {parts}, so they are not independent. Give each world a memory of its own and draw from "
     "self.rng, or set max_worlds = 1"
 )
 
@@ -26,7 +26,7 @@ def shared_early(player: Player, recording: Recording, learned: State) -> str | 
 
     def first_difference() -> int | None:
         recording.restart(player, _copies_of_first(player))
-        return recording.first_difference(player, range(len(recording.instances)), first_lane=True)
+        return recording.first_difference(player, range(len(recording.instances)), first_world=True)
 
     return _finding(player, recording, learned, recording.generators[-1], first_difference)
 
@@ -50,7 +50,7 @@ def shared_late(
     def differs(seeds: Array, instances: int) -> int | None:
         recording.restart(player, seeds)
         generators.rewind(player.agent, recording.generators[0])
-        earned = (player.play(instance)[0][0] for instance in range(instances))
+        earned = (player.by_world(player.play(instance)[0])[0] for instance in range(instances))
         alike = (
             np.isclose(now, then, 1e-3, 1e-4) for now, then in zip(earned, rewards[0], strict=False)
         )
@@ -101,7 +101,12 @@ def _is_acted_on(player: Player, recording: Recording, state: State, parts: list
 
 
 def _without_lanes(player: Player, recording: Recording, state: State) -> dict[str, Any]:
-    return dict(memory.without_lanes(state[0], recording.blank[0], len(player.seeds), "self"))
+    """The parts that have changed, and have an axis neither for the worlds nor for the lanes."""
+    first, *others = (
+        dict(memory.without_lanes(state[0], recording.blank[0], size, "self"))
+        for size in {len(player.seeds), player.size}
+    )
+    return {path: part for path, part in first.items() if all(path in each for each in others)}
 
 
 def _tables(parts: dict[str, Any]) -> list[str]:

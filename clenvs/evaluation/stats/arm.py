@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +21,13 @@ class Arm:
     costs: cost.Ledger = field(default_factory=dict)
     probe_costs: cost.Ledger = field(default_factory=dict)
     #: What the terms don't tell. Under random timing, worlds by phases by the fields of ``Phase``;
-    #: then, and with a salt, each instance's concept.
+    #: then, and with a salt or lanes, each instance's concept.
     phases: Array | None = None
     concepts: Array | None = None
     #: Why the agent's figures may be wrong.
     warnings: tuple[str, ...] = ()
+    #: By name, worlds by instances: the mean of what the agent logged, and NaN for nothing.
+    logs: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
     def join(cls, arms: Sequence["Arm"]) -> "Arm":
@@ -39,6 +42,12 @@ class Arm:
             _joined([arm.phases for arm in arms]),
             _joined([arm.concepts for arm in arms]),
             tuple(dict.fromkeys(text for arm in arms for text in arm.warnings)),
+            {
+                name: np.concatenate(
+                    [arm.logs.get(name, np.full(arm.rewards.shape, np.nan)) for arm in arms]
+                )
+                for name in dict.fromkeys(name for arm in arms for name in arm.logs)
+            },
         )
 
     def take(self, rows: Array) -> "Arm":
@@ -48,7 +57,11 @@ class Arm:
             for each in (self.probes, self.phases, self.concepts)
         )
         costs = take(self.costs, rows), take(self.probe_costs, rows)
-        return Arm(self.rewards[rows], probes, *costs, phases, concepts, self.warnings)
+        logs = take(self.logs, rows)
+        return Arm(self.rewards[rows], probes, *costs, phases, concepts, self.warnings, logs)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"logs": {}, **state})  # release 0.1.0 had none
 
 
 def _joined(parts: list[Array | None]) -> Array | None:

@@ -41,7 +41,7 @@ class Result:
     terms: Terms
     agent: str
     seeds: Array
-    #: Rewards, worlds by instances.
+    #: Rewards, worlds by instances. With several lanes, their mean.
     stateful: Array
     stateless: Array
     oracle: Array | None = None
@@ -60,8 +60,10 @@ class Result:
     #: What the terms don't tell, as in ``Arm``. ``schedules`` and ``concepts`` read them.
     drawn_phases: Array | None = None
     drawn_concepts: Array | None = None
-    #: Why the figures may be wrong: what the check of the agent's memory found.
+    #: Why the figures may be wrong: memory that the wipe missed, or a learner that diverged.
     warnings: tuple[str, ...] = ()
+    #: What the stateful arm logged, by name: worlds by instances, with NaN for nothing.
+    logs: dict[str, Array] = field(default_factory=dict)
 
     normalized_reward = _Figure()
     normalized_gain = _Figure()
@@ -88,7 +90,7 @@ class Result:
             costing.add(totals, ledger)
         if stateful.probes is not None:
             more.update(retention=stateful.probes[:, 1:], untrained=stateful.probes[:, 0])
-        more.update(costs=stateful.costs, total_costs=totals)
+        more.update(costs=stateful.costs, total_costs=totals, logs=stateful.logs)
         more.update(drawn_phases=stateful.phases, drawn_concepts=stateful.concepts)
         more.setdefault("warnings", stateful.warnings)
         return cls(terms, agent, seeds, stateful.rewards, stateless.rewards, **more)
@@ -108,6 +110,10 @@ class Result:
     @property
     def reveal(self) -> str:
         return self.terms.reveal
+
+    @property
+    def lanes(self) -> int:
+        return self.terms.lanes
 
     @property
     def timing(self) -> str:
@@ -130,7 +136,10 @@ class Result:
 
     @cached_property
     def concepts(self) -> Array:
-        """The concept of each instance, worlds by instances."""
+        """The concept of each instance, worlds by instances.
+
+        In a blend each lane draws its own, so with several lanes it is the phase's.
+        """
         if self.drawn_concepts is not None:
             return self.drawn_concepts
         return concepts_played(self.schedule, self.seeds, self.terms.split)
@@ -178,6 +187,7 @@ class Result:
             "privileged": self.privileged,
             "warnings": list(self.warnings),
             "worlds": len(self.seeds),
+            "lanes": self.lanes,
             "timing": self.timing,
             "salt_digest": self.terms.salt_digest,
             **self.terms.to_dict(),
@@ -193,7 +203,7 @@ class Result:
         return figure
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"baseline_revisions": {}, **state})  # release 0.1.0 had none
+        vars(self).update({"baseline_revisions": {}, "logs": {}, **state})  # release 0.1.0 had none
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={each}" for name, each in self.figures.items() if each)

@@ -26,14 +26,18 @@ class Terms:
     #: Whether each world drew its own order and lengths of the schedule's phases.
     random_timing: bool = False
     salt_digest: str | None = None
+    #: The lanes that fed each world's learner.
+    lanes: int = 1
 
     def to_dict(self) -> dict[str, Any]:
-        """The terms as plain data. Fixed timing and no salt go without saying."""
+        """The terms as plain data. Fixed timing, no salt and one lane go without saying."""
         data = {**vars(self), "schedule": self.schedule.name, "phases": self.schedule.to_list()}
         if data.pop("random_timing", False):
             data["timing"] = "random"
         if self.salt_digest is None:
             data.pop("salt_digest", None)
+        if self.lanes == 1:
+            data.pop("lanes", None)
         return data
 
     @classmethod
@@ -47,16 +51,17 @@ class Terms:
     @property
     def tell_concepts(self) -> bool:
         """Whether each instance's concept follows from the schedule, the split and the seed."""
-        return not self.random_timing and self.salt_digest is None
+        return not self.random_timing and self.salt_digest is None and self.lanes == 1
 
     @property
     def timing(self) -> str:
-        """The keywords that every id takes, in words."""
+        """The lanes, and the keywords that every id takes, in words."""
         notes = [
             f"schedule {self.schedule.name}",
             f"stretch {self.stretch:g}",
             f"reveal {self.reveal}",
         ]
+        notes += [f"{self.lanes} lanes"] * (self.lanes > 1)
         notes += ["random timing"] * self.random_timing
         notes += [] if self.world is None else [f"world {self.world}"]
         notes += [] if self.salt_digest is None else [f"salt digest {self.salt_digest}"]

@@ -94,7 +94,8 @@ def make_boards(results: Results) -> list[Board]:
     for board in domains:
         if (terms := board.terms) and board.ranked_by == "normalized_reward":
             key = terms.schedule.name, terms.stretch, terms.reveal, terms.world, terms.split
-            groups.setdefault((*key, terms.random_timing, terms.salt_digest), []).append(board)
+            more = terms.random_timing, terms.salt_digest, terms.lanes
+            groups.setdefault((*key, *more), []).append(board)
     return [*(_overall(group) for group in groups.values() if len(group) > 1), *domains]
 
 

@@ -1,0 +1,74 @@
+"""Where the values that agents log go, while an evaluation listens."""
+
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from clenvs.core.batches import Array
+from clenvs.core.config.errors import ConfigError
+
+_OPEN: list["Logbook"] = []
+
+
+class Logbook:
+    """Averages, world by world, what some agents log within a ``with`` block.
+
+    The agents hold no reference to it, so no snapshot, copy or pickle can take it along.
+    """
+
+    def __init__(self, worlds: int, authors: list[tuple[Any, Array]]) -> None:
+        """``authors`` has each agent, with the world of each learner that it holds."""
+        self._worlds, self._authors = worlds, {id(each[0]): each for each in authors}
+        self._totals: dict[str, Array] = {}  # sums and counts, by worlds
+
+    def __enter__(self) -> None:
+        _OPEN.append(self)
+
+    def __exit__(self, *error: object) -> None:
+        _OPEN.remove(self)
+
+    def pop(self) -> dict[str, tuple[Array, Array]]:
+        """By name: the worlds that have logged it since the last call, and their means."""
+        means = {}
+        for name, (sums, counts) in self._totals.items():
+            (worlds,) = counts.nonzero()
+            means[name] = worlds, sums[worlds] / counts[worlds]
+        self._totals = {}
+        return means
+
+    def _add(self, agent: Any, rows: Any, values: Mapping[str, Any]) -> None:
+        if id(agent) not in self._authors:
+            return
+        author, worlds = type(agent).__name__, self._authors[id(agent)][1]
+        if rows is not None:
+            try:
+                worlds = worlds[_plain(rows)].reshape(-1)
+            except IndexError:
+                raise ConfigError(
+                    f"{author} logged for the rows {reprlib.repr(_plain(rows))}, and holds "
+                    f"{len(worlds)} learner(s)"
+                ) from None
+        for name, value in values.items():
+            numbers = np.asarray(_plain(value))
+            if numbers.dtype.kind not in "biuf" or numbers.shape not in ((), worlds.shape):
+                raise ConfigError(
+                    f"{author} logged {name}={reprlib.repr(_plain(value))}: give one number, or "
+                    f"one for each of its {len(worlds)} learner(s)"
+                )
+            sums, counts = self._totals.setdefault(name, np.zeros((2, self._worlds)))
+            with np.errstate(invalid="ignore", over="ignore"):
+                np.add.at(sums, worlds, numbers)
+            np.add.at(counts, worlds, 1)
+
+
+def write(agent: Any, rows: Any, values: Mapping[str, Any]) -> None:
+    """Hand an agent's values to whoever listens to it."""
+    for book in tuple(_OPEN):
+        book._add(agent, rows, values)
+
+
+def _plain(value: Any) -> Any:
+    """``tolist`` reads a tensor on any device, and one that has a gradient."""
+    return value.tolist() if hasattr(value, "tolist") else value
