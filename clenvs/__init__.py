@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from clenvs.evaluation.certificates.examiner import examine as examine
     from clenvs.evaluation.evaluate import evaluate as evaluate
     from clenvs.evaluation.evaluate import score as score
+    from clenvs.evaluation.histories.write import histories as histories
     from clenvs.evaluation.stats.comparison import compare as compare
     from clenvs.evaluation.stats.intervals import Estimate as Estimate
     from clenvs.evaluation.stats.result import Result as Result
@@ -42,6 +43,7 @@ _HOMES = {
     "check_agent": "evaluation.audit.agent_check",
     "evaluate": "evaluation.evaluate",
     "score": "evaluation.evaluate",
+    "histories": "evaluation.histories.write",
     "Estimate": "evaluation.stats.intervals",
     "Result": "evaluation.stats.result",
     "compare": "evaluation.stats.comparison",

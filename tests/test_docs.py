@@ -27,6 +27,7 @@ OUTCOMES = {
     "environments": lambda v: v.info["instance"] == 1,
     "fair-figures": lambda v: v.result.recall.mean > 0 and v.salt not in str(v.result.to_dict()),
     "games": lambda v: v.result.gain.mean == v.result.forgetting.mean == 0,
+    "histories": lambda v: len(v.rewards) == 600 and len(v.labels) == len(v.episode) > 600,
     "language-models": lambda v: v.result.gain.mean != 0 and v.result.cost.counts["calls"] > 120,
     "learners": lambda v: v.result.reward.mean > v.result.stateless_reward.high,
     "methods": lambda v: v.found.accuracy.mean > 0.1,  # twice chance, among 20 classes

@@ -22,6 +22,7 @@ COMMANDS = {
     "play": ("play", "play in the terminal"),
     "audit": ("audit", "test whether an environment can measure continual learning"),
     "carg": ("carg", "measure what a retention guarantee costs, on an image stream"),
+    "histories": ("histories", "write whole lifetimes as a Minari data set, for in-context RL"),
     "suite": ("suite", "run many agents on many environments, resumably"),
     "report": ("report", "print a store's leaderboard and write its report"),
 }

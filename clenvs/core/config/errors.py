@@ -60,6 +60,8 @@ EXTRAS = {
     "ray": "ray",
     "ale_py": "atari",
     "cv2": "atari",
+    "minari": "minari",
+    "h5py": "minari",
 }
 
 

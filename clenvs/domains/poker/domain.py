@@ -100,6 +100,10 @@ class Poker(CompiledDomain):
         """Each lane's ``world.OPPONENT``."""
         return self.states["opponent"]
 
+    def make_legal(self, lanes: Array, actions: Array) -> bool:
+        actions[:] = rules.NEAREST[self.hands["legal"][lanes], actions]
+        return True
+
     def step(self, lanes: Array, actions: Array) -> tuple[Array, Array]:
         rewards, done = super().step(lanes, actions)
         if self.finished is not None:
