@@ -111,6 +111,8 @@ def _games() -> None:
 
 def _rl_policies() -> None:
     for name, entry, summary in [
+        ("batch-ppo", "batched.ppo:BatchPPO", "PPO on many lanes a world, with any remedies"),
+        ("pqn", "batched.pqn:PQN", "Q(lambda) on many lanes a world, with any remedies"),
         ("ppo", "sb3.ppo:PPO", "PPO that trains throughout the lifetime"),
         ("ppo-ewc", "sb3.ewc:PPOEWC", "ppo, with elastic weight consolidation"),
         ("ppo-replay", "sb3.replay:PPOReplay", "ppo, cloning a sample of its past choices"),

@@ -14,6 +14,9 @@ from typing import Any
 MOVED = {
     # Modules and packages.
     "agents.devices": "agents.neural.devices",
+    "agents.online.heads": "agents.neural.heads",
+    "agents.online.inputs": "agents.neural.inputs",
+    "agents.online.networks": "agents.neural.networks",
     "agents.remedies": "agents.neural.remedies",
     "agents.rl.dense": "agents.rl.sb3.dense",
     "agents.rl.dqn": "agents.rl.sb3.dqn",
@@ -28,7 +31,7 @@ MOVED = {
     "agents.rl.replay": "agents.rl.sb3.replay",
     "agents.rl.sb3_agent": "agents.rl.sb3.agent",
     "agents.rl.seeding": "agents.rl.sb3.seeding",
-    "agents.rl.sharing": "agents.rl.sb3.sharing",
+    "agents.rl.sharing": "agents.neural.sharing",
     "agents.structure": "agents.neural.structure",
     "agents.weight_files": "agents.neural.weight_files",
     "core.account": "core.agent.account",
@@ -78,6 +81,13 @@ MOVED = {
     "evaluation.sb3": "callbacks.sb3",
     "evaluation.setting": "evaluation.play.env_config",
     # Names that were renamed, or that did not go where their module went.
+    "agents.online.networks:Gains": "agents.neural.optimisers:Gains",
+    "agents.online.networks:POWER_SPAN": "agents.neural.optimisers:POWER_SPAN",
+    "agents.online.networks:TINY": "agents.neural.optimisers:TINY",
+    "agents.online.networks:descend": "agents.neural.optimisers:descend",
+    "agents.online.networks:gains": "agents.neural.optimisers:gains",
+    "agents.online.networks:move_context": "agents.neural.optimisers:move_context",
+    "agents.online.networks:spread": "agents.neural.optimisers:spread",
     "core.agent:Agent": "core.agent.base:Agent",
     "core.agent:BatchAgent": "core.agent.base:BatchAgent",
     "core.agent:Step": "core.agent.base:Step",

@@ -1,1 +1,1 @@
-"""The parts that learners are made of."""
+"""The parts that learners are made of: a network for each world, all in one batched product."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,18 @@ import torch
 from gymnasium import Space
 from torch import Tensor
 
+from clenvs.agents.neural import networks, optimisers
 from clenvs.agents.neural.devices import choose_device, send
-from clenvs.agents.online import networks
+from clenvs.agents.neural.heads import Reals, head_for
+from clenvs.agents.neural.inputs import Inputs
+from clenvs.agents.neural.layout import hidden_sizes
+from clenvs.agents.neural.networks import GUESS_WEIGHT, Activations, Networks, each, is_common
+from clenvs.agents.neural.remedies.base import Remedies
+from clenvs.agents.neural.sharing import SharedNetworks, gathered
 from clenvs.agents.online.base import RATES, BaseModel, find_base
-from clenvs.agents.online.heads import Reals, head_for
-from clenvs.agents.online.inputs import Inputs
-from clenvs.agents.online.networks import Networks, each, is_common
+from clenvs.agents.online.monitor import Monitor
 from clenvs.agents.online.rollout import Rates, Rollout
+from clenvs.agents.online.update import OnlineUpdate
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks
@@ -23,8 +29,6 @@ from clenvs.core.config.errors import ConfigError
 from clenvs.core.kernels.lane_random import LaneRandom
 
 DEFAULT_HIDDEN = (64,)
-#: The first guess at the inputs' moments counts as this many observations.
-GUESS_WEIGHT = 10
 
 
 class Online(BatchAgent):
@@ -95,9 +99,18 @@ class Online(BatchAgent):
         )
         self.networks = self._start(base)
         self.rollout = Rollout(self.size, self.inputs.width, self.head.width, base)
-        #: Whether a snapshot, or another world, has the same tensors. They are copied on writing.
-        self._shared = True
         self._chance = LaneRandom(self.seeds)
+        self._remedies, self._monitor = Remedies(), Monitor(self.size, self.inputs.width)
+        self._due = np.arange(0)  # the lanes of the update that is being made
+
+    @property
+    def networks(self) -> Networks:
+        """Every world's network, with the state of its optimiser and its remedies."""
+        return self._networks.value
+
+    @networks.setter
+    def networks(self, value: Networks) -> None:
+        self._networks = SharedNetworks(value)
 
     def act(self, observations: Batch, info: Info, lanes: Array) -> Array:
         rollout, arrays = self.rollout, {"now": self.inputs(observations)[:, None]}
@@ -130,6 +143,9 @@ class Online(BatchAgent):
             now = now.expand(-1, 2, -1)
         outputs = networks.forward(playing, now)[-1].cpu().numpy()
         outputs = outputs if is_few else outputs[lanes]
+        if not np.isfinite(outputs).all():
+            BatchAgent.log(self, lanes[~np.isfinite(outputs).all((1, 2))], loss=np.nan)
+            outputs = np.nan_to_num(outputs, posinf=0, neginf=0)
 
         legal = self.head.legal(info.get("action_mask"))
         rollout.legal[lanes], rollout.value[lanes] = legal, outputs[:, 0, -1]
@@ -157,18 +173,16 @@ class Online(BatchAgent):
         )
 
     def snapshot(self) -> tuple[Networks, Rollout]:
-        self._shared = True
-        return self.networks, self.rollout.copy()
+        return self._networks.share(), self.rollout.copy()
 
     def restore(self, state: tuple[Networks, Rollout], lanes: Array | None = None) -> None:
         saved = each(state[0], lambda tensor: tensor.to(self.device))
         lanes = np.arange(self.size)[slice(None) if lanes is None else lanes]
         if len(lanes) == self.size:
-            self.networks, self.rollout, self._shared = saved, state[1].copy(), True
+            self.networks, self.rollout = saved, state[1].copy()
         elif len(lanes):
             index = torch.as_tensor(lanes, device=self.device)
-            self._own()
-            self._scatter(_gathered(saved, index), index)
+            self._networks.put(gathered(saved, index), index)
             self.rollout.restore(state[1], lanes)
 
     def prepare(self, lanes: Array, lessons: dict[str, Array]) -> dict[str, Array]:
@@ -180,11 +194,13 @@ class Online(BatchAgent):
 
     def update(self, nets: Networks, lessons: dict[str, Tensor]) -> None:
         """On the device, one step of each of ``nets`` in place, from what ``prepare`` gave."""
+        if self._remedies.has("before_update"):
+            self._remedies.run("before_update", self._shown(nets, lessons))
         flow = networks.forward(nets, lessons["inputs"])
         errors = networks.backward(nets, flow, self.errors(flow[-1], lessons))
-        gains = networks.gains(nets, errors, self.hidden_lr)
-        networks.move_context(nets, errors[0], self.context_lr)
-        networks.descend(nets, flow, errors, gains)
+        gains = optimisers.gains(nets, errors, self.hidden_lr)
+        optimisers.move_context(nets, errors[0], self.context_lr)
+        optimisers.descend(nets, flow, errors, gains)
         self.remedy(nets, lessons, flow, gains)
         if "shares" in lessons:
             shares = lessons["shares"]
@@ -198,9 +214,13 @@ class Online(BatchAgent):
         return torch.cat([self.head.errors(*acting), value], 2)
 
     def remedy(
-        self, nets: Networks, lessons: dict[str, Tensor], flow: list[Tensor], gains: networks.Gains
+        self, nets: Networks, lessons: dict[str, Tensor], flow: Activations, gains: optimisers.Gains
     ) -> None:
         """What a remedy does after the step, with the activations that led to it."""
+        if self._remedies.has("after_update"):
+            update = self._shown(nets, lessons)
+            update.activations, update.gains = flow, gains
+            self._remedies.run("after_update", update)
 
     def chance(self, lanes: Array) -> LaneRandom:
         """Randomness for an update. It is apart from ``rng``, so that both arms explore alike."""
@@ -238,28 +258,22 @@ class Online(BatchAgent):
         due = np.sort(self.rollout.due(lanes, self.rates.horizon))
         if not len(due):
             return {}
-        return self.prepare(due, self.rollout.take(due, self.rates)) | {"due": due}
+        self._due, lessons = due, self.rollout.take(due, self.rates)
+        steps = lessons["present"].sum((1, 2))
+        self._monitor.note(due, self.rollout.updates[due], lessons["inputs"], steps)
+        return self.prepare(due, lessons) | {"due": due}
 
     def _train(self, sent: dict[str, Tensor]) -> None:
-        self._own()
-        if len(sent["due"]) == self.size:
-            self.update(self.networks, sent)
-        else:
-            index = sent["due"].long()
-            some = _gathered(self.networks, index)
-            self.update(some, sent)
-            self._scatter(some, index)
+        is_all = len(self._due) == self.size
+        with self._networks.changing(None if is_all else sent["due"].long()) as nets:
+            lanes, values = self._monitor.log(self._shown(nets, sent))
+            if values:
+                BatchAgent.log(self, lanes, **values)
+            self.update(nets, sent)
 
-    def _own(self) -> None:
-        if self._shared:
-            layout = torch.contiguous_format
-            self.networks = each(self.networks, lambda tensor: tensor.clone(memory_format=layout))
-            self._shared = False
-
-    def _scatter(self, some: Networks, index: Tensor) -> None:
-        for name, tensors in self.networks.items():
-            for tensor, rows in zip(tensors, some[name], strict=True):
-                tensor.index_copy_(0, index, rows)
+    def _shown(self, nets: Networks, lessons: dict[str, Tensor]) -> OnlineUpdate:
+        number, log = self.rollout.updates[self._due], partial(BatchAgent.log, self)
+        return OnlineUpdate(nets, self.head, lessons, self._due, number, self.chance, log)
 
 
 def _padded(rows: Array, lanes: Array, size: int) -> Array:
@@ -268,15 +282,10 @@ def _padded(rows: Array, lanes: Array, size: int) -> Array:
     return padded
 
 
-def _gathered(nets: Networks, index: Tensor) -> Networks:
-    return each(nets, lambda tensor: tensor.index_select(0, index))
-
-
 def _sizes(ends: tuple[int, int], hidden: Any, base: BaseModel | None) -> list[int]:
     if hidden is None:
         return base.sizes if base else [ends[0], *DEFAULT_HIDDEN, ends[1]]
-    listed = hidden if isinstance(hidden, list | tuple) else [hidden]
-    layers = [checks.whole("a hidden layer's size", units, 1, 1 << 16) for units in listed]
+    layers = hidden_sizes(hidden)
     if base and layers != base.sizes[1:-1]:
         raise ConfigError(f"the pre-trained weights have hidden={base.sizes[1:-1]}, not {layers}")
     return base.sizes if base else [ends[0], *layers, ends[1]]

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from clenvs.agents.neural.remedies.reservoir import reservoir_slots
+from clenvs.agents.neural.networks import Networks
+from clenvs.agents.neural.remedies.reservoir import kept_rows
 from clenvs.agents.online.learner import Online
-from clenvs.agents.online.networks import Networks
 from clenvs.core.batches import Array
 from clenvs.core.config import checks
 
@@ -49,15 +49,12 @@ class OnlineReplay(Online):
 
     def prepare(self, lanes: Array, lessons: dict[str, Array]) -> dict[str, Array]:
         chance, present = self.chance(lanes), lessons["present"][..., 0]
-        before = (self.rollout.seen[lanes] - present.sum(1))[:, None]
+        before = self.rollout.seen[lanes] - present.sum(1)
         # An empty reservoir gives its first slot, whose weights are 0.
-        lessons["drawn"] = chance.integers(lanes, np.minimum(before, self.capacity), self.replayed)
-        rows = present.shape[1]
-        slots = reservoir_slots(before + np.arange(rows), self.capacity, chance.random(lanes, rows))
-        lane, row = (index[::-1] for index in np.nonzero(present & (slots < self.capacity)))
-        slot = slots[lane, row]
-        _, last = np.unique(lane * self.capacity + slot, return_index=True)  # one row a slot
-        lessons["kept"] = np.array([lane[last], row[last], slot[last]])
+        held = np.minimum(before, self.capacity)[:, None]
+        lessons["drawn"] = chance.integers(lanes, held, self.replayed)
+        uniform = chance.random(lanes, present.shape[1])
+        lessons["kept"] = kept_rows(before, self.capacity, uniform, present)
         return super().prepare(lanes, lessons)
 
     def update(self, nets: Networks, lessons: dict[str, Tensor]) -> None:

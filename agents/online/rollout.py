@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clenvs.agents.neural.advantages import generalised_advantages
 from clenvs.agents.online.base import BaseModel
 from clenvs.core.batches import Array
 
@@ -118,11 +119,10 @@ class Rollout:
         values = (
             steps["value"] * np.sqrt(self.return_power[lanes, None]) * (order < length[:, None])
         )
-        advantages = steps["reward"] - values
-        advantages[:, :-1] += rates.discount * values[:, 1:]
-        advantages *= judged
-        for index in order[-2::-1]:
-            advantages[:, index] += rates.discount * rates.trace * advantages[:, index + 1]
+        later = np.pad(values[:, 1:], ((0, 0), (0, 1)))
+        terms = steps["reward"], values, later, rates.trace
+        rewards, now, later, traces = ((each * judged).T for each in terms)
+        advantages = generalised_advantages(rewards, now, later, rates.discount, traces).T
         returns = (advantages + values) * judged
 
         self.rewarded[lanes] += judged.sum(1)

@@ -11,7 +11,7 @@ from torch import nn
 
 from benchmarks import Row, rates
 from clenvs import Step
-from clenvs.agents.online import networks
+from clenvs.agents.neural import networks, optimisers
 from clenvs.agents.online.learner import GUESS_WEIGHT, Online
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.evaluation.play.arm_run import play_arm
@@ -43,9 +43,9 @@ class ModuleLearner:
         (self.lr / 2 * nn.functional.mse_loss(prediction, target, reduction="sum")).backward()
         with torch.no_grad():
             square = first.bias.grad.square().mean().item()
-            self.power += (square - self.power) / networks.POWER_SPAN
-            self.power_weight += ((square > 0) - self.power_weight) / networks.POWER_SPAN
-            gain = self.hidden_lr * (self.power_weight / (self.power + networks.TINY)) ** 0.5
+            self.power += (square - self.power) / optimisers.POWER_SPAN
+            self.power_weight += ((square > 0) - self.power_weight) / optimisers.POWER_SPAN
+            gain = self.hidden_lr * (self.power_weight / (self.power + optimisers.TINY)) ** 0.5
             first.bias.grad *= gain
             first.weight.grad *= gain / (inputs.dot(inputs).item() + 1)
             last.weight.grad /= hidden.dot(hidden).item() + 1

@@ -24,10 +24,10 @@ from torch import Tensor, nn
 
 from clenvs import ConfigError
 from clenvs.agents.neural.devices import choose_device
+from clenvs.agents.neural.heads import Head, head_for
+from clenvs.agents.neural.inputs import Inputs
+from clenvs.agents.neural.networks import standardised
 from clenvs.agents.online.base import RATES, BaseModel
-from clenvs.agents.online.heads import Head, head_for
-from clenvs.agents.online.inputs import Inputs
-from clenvs.agents.online.networks import standardised
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.config import checks, registry
 from clenvs.evaluation.play.env_config import EnvConfig

@@ -13,6 +13,18 @@ def reservoir_slots(seen: Array, capacity: int, uniform: Array) -> Array:
     return np.where(seen < capacity, seen, (uniform * (seen + 1)).astype(np.int64))
 
 
+def kept_rows(seen: Array, capacity: int, uniform: Array, present: Array | bool = True) -> Array:
+    """The same for a reservoir in each world, with worlds by rows of new items.
+
+    Returns the world, the row and the slot of each that is kept. Of two in one slot, the later is.
+    """
+    slots = reservoir_slots(seen[:, None] + np.arange(uniform.shape[1]), capacity, uniform)
+    world, row = (index[::-1] for index in np.nonzero(present & (slots < capacity)))
+    slot = slots[world, row]
+    _, last = np.unique(world * capacity + slot, return_index=True)
+    return np.array([world[last], row[last], slot[last]])
+
+
 class Reservoir:
     """At most ``capacity`` items, each with the same named fields, on the device they came from.
 

@@ -15,11 +15,11 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
+from clenvs.agents.neural.sharing import Log, Shared, clone
 from clenvs.agents.rl.sb3 import experience
 from clenvs.agents.rl.sb3.experience import Transition, tensors
 from clenvs.agents.rl.sb3.fitting import batch_of, detached, fitted
 from clenvs.agents.rl.sb3.seeding import seeded
-from clenvs.agents.rl.sb3.sharing import Log, Shared, clone
 from clenvs.core.agent.base import Agent, Step
 from clenvs.core.batches import Array, Info, take
 from clenvs.core.config import checks

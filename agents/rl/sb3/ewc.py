@@ -11,11 +11,11 @@ from torch import Tensor
 
 from clenvs.agents.neural.remedies.fisher import categorical_scores, diagonal_fisher
 from clenvs.agents.neural.remedies.penalty import QuadraticPenalty
+from clenvs.agents.neural.sharing import Log
 from clenvs.agents.rl.sb3.dqn import DQN
 from clenvs.agents.rl.sb3.experience import Transition, column
 from clenvs.agents.rl.sb3.learner import Learner
 from clenvs.agents.rl.sb3.ppo import PPO
-from clenvs.agents.rl.sb3.sharing import Log
 from clenvs.core.batches import Info
 from clenvs.core.config import checks
 

@@ -10,8 +10,8 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import maybe_transpose
 
+from clenvs.agents.neural.sharing import clone
 from clenvs.agents.rl.sb3.experience import resize_rollout
-from clenvs.agents.rl.sb3.sharing import clone
 from clenvs.core.batches import Array, stack
 from clenvs.core.config.errors import IncompatibleError
 

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from clenvs.agents.neural.sharing import Log
 from clenvs.agents.neural.structure.capacity import LAST_SHARE, warn_full
 from clenvs.agents.neural.structure.freezing import Freezer, freeze
 from clenvs.agents.neural.structure.layers import Layer
 from clenvs.agents.neural.structure.packing import Packing
 from clenvs.agents.rl.sb3.experience import Transition, column
 from clenvs.agents.rl.sb3.per_concept import HIDDEN_GAIN, OUTPUT_GAIN, Actor, PerConcept, orthogonal
-from clenvs.agents.rl.sb3.sharing import Log
 from clenvs.core.config import checks
 
 

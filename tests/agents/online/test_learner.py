@@ -9,8 +9,8 @@ import torch
 from gymnasium import spaces
 
 import clenvs
+from clenvs.agents.neural.networks import each
 from clenvs.agents.online.learner import Online
-from clenvs.agents.online.networks import each
 from clenvs.core.config.errors import IncompatibleError
 from clenvs.wrappers import StatelessReset
 from tests.agents.online.lifetimes import ACTIONS, CUES, LEARNERS, phases, played, rewards

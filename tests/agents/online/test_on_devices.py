@@ -6,8 +6,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from clenvs.agents.neural.networks import each
 from clenvs.agents.online import learner
-from clenvs.agents.online.networks import each
 from tests.agents.online.lifetimes import ACTIONS, CUES, LEARNERS, played
 from tests.toys import DOORS
 

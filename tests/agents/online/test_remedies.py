@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from clenvs.agents.online.heads import head_for
+from clenvs.agents.neural.heads import head_for
 from tests.agents.online.lifetimes import ACTIONS, CUES, phases, played, rewards
 
 BOX = {"actions": "box", "schedule": phases(20, 20)}

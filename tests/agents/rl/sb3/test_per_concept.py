@@ -57,7 +57,7 @@ def test_every_tensor_stays_on_the_device(name, monkeypatch):
     monkeypatch.setattr(learner, "choose_device", lambda name: AWAY)
     monkeypatch.setattr(torch.mps, "manual_seed", lambda seed: None)
     monkeypatch.setattr("clenvs.agents.rl.sb3.fitting.clone", lambda model: model)
-    monkeypatch.setattr("clenvs.agents.rl.sb3.sharing.clone", lambda model: model)
+    monkeypatch.setattr("clenvs.agents.neural.sharing.clone", lambda model: model)
     with StandIn():
         agent = clenvs.make_agent(name, env := games(MIXED, 0, 1, 0), **quick(name))
         own_loop(env, agent, 0)

@@ -139,7 +139,7 @@ class Reals(Head):
     def choose(self, outputs: Array, legal: Array, exploring: Array, uniform: Array) -> Array:
         values = outputs.clip(-self._limit, self._limit)
         if exploring.any():
-            values = values + exploring * self.noise * ndtri(uniform + _EDGE * (0.5 - uniform))
+            values = values + exploring * self.noise * normal(uniform)
         values = (self._centre + self._radius * values).clip(self._low, self._high)
         return self._actions(values if self.space.dtype.kind == "f" else values.round())
 
@@ -158,6 +158,11 @@ class Reals(Head):
         return signs
 
 
+def normal(uniform: Array) -> Array:
+    """Standard normal variates, from uniform ones."""
+    return np.asarray(ndtri(uniform + _EDGE * (0.5 - uniform)))
+
+
 def extent(low: Array, high: Array) -> tuple[Array, Array]:
     """The centre and radius of each range. One without ends is taken to be 0, give or take 1."""
     bounded = (low > -1e9) & (high < 1e9) & (low < high)
@@ -174,4 +179,4 @@ def head_for(space: Space[Any]) -> Head:
         return Bits(space)
     if isinstance(space, spaces.Box):
         return Reals(space)
-    raise IncompatibleError(f"an online learner needs numeric actions, not {type(space).__name__}")
+    raise IncompatibleError(f"this learner needs numeric actions, not {type(space).__name__}")

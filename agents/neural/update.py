@@ -1,0 +1,97 @@
+"""What a learner shows its remedies of an update."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from clenvs.agents.neural import networks as passes
+from clenvs.agents.neural.devices import upload
+from clenvs.agents.neural.heads import Head
+from clenvs.agents.neural.networks import Activations, Architecture, Networks
+from clenvs.core.batches import Array
+from clenvs.core.kernels.lane_random import LaneRandom
+
+
+class Update(ABC):
+    """An update of the worlds that are due one. Each tensor has a row for each of those alone."""
+
+    #: The worlds' indices, and how many updates each has made, with this one. Both are on the host.
+    worlds: Array
+    number: Array
+    networks: Networks
+    architecture: Architecture
+    head: Head
+    #: The new steps, worlds by rows by columns: what was observed, and the legal outputs.
+    inputs: Tensor
+    legal: Tensor
+    #: The pass that led to the latest step of the optimiser.
+    activations: Activations
+    #: In ``before_step``: those of ``parameters``, before they are clipped.
+    gradients: list[Tensor]
+    #: Takes numbers by name, each for all these worlds or one for each.
+    log: Callable[..., None]
+
+    @property
+    def parameters(self) -> list[Tensor]:
+        """Each layer's weights, and then each layer's biases. Change them in place."""
+        return self.networks["weights"] + self.networks["biases"]
+
+    def forward(self, inputs: Tensor, networks: Networks | None = None) -> Activations:
+        """The pass of these networks, or of others, over observations."""
+        return passes.forward(networks or self.networks, inputs, self.architecture)
+
+    def mean(self, rows: Tensor) -> Tensor:
+        """The mean over rows, such as those of ``activations``: worlds by 1 by columns."""
+        return rows.mean(1, keepdim=True)
+
+    def every(self, period: int) -> Tensor | None:
+        """``where`` the number of updates is a multiple of ``period``."""
+        return self.where(self.number % period == 0)
+
+    def where(self, chosen: Array) -> Tensor | None:
+        """1 in the chosen worlds and 0 in the others, as worlds by 1 by 1. None if none is."""
+        return self.upload(chosen[:, None, None]) if chosen.any() else None
+
+    def upload(self, values: Array, dtype: torch.dtype = torch.float32) -> Tensor:
+        """A copy of an array, on the networks' device."""
+        return upload(values, self.inputs.device, dtype)
+
+    def uniform(self, *shape: int, chosen: Array | None = None) -> Array:
+        """Numbers from 0 to 1 for each world, from its own stream. One not ``chosen`` gets 1/2."""
+        if chosen is None:
+            return self._rng.random(self.worlds, *shape)
+        drawn = np.full((len(self.worlds), *shape), 0.5)
+        drawn[chosen] = self._rng.random(self.worlds[chosen], *shape)
+        return drawn
+
+    def random_weights(self, inputs: int, units: int, chosen: Array | None = None) -> Tensor:
+        """Weights as a new network has them, or zeros in a world that is not ``chosen``."""
+        drawn = self.uniform(inputs, units, chosen=chosen)
+        return self.upload(passes.weight_bound(inputs) * (2 * drawn - 1))
+
+    def renew(self, layer: int, units: Tensor, incoming: Tensor) -> None:
+        """Give hidden units (1 in worlds by 1 by units) new incoming weights, and no outgoing."""
+        weights = self.networks["weights"]
+        weights[layer].lerp_(incoming, units)
+        self.networks["biases"][layer].mul_(1 - units)
+        self.architecture.outgoing(layer, weights).mul_(1 - units[..., None])
+
+    @abstractmethod
+    def loss(self, networks: Networks) -> Tensor:
+        """How badly some networks, one for each of these worlds, predict the new steps."""
+
+    @abstractmethod
+    def add_fisher(self, totals: list[Tensor]) -> None:
+        """Add the new steps' Fisher information to a total for each of ``parameters``."""
+
+    @abstractmethod
+    def keyed_rng(self) -> LaneRandom:
+        """A stream for each of the learner's worlds, which starts anew with each update."""
+
+    @cached_property
+    def _rng(self) -> LaneRandom:
+        return self.keyed_rng()

@@ -1,0 +1,75 @@
+"""``batch-ppo``: proximal policy optimisation (Schulman et al., 2017)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from gymnasium import Space
+from torch import Tensor
+
+from clenvs.agents.neural.policies import Policy, clipped_objective, policy_for
+from clenvs.agents.neural.population import Samples
+from clenvs.agents.rl.batched.learner import OnPolicyLearner
+from clenvs.core.batches import Array
+from clenvs.core.config import checks
+
+
+class BatchPPO(OnPolicyLearner):
+    """The policy and the value share one network, whose last output is the value."""
+
+    ROLLOUT = 1024
+    EXTRA_OUTPUTS = 1
+
+    head: Policy
+
+    def __init__(
+        self,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        seeds: Sequence[int] | Array,
+        *,
+        n_epochs: int = 2,
+        gae_lambda: float = 0.9,
+        clip_range: float = 0.2,
+        ent_coef: float = 0.02,
+        vf_coef: float = 0.5,
+        **kwargs: Any,
+    ) -> None:
+        self.head = policy_for(action_space)
+        self.trace = checks.number("gae_lambda", gae_lambda, 0, 1)
+        self.clip_range = checks.positive("clip_range", clip_range)
+        self.ent_coef = checks.number("ent_coef", ent_coef)
+        self.vf_coef = checks.number("vf_coef", vf_coef)
+        super().__init__(observation_space, action_space, seeds, n_epochs=n_epochs, **kwargs)
+
+    def noted(self) -> tuple[str, ...]:
+        return *super().noted(), "policy"
+
+    def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, dict[str, Array]]:
+        policy = outputs[:, :-1]
+        actions, goals = self.head.sample(policy, legal, self.rng.random(lanes, self.head.width))
+        return actions, {"goals": goals, "policy": policy}
+
+    def values(self, outputs: Array, legal: Array) -> Array:
+        return outputs[:, -1]
+
+    def prepare(self, batch: Samples) -> Samples:
+        then = self.head.likelihood(batch.pop("policy"), batch["legal"], batch["goals"])
+        spread, mean = torch.std_mean(batch["advantages"], 1, correction=0, keepdim=True)
+        advantages = (batch["advantages"] - mean) / (spread + 1e-8)
+        return batch | {"log_probs": then.log_probs, "advantages": advantages}
+
+    def errors(self, outputs: Tensor, batch: Samples) -> Tensor:
+        value = (outputs[..., -1:] - batch["returns"]).mul_(2 * self.vf_coef)
+        return torch.cat([self._objective(outputs, batch)[1], value], 2)
+
+    def loss(self, outputs: Tensor, batch: Samples) -> Tensor:
+        return self._objective(outputs, batch)[0] + self.vf_coef * self.value_loss(outputs, batch)
+
+    def value_loss(self, outputs: Tensor, batch: Samples) -> Tensor:
+        return (outputs[..., -1:] - batch["returns"]).square()
+
+    def _objective(self, outputs: Tensor, batch: Samples) -> tuple[Tensor, Tensor]:
+        now = self.head.likelihood(outputs[..., :-1], batch["legal"], batch["goals"])
+        old = batch["log_probs"], batch["advantages"]
+        return clipped_objective(now, *old, self.clip_range, self.ent_coef)

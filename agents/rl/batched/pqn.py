@@ -1,0 +1,67 @@
+"""``pqn``: Q(λ) on parallel lanes, with no replay or target network (Gallici et al., 2024)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+from torch import Tensor
+
+from clenvs.agents.neural.policies import ActionValues
+from clenvs.agents.neural.population import Samples
+from clenvs.agents.rl.batched.learner import OnPolicyLearner
+from clenvs.core.batches import Array
+from clenvs.core.config import checks
+from clenvs.core.config.errors import IncompatibleError
+
+
+class PQN(OnPolicyLearner):
+    """With the chance ``exploration``, a lane takes any legal action. That never fades, since the
+    world goes on drifting.
+    """
+
+    ROLLOUT = 256
+
+    def __init__(
+        self,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        seeds: Sequence[int] | Array,
+        *,
+        layer_norm: bool = True,
+        max_grad_norm: float = 10.0,
+        q_lambda: float = 0.5,
+        exploration: float = 0.05,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(action_space, spaces.Discrete):
+            raise IncompatibleError(
+                f"pqn needs Discrete actions, not {type(action_space).__name__}: "
+                "batch-ppo takes any numeric ones"
+            )
+        self.head = ActionValues(action_space)
+        self.trace = checks.number("q_lambda", q_lambda, 0, 1)
+        self.exploration = checks.number("exploration", exploration, 0, 1)
+        own = {"layer_norm": layer_norm, "max_grad_norm": max_grad_norm}
+        super().__init__(observation_space, action_space, seeds, **own, **kwargs)
+
+    def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, dict[str, Array]]:
+        uniform = self.rng.random(lanes, 1 + self.head.width)
+        values = np.where(uniform[:, :1] < self.exploration, 0, outputs)  # ties are drawn by lot
+        actions = self.head.choose(values, legal, np.zeros((1, 1), bool), uniform[:, 1:])
+        return actions, {"goals": self.head.goals(actions)}
+
+    def values(self, outputs: Array, legal: Array) -> Array:
+        return np.where(legal, outputs, -np.inf).T.copy().max(0)  # far quicker than along rows
+
+    def prepare(self, batch: Samples) -> Samples:
+        return {name: rows for name, rows in batch.items() if name != "advantages"}
+
+    def errors(self, outputs: Tensor, batch: Samples) -> Tensor:
+        return (outputs - batch["returns"]).mul_(batch["goals"])
+
+    def loss(self, outputs: Tensor, batch: Samples) -> Tensor:
+        return self.value_loss(outputs, batch) / 2
+
+    def value_loss(self, outputs: Tensor, batch: Samples) -> Tensor:
+        return self.errors(outputs, batch).square().sum(2, keepdim=True)
