@@ -160,7 +160,7 @@ class GradientUpdate(Update):
                 parts = self.upload(order, torch.int64).split(batch_size, 1)
                 minibatches = (_rows(batch, part) for part in parts)
             else:
-                columns = zip(*(each.split(batch_size, 1) for each in batch.values()), strict=True)
+                columns = zip(*(own.split(batch_size, 1) for own in batch.values()), strict=True)
                 minibatches = (dict(zip(batch, parts, strict=True)) for parts in columns)
             for minibatch in minibatches:
                 self._step(minibatch, errors)
@@ -169,7 +169,7 @@ class GradientUpdate(Update):
         """Also makes the optimiser forget what it knew of their old weights."""
         super().renew(layer, units, incoming)
         kept, size = 1 - units, self.networks["parameters"][0].shape
-        for state in (each for each in self.networks["optimiser"] if each.shape == size):
+        for state in (own for own in self.networks["optimiser"] if own.shape == size):
             layers = self._population.layers(state)
             for entering in layers[layer :: len(layers) // 2]:
                 entering.mul_(kept)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from clenvs.agents.neural.remedies.base import Remedy
 from clenvs.agents.neural.remedies.cbp import CBP
 from clenvs.agents.online.learner import Online
 
@@ -18,5 +19,8 @@ class OnlineCBP(Online):
         maturity: int = 100,
         **kwargs: Any,
     ) -> None:
+        self.replacement, self.maturity = replacement, maturity
         super().__init__(observation_space, action_space, seeds, **kwargs)
-        self._remedies.add(CBP(replacement, maturity), self.networks)
+
+    def _own_remedies(self) -> list[Remedy]:
+        return [CBP(self.replacement, self.maturity)]

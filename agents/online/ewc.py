@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from clenvs.agents.neural.remedies.base import Remedy
 from clenvs.agents.neural.remedies.ewc import EWC
 from clenvs.agents.online.learner import Online
 
@@ -19,5 +20,8 @@ class OnlineEWC(Online):
         decay: float = 0.9,
         **kwargs: Any,
     ) -> None:
+        self.strength, self.period, self.decay = strength, period, decay
         super().__init__(observation_space, action_space, seeds, **kwargs)
-        self._remedies.add(EWC(strength, period, decay), self.networks)
+
+    def _own_remedies(self) -> list[Remedy]:
+        return [EWC(self.strength, self.period, self.decay)]

@@ -16,7 +16,7 @@ from clenvs.agents.neural.heads import Reals, head_for
 from clenvs.agents.neural.inputs import Inputs
 from clenvs.agents.neural.layout import hidden_sizes
 from clenvs.agents.neural.networks import GUESS_WEIGHT, Activations, Networks, each, is_common
-from clenvs.agents.neural.remedies.base import Remedies
+from clenvs.agents.neural.remedies.base import Remedies, Remedy
 from clenvs.agents.neural.sharing import SharedNetworks, gathered
 from clenvs.agents.online.base import RATES, BaseModel, find_base
 from clenvs.agents.online.monitor import Monitor
@@ -100,8 +100,23 @@ class Online(BatchAgent):
         self.networks = self._start(base)
         self.rollout = Rollout(self.size, self.inputs.width, self.head.width, base)
         self._chance = LaneRandom(self.seeds)
+        self._equip(self.networks)
+
+    def _own_remedies(self) -> list[Remedy]:
+        """Those that make a subclass what it is."""
+        return []
+
+    def _equip(self, nets: Networks) -> None:
         self._remedies, self._monitor = Remedies(), Monitor(self.size, self.inputs.width)
         self._due = np.arange(0)  # the lanes of the update that is being made
+        for remedy in self._own_remedies():
+            self._remedies.add(remedy, nets)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "networks" in state:  # from release 0.1.0, which has the remedies' state among them
+            self.networks = vars(self).pop("networks")
+            self._equip({name: self.networks[name] for name in networks.PLAYING})
 
     @property
     def networks(self) -> Networks:

@@ -13,8 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from clenvs.agents.neural.advantages import generalised_advantages
+from clenvs.agents.neural.devices import send
+from clenvs.agents.neural.policies import clipped_objective
 from clenvs.agents.rl.rl2_network import Network
-from clenvs.agents.rl.sb3.fitting import unscaled
 from clenvs.core.config import checks
 from clenvs.core.env.schedule import Schedule
 from clenvs.wrappers.vector.autoreset import merged
@@ -58,9 +60,9 @@ class Rollout(NamedTuple):
 
     inputs: Tensor
     keep: Tensor
-    masks: Tensor
+    legal: Tensor
     actions: Tensor
-    log_chances: Tensor
+    log_probs: Tensor
     values: Tensor
     rewards: Tensor
     ended: Tensor
@@ -122,12 +124,10 @@ class MetaTrainer:
         network, device, steps = self.network, self.device, []
         for _ in range(self.recipe.steps):
             inputs, keep, features, self._state = self._look()
-            masks = torch.as_tensor(
-                self._info.get("action_mask", self._keep[:, None]), device=device
-            )
-            policy = network.policy(features, masks)
-            actions = policy.sample()
-            played = unscaled(envs.single_action_space, actions.cpu().numpy())
+            outputs, policy = network.outputs(features), network.policy
+            legal = np.broadcast_to(policy.legal(self._info.get("action_mask")), outputs.shape)
+            uniform = self.rng.random(outputs.shape)
+            played, drawn = policy.sample(outputs.cpu().numpy(), legal, uniform)
             self._observations, rewards, terminated, truncated, self._info = envs.step(played)
             ended = terminated | truncated
             self._previous = network.recap.of(self._observations, played, rewards, ended)
@@ -136,9 +136,11 @@ class MetaTrainer:
             if ended.any():
                 self._observations, first = envs.reset(options={"reset_mask": ended})
                 self._info = merged(self._info, first, ended)
-            outcome = torch.as_tensor(np.array([rewards, ended], np.float32), device=device)
-            scores = policy.log_prob(actions), network.value(features)[:, 0]
-            steps.append((inputs, keep, masks, actions, *scores, *outcome))
+            arrays = {"legal": legal, "actions": drawn, "rewards": rewards, "ended": ended}
+            sent = send(arrays, device)
+            log_probs = policy.likelihood(outputs, sent["legal"], sent["actions"]).log_probs
+            scores = {"log_probs": log_probs[:, 0], "values": network.value(features)[:, 0]}
+            steps.append(Rollout(inputs, keep, **sent, **scores))
         rollout = Rollout(*map(torch.stack, zip(*steps, strict=True)))
         return rollout, network.value(self._look()[2])[:, 0]
 
@@ -147,11 +149,9 @@ class MetaTrainer:
         spread = float(rollout.rewards.std()) or 1.0
         self._scale += (spread - self._scale) * (0.05 if self._scale else 1)
         discounts = 1 - rollout.ended * (1 - self.recipe.discount)
-        values = torch.cat([rollout.values, later[None]])
-        advantages = rollout.rewards / self._scale + discounts * values[1:] - values[:-1]
-        for step in reversed(range(len(advantages) - 1)):
-            advantages[step] += self.recipe.trace * discounts[step] * advantages[step + 1]
-        return advantages
+        next_values = torch.cat([rollout.values[1:], later[None]])
+        terms = rollout.rewards / self._scale, rollout.values, next_values
+        return generalised_advantages(*terms, discounts, self.recipe.trace)
 
     def _update(self, rollout: Rollout, first: Tensor, last_values: Tensor) -> None:
         recipe, network = self.recipe, self.network
@@ -162,18 +162,14 @@ class MetaTrainer:
         for _ in range(recipe.epochs):
             for lanes in torch.randperm(recipe.lanes, device=self.device).chunk(recipe.minibatches):
                 part = Rollout(*(field[:, lanes] for field in rollout))
-                features = network(part.inputs, first[lanes], part.keep)[0].flatten(0, 1)
-                policy = network.policy(features, part.masks.flatten(0, 1))
-                ratio = (
-                    policy.log_prob(part.actions.flatten(0, 1)) - part.log_chances.ravel()
-                ).exp()
-                lead = advantages[:, lanes].ravel()
-                loss = (
-                    -torch.minimum(ratio * lead, ratio.clamp(0.8, 1.2) * lead)
-                    + (network.value(features)[:, 0] - returns[:, lanes].ravel()).square() / 2
-                    - recipe.entropy * self.left * policy.entropy()
-                )
+                features = network(part.inputs, first[lanes], part.keep)[0]
+                outputs, values = network.outputs(features), network.value(features)
+                now = network.policy.likelihood(outputs.detach(), part.legal, part.actions)
+                old = part.log_probs[..., None], advantages[:, lanes, None]
+                _, errors = clipped_objective(now, *old, 0.2, recipe.entropy * self.left)
+                surprises = values.detach() - returns[:, lanes, None]
                 self.optimizer.zero_grad()
-                loss.mean().backward()
+                gradients = [each / values.numel() for each in (errors, surprises)]
+                torch.autograd.backward([outputs, values], gradients)
                 torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
                 self.optimizer.step()

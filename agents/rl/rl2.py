@@ -10,7 +10,6 @@ from gymnasium import Space
 
 from clenvs.agents.neural.devices import choose_device
 from clenvs.agents.rl.rl2_network import Network
-from clenvs.agents.rl.sb3.fitting import unscaled
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config.errors import IncompatibleError
@@ -51,8 +50,8 @@ class RL2(BatchAgent):
         )
         rows, keep = torch.tensor(lanes, device=device), torch.ones(1, len(lanes), device=device)
         features, self.state[rows] = network(inputs[None], self.state[rows], keep)
-        masks = torch.tensor(info["action_mask"], device=device) if "action_mask" in info else None
-        return unscaled(self.action_space, network.policy(features[0], masks).mode().cpu().numpy())
+        outputs, policy = network.outputs(features[0]).cpu().numpy(), network.policy
+        return policy.mode(outputs, policy.legal(info.get("action_mask")))
 
     def learn(self, step: Step, lanes: Array) -> None:
         recap = self.network.recap

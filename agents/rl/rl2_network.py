@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import Space, spaces
-from stable_baselines3.common.distributions import make_proba_distribution
+from gymnasium import Space
 from torch import Tensor, nn
 
 from clenvs.agents.neural import weight_files
-from clenvs.agents.rl.sb3.fitting import scaled
+from clenvs.agents.neural.policies import Gaussian, policy_for
 from clenvs.core.config.errors import IncompatibleError
 from clenvs.wrappers.features import Recap
 
-_ILLEGAL = -1e8
 #: The longest that a unit remembers before training, in steps.
 _LONGEST = 200
 
@@ -37,14 +35,14 @@ class Network(nn.Module):
             nn.Linear(self.seen + memory, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         )
         self.value = nn.Linear(width, 1)
-        self.kind = scaled(action_space)
-        head: Any = make_proba_distribution(self.kind).proba_distribution_net(width)
-        self.head, self.log_std = head if isinstance(head, tuple) else (head, None)
+        self.policy = policy = policy_for(action_space)
+        is_real = isinstance(policy, Gaussian)
+        self._columns = np.flatnonzero(policy.possible)[: policy.width // (1 + is_real)].tolist()
+        self.head = nn.Linear(width, len(self._columns))
+        self.log_std = nn.Parameter(torch.full((len(self._columns),), -2.0)) if is_real else None
         with torch.no_grad():
             self.head.weight *= 0.01
             self.head.bias *= 0
-            if self.log_std is not None:
-                self.log_std -= 2
             # Update gates start at every pace up to the longest (Tallec and Ollivier, 2018).
             self.cell.bias_hh[memory : 2 * memory] = torch.linspace(0, np.log(_LONGEST), memory)
 
@@ -56,13 +54,17 @@ class Network(nn.Module):
             states.append(state)
         return self.body(torch.cat([inputs[..., : self.seen], torch.stack(states)], -1)), state
 
-    def policy(self, features: Tensor, masks: Tensor | None) -> Any:
-        """The distribution of actions, for rows of features."""
+    def outputs(self, features: Tensor) -> Tensor:
+        """What ``policy`` takes, from features."""
         outputs = self.head(features)
-        if masks is not None and isinstance(self.kind, spaces.Discrete):
-            outputs = outputs.masked_fill(masks == 0, _ILLEGAL)
-        spread = [] if self.log_std is None else [self.log_std]
-        return make_proba_distribution(self.kind).proba_distribution(outputs, *spread)
+        if self.log_std is not None:
+            log_std = self.log_std - Gaussian.first_log_std
+            return torch.cat([outputs, log_std.expand_as(outputs)], -1)
+        if len(self._columns) == self.policy.width:
+            return outputs
+        padded = outputs.new_zeros(*outputs.shape[:-1], self.policy.width)
+        padded[..., self._columns] = outputs
+        return padded
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the weights, in half precision."""

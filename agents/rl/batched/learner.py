@@ -143,6 +143,7 @@ class OnPolicyLearner(BatchAgent):
 
     def act(self, observations: Batch, info: Info, lanes: Array) -> Array:
         inputs, legal = self.inputs(observations), self.head.legal(info.get("action_mask"))
+        lanes = np.asarray(lanes)
         if len(due := self.rollouts.due(lanes)):
             if self.rollouts.is_open(due):
                 self.rollouts.bootstrap(lanes, self.values(self._outputs(inputs, lanes), legal))
@@ -159,7 +160,7 @@ class OnPolicyLearner(BatchAgent):
 
     def learn(self, step: Step, lanes: Array) -> None:
         lanes, terminated = np.asarray(lanes), np.asarray(step.terminated, bool)
-        while len(due := self.rollouts.due()):  # only if the lanes didn't act in between
+        while len(due := self.rollouts.due(lanes, is_acting=False)):  # if they never acted
             self._update(due)
         values = self._values[lanes]
         next_values = np.where(terminated, 0.0, values)

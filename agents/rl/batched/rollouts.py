@@ -59,16 +59,16 @@ class Rollouts:
         """Whether a step in these worlds may still wait for its next value."""
         return bool((self._open.reshape(self.worlds, -1)[worlds] >= 0).any())
 
-    def due(self, acting: Array | None = None) -> Array:
-        """The worlds that are to update before the ``acting`` lanes do.
+    def due(self, lanes: Array, is_acting: bool = True) -> Array:
+        """Those of these lanes' worlds that must update first.
 
         A world waits until all its lanes act or it has no room, so that many update at once.
         """
         queued = self._added - self._taken
-        is_due = queued > self._capacity - self.lanes
-        if acting is not None and len(acting) >= self.lanes:
-            is_whole = np.bincount(acting // self.lanes, minlength=self.worlds) == self.lanes
-            is_due |= is_whole & (queued >= self.size)
+        present = np.bincount(lanes // self.lanes, minlength=self.worlds)
+        is_due = (present > 0) & (queued > self._capacity - self.lanes)
+        if is_acting:
+            is_due |= (present == self.lanes) & (queued >= self.size)
         return np.flatnonzero(is_due)
 
     def take(self, worlds: Array, gamma: float, trace: float) -> dict[str, Array]:
