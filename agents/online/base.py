@@ -50,19 +50,28 @@ class BaseModel(NamedTuple):
         weight_files.write(path, arrays)
 
 
-def find_base(name: Any, inputs: int, outputs: int) -> BaseModel:
-    """The model in a file, or for True the one that comes with clenvs for spaces of these sizes."""
+def find_base(name: Any, inputs: int, outputs: int, env_id: str | None = None) -> BaseModel:
+    """The model in a file, the one that comes for a domain of this name, or for True the id's.
+
+    A learner that was built by hand is told no id. True then means the one that fits its spaces.
+    """
+    bundled = _bundled()
     if name is True:
-        for model in _bundled().values():
-            if model.ends == (inputs, outputs):
-                return model
-        raise IncompatibleError(
-            f"pre-trained weights come for {', '.join(_bundled())}, and none fit these spaces: "
-            "make your own with scripts/training/pretrain_online.py, and give their path"
+        found = (
+            domain
+            for domain, model in bundled.items()
+            if (env_id == f"CL/{domain.title()}-v0" if env_id else model.ends == (inputs, outputs))
         )
-    if not isinstance(name, str | os.PathLike):
+        if not (name := next(found, None)):
+            raise IncompatibleError(
+                f"no pre-trained weights come for {env_id or 'these spaces'}: name those of "
+                f"{', '.join(bundled)}, or make your own with scripts/training/pretrain_online.py"
+            )
+        model = bundled[name]
+    elif not isinstance(name, str | os.PathLike):
         raise ConfigError(f"pretrained must be true, false or the path of a file, not {name!r}")
-    model = _read(Path(name))
+    else:
+        model = bundled[name] if name in bundled and not os.path.isfile(name) else _read(Path(name))
     if model.ends != (inputs, outputs):
         raise IncompatibleError(
             f"{name} has {model.ends[0]} inputs and {model.ends[1]} outputs, "

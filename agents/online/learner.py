@@ -47,11 +47,11 @@ class Online(BatchAgent):
         horizon: The most steps of an instance between updates.
         noise: The spread of exploration in a ``Box``, as a share of half its range; or of
             the noise on the context, if the base model has one.
-        pretrained: True for the base model that comes with clenvs, or the path of one.
+        pretrained: True for the id's own base model, a domain's name for its, or the path of one.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"mps"``.
     """
 
-    run_keywords = ("device",)
+    run_keywords = ("device", "env_id")
 
     def __init__(
         self,
@@ -70,13 +70,15 @@ class Online(BatchAgent):
         noise: float | None = None,
         pretrained: bool | str | os.PathLike[str] = False,
         device: str = "auto",
+        *,
+        env_id: str | None = None,
     ) -> None:
         super().__init__(observation_space, action_space, seeds)
         self.head = head_for(action_space)
         self.inputs = Inputs(observation_space)
         self.device = choose_device(device)
         ends = self.inputs.width, self.head.width + 1  # the last output is the value
-        base = None if pretrained is False else find_base(pretrained, *ends)
+        base = None if pretrained is False else find_base(pretrained, *ends, env_id)
         self.pretrained = base is not None
         self.sizes = _sizes(ends, hidden, base)
 

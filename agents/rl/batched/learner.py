@@ -48,7 +48,7 @@ class OnPolicyLearner(BatchAgent):
     """
 
     shared = True
-    run_keywords = ("device",)
+    run_keywords = ("device", "lanes")
 
     ROLLOUT: ClassVar[int]
     #: Outputs after the head's.
