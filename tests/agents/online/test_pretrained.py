@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 import clenvs
 from clenvs.agents.online.base import FOLDER, find_base
+from clenvs.agents.online.learner import Online
 from clenvs.core.config.errors import IncompatibleError
 from tests.agents.online.lifetimes import phases, rewards
 from tests.toys import DOORS
@@ -95,6 +96,18 @@ def test_each_domain_finds_its_own_weights(name):
     assert np.array_equal(agent.networks["weights"][0][0], own)
 
 
+def test_another_id_with_the_same_spaces_gets_pokers_weights_only_by_name():
+    clenvs.register("Toy/Lookalike-v0", "clenvs.domains.poker.domain:Poker")
+    env = gym.make("Toy/Lookalike-v0")
+    with pytest.raises(IncompatibleError, match="no pre-trained weights come for Toy/Lookalike"):
+        clenvs.make_agent("online", env, pretrained=True)
+    named = clenvs.make_agent("online", env, pretrained="poker", device="cpu").batch
+    by_hand = Online(env.observation_space, env.action_space, [0], pretrained=True, device="cpu")
+    for agent in (named, by_hand):
+        own = np.load(FOLDER / "poker.npz")["weight0"]
+        assert np.array_equal(agent.networks["weights"][0][0], own)
+
+
 def test_the_weights_still_fit_cohorts_rules():
     result = clenvs.evaluate("cohort", "online", 8, agent_kwargs={"pretrained": True})
     assert result.gain.low > 0
@@ -104,7 +117,7 @@ def test_the_weights_still_fit_cohorts_rules():
 @pytest.mark.parametrize(
     ("id", "keywords", "error", "message"),
     [
-        (DOORS, {"pretrained": True}, IncompatibleError, "none fit these spaces"),
+        (DOORS, {"pretrained": True}, IncompatibleError, "no pre-trained weights come for Toy/Doors"),
         (
             DOORS,
             {},
