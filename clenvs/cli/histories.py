@@ -54,6 +54,13 @@ def execute(args: argparse.Namespace) -> None:
 def _of_the_oracle(made: dict[str, Any], steps: int) -> str:
     if made["oracle"] is None:
         return f"{made['env']['env']} has no oracle, so there are no oracle's actions"
-    if (known := made["oracle"]["known_steps"]) == steps:
-        return "every step has the oracle's action"
-    return f"only {known:,} steps have the oracle's action: infos['oracle_known'] marks them"
+    known, off_path = made["oracle"]["known_steps"], made["oracle"]["off_path_steps"]
+    text = "every step has the oracle's action"
+    if known < steps:
+        text = f"only {known:,} steps have the oracle's action: infos['oracle_known'] marks them"
+    if off_path:
+        text += (
+            f"\n{off_path:,} are in states that its own play would not have reached, where it may "
+            "choose badly: there infos['oracle_path'] is false"
+        )
+    return text

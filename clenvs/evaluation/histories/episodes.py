@@ -23,8 +23,6 @@ class Episodes:
         self._lengths = np.zeros(len(attributes), np.int64)
         #: An episode has one more state than it has steps.
         self._states, self._steps = _Rows(), _Rows()
-        #: The steps that have an action of the oracle's.
-        self.labelled = 0
 
     def add(
         self,
@@ -42,7 +40,6 @@ class Episodes:
         ends = {"terminations": is_last, "truncations": np.zeros_like(is_last)}
         self._steps.add(lanes, {"actions": actions, "rewards": rewards, **ends})
         self._lengths[lanes] += 1
-        self.labelled += int(np.count_nonzero(infos.get("oracle_known", 0)))
 
     def end(self, lanes: Array, observations: Batch, infos: Info) -> None:
         """Add the state after these lanes' last step."""

@@ -49,7 +49,7 @@ def of_data_set(
     config: EnvConfig,
     agent: AgentFactory,
     oracle: AgentFactory | None,
-    labelled: int,
+    labelled: dict[str, int],
     findings: list[str],
 ) -> dict[str, Any]:
     """Minari's own entries, and ours under ``clenvs``."""
@@ -64,7 +64,7 @@ def of_data_set(
             "keywords": keywords,
             "privileged": agent.privileged,
         },
-        "oracle": oracle and {"revision": oracle.revision, "known_steps": labelled},
+        "oracle": oracle and {"revision": oracle.revision, **labelled},
         "warnings": findings,
     }
     return {

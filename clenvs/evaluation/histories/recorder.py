@@ -1,6 +1,7 @@
 """The arena that writes down all that is played in it."""
 
 import copy
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ class RecordingArena(NativeArena):
         self._oracle = oracle and ShadowOracle(
             oracle, self._lanes, self._lanes.clock.cursors["seed"]
         )
+        #: How many steps have the oracle's action, and how many of those are off its path.
+        self.labelled: Counter[str] = Counter()
         #: What the lanes still playing were shown: a copy, since an agent may write into its own.
         self._shown: tuple[Batch, Info]
 
@@ -54,6 +57,10 @@ class RecordingArena(NativeArena):
             }
         if self._oracle and labels:
             self._oracle.follow(step, labels, playing)
+            self.labelled.update(
+                known_steps=int(labels.known.sum()),
+                off_path_steps=int((labels.known & ~labels.on_path).sum()),
+            )
             infos |= {
                 "oracle_action": column(self.action_space, labels.action),
                 "oracle_known": labels.known,

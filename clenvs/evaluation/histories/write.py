@@ -1,6 +1,7 @@
 """``histories``: plays an agent's lifetimes, and writes them as a Minari data set."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -58,7 +59,8 @@ def histories(
     caps += [config.worlds_within(teacher.max_worlds)] if teacher and teacher.max_worlds else []
     root = Path(out).expanduser().absolute()  # Minari can't write to a relative path
     name = default_name(config.id, factory.name) if name is None else name
-    total, labelled = len(worlds) * len(config.terms.schedule), 0
+    total = len(worlds) * len(config.terms.schedule)
+    labelled: Counter[str] = Counter()
     findings: list[str] = []
 
     with new_folder(root, name) as folder, progress_bar(total, progress) as report:
@@ -67,13 +69,13 @@ def histories(
             episodes = Episodes(storage, metadata.of_episodes(config, chunk))
             with closing(ArmRun(config, factory, chunk, stateful=True)) as run:
                 run.player.arena.close()
-                run.player.arena = RecordingArena(config, chunk, teacher, episodes)
+                run.player.arena = arena = RecordingArena(config, chunk, teacher, episodes)
                 while not run.finished:
                     run.advance()
                     report(len(chunk), factory.name)
                 findings += run.finish().warnings
             episodes.finish()
-            labelled += episodes.labelled
+            labelled.update(arena.labelled)
         storage.update_metadata(
             metadata.of_data_set(name, config, factory, teacher, labelled, findings)
         )

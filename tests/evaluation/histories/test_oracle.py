@@ -1,6 +1,7 @@
 """The oracle's actions, against oracles that are asked in a loop of the test's own."""
 
 import gymnasium as gym
+import minari
 import numpy as np
 import pytest
 
@@ -146,3 +147,11 @@ def test_the_command_says_where_labels_are_missing(cli, tmp_path):
     options = "--agent", "random", "--seeds", 1, "--out", tmp_path
     assert "Toy/Bare-v0 has no oracle" in cli("histories", toys.BARE, *options)[1]
     assert "infos['oracle_known'] marks them" in cli("histories", doors_with(Counter), *options)[1]
+
+
+def test_the_command_counts_the_labels_off_the_oracles_path(cli, tmp_path):
+    options = "--agent", "random", "--seeds", 3, "--batch-size", 2, "--out", tmp_path
+    _, out, _ = cli("histories", toys.DOORS, *options)
+    data = minari.MinariDataset(tmp_path / "doors-random-v0/data")
+    off_path = sum((~episode.infos["oracle_path"][:-1]).sum() for episode in data)
+    assert f"\n{off_path} are in states that its own play would not have reached" in out
