@@ -12,11 +12,15 @@ from clenvs.wrappers.features import Flattener, is_image
 
 
 class Inputs:
-    """Flattens a batch of observations. Choices become one-hot, and pixels are numbers like any."""
+    """Flattens a batch of observations. Choices become one-hot, and pixels are numbers like any.
+
+    Without ``clip``, a ``Box`` is taken as it comes, even beyond its bounds. That needs no copy.
+    """
 
     dtype: Any = np.float32
+    _is_raw = False
 
-    def __init__(self, space: Space[Any]) -> None:
+    def __init__(self, space: Space[Any], clip: bool = True) -> None:
         try:
             self._flatten = Flattener(_without_images(space))
         except IncompatibleError:
@@ -27,8 +31,12 @@ class Inputs:
         centre, radius = extent(self._flatten.low, self._flatten.high)
         #: A first guess at each input's mean and variance.
         self.moments = np.array([centre, radius**2 / 3], np.float32)
+        if isinstance(space, spaces.Box) and not clip:
+            self._is_raw, self.dtype = True, np.uint8 if space.dtype == np.uint8 else np.float32
 
     def __call__(self, observations: Batch) -> Array:
+        if self._is_raw:
+            return np.asarray(observations, self.dtype).reshape(-1, self.width)
         return self._flatten(observations)
 
 
@@ -44,13 +52,11 @@ class PictureFirst(Inputs):
     """Puts a picture first, with its channels last, as a convolution reads it."""
 
     def __init__(self, space: Any, picture: Picture) -> None:
-        super().__init__(space)
+        super().__init__(space, clip=False)
         start, (height, width, channels) = 0, picture.shape
         if picture.key is not None:
             before = list(space)[: list(space).index(picture.key)]
             start = sum(spaces.flatdim(space[key]) for key in before)
-        elif space.dtype == np.uint8:
-            self.dtype = np.uint8
         pixels = start + np.arange(height * width * channels)
         others = np.delete(np.arange(self.width), pixels)
         if picture.has_channels_first:
@@ -60,10 +66,7 @@ class PictureFirst(Inputs):
         self.moments = self.moments[:, self._order]
 
     def __call__(self, observations: Batch) -> Array:
-        if self.dtype == np.uint8:
-            rows = np.asarray(observations, np.uint8).reshape(-1, self.width)
-        else:
-            rows = super().__call__(observations)
+        rows = super().__call__(observations)
         return rows if self._is_ordered else rows.take(self._order, 1)
 
 

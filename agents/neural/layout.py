@@ -37,7 +37,7 @@ def lay_out(space: Space[Any], convolutions: Any, hidden: Any, outputs: int) -> 
     if convolutions and picture is None:
         raise ConfigError("convolutions need an observation with three axes, such as an image")
 
-    inputs = PictureFirst(space, picture) if picture and convolutions else Inputs(space)
+    inputs = PictureFirst(space, picture) if picture and convolutions else Inputs(space, clip=False)
     layers, shapes, width = [], [], inputs.width
     height, across, channels = picture.shape if picture else (0, 0, 0)
     for units, kernel, stride in convolutions:

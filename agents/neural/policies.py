@@ -2,16 +2,18 @@
 
 import math
 from abc import abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from gymnasium import Space, spaces
+from scipy.special import expit
 from torch import Tensor
 from torch.nn import functional
 
 from clenvs.agents.neural.heads import Bits, Choices, Head, Reals, head_for, normal
 from clenvs.core.batches import Array
+from clenvs.core.kernels.jit import kernel
 
 
 class Likelihood(NamedTuple):
@@ -24,12 +26,18 @@ class Likelihood(NamedTuple):
 
 
 class Policy(Head):
-    """A distribution to draw actions from."""
+    """A distribution to draw actions from. ``legal`` has a row for each row of the outputs."""
 
+    #: The uniform numbers that one action takes.
+    draws: int
+
+    def __init__(self, space: Any) -> None:
+        super().__init__(space)
+        self.draws = self.width
+
+    @abstractmethod
     def sample(self, outputs: Array, legal: Array, uniform: Array) -> tuple[Array, Array]:
         """Actions, and the same as ``likelihood`` takes them."""
-        actions = self.choose(outputs, legal, np.ones((1, 1), bool), uniform)
-        return actions, self.goals(actions)
 
     def mode(self, outputs: Array, legal: Array) -> Array:
         """The likeliest actions."""
@@ -42,6 +50,14 @@ class Policy(Head):
 
 class Categorical(Choices, Policy):
     """For ``Discrete`` and ``MultiDiscrete``."""
+
+    def __init__(self, space: Any) -> None:
+        super().__init__(space)
+        self.draws = self._shape[0]
+
+    def sample(self, outputs: Array, legal: Array, uniform: Array) -> tuple[Array, Array]:
+        chosen, goals = _draw(outputs, legal, uniform)
+        return self._actions(self._start + chosen), goals
 
     def likelihood(self, outputs: Tensor, legal: Tensor, goals: Tensor) -> Likelihood:
         # With the rows last, a few options are still a long vector for the processor.
@@ -60,6 +76,10 @@ class Categorical(Choices, Policy):
 
 class Bernoulli(Bits, Policy):
     """For ``MultiBinary``."""
+
+    def sample(self, outputs: Array, legal: Array, uniform: Array) -> tuple[Array, Array]:
+        bits = uniform < expit(outputs)
+        return self._actions(bits), bits
 
     def likelihood(self, outputs: Tensor, legal: Tensor, goals: Tensor) -> Likelihood:
         probs, normaliser = outputs.sigmoid(), functional.softplus(outputs)
@@ -89,7 +109,7 @@ class Gaussian(Reals, Policy):
 
     def sample(self, outputs: Array, legal: Array, uniform: Array) -> tuple[Array, Array]:
         log_std = (outputs[:, self.size :] + self.first_log_std).clip(*self.log_std_range)
-        drawn = outputs[:, : self.size] + np.exp(log_std) * normal(uniform[:, : self.size])
+        drawn = outputs[:, : self.size] + np.exp(log_std) * normal(uniform)
         return self.mode(drawn, legal), np.pad(drawn, ((0, 0), (0, self.size)))
 
     def mode(self, outputs: Array, legal: Array) -> Array:
@@ -124,6 +144,17 @@ class Gaussian(Reals, Policy):
 class ActionValues(Choices):
     """An output for each ``Discrete`` action, which is its value."""
 
+    def sample(
+        self, outputs: Array, legal: Array, uniform: Array, exploration: float
+    ) -> tuple[Array, Array]:
+        """The best legal actions, or with some chance any, from two uniform numbers for each."""
+        chosen, goals = _draw(_greedy(outputs, legal, uniform, exploration), legal, uniform[:, 1:])
+        return self._actions(self._start + chosen), goals
+
+    def best(self, outputs: Array, legal: Array) -> Array:
+        """The value of the best legal action."""
+        return _best(outputs, legal)
+
     def predict(self, outputs: Tensor, legal: Tensor) -> Tensor:
         return outputs * legal
 
@@ -152,3 +183,44 @@ def clipped_objective(
     errors = likelihood.log_prob_gradients * free.where(free <= objective, 0).neg_()
     errors.sub_(likelihood.entropy_gradients, alpha=ent_coef)
     return objective.add_(likelihood.entropy, alpha=ent_coef).neg_(), errors
+
+
+@kernel
+def _draw(logits: Array, legal: Array, uniform: Array) -> tuple[Array, Array]:
+    """From a softmax for each column of ``uniform``: the options, and the same one-hot."""
+    rows, parts = uniform.shape
+    options = logits.shape[1] // parts
+    chosen, goals = np.zeros((rows, parts), np.int64), np.zeros(logits.shape, np.float32)
+    sums = np.empty(options, np.float32)
+    for row in range(rows):
+        for part in range(parts):
+            first, top, total = part * options, np.float32(-np.inf), np.float32(0)
+            for column in range(first, first + options):
+                top = max(top, logits[row, column] if legal[row, column] else top)
+            for option in range(options):
+                if legal[row, first + option]:
+                    total += math.exp(logits[row, first + option] - top)
+                sums[option] = total
+            for option in range(options - 1):
+                chosen[row, part] += sums[option] <= uniform[row, part] * total
+            goals[row, first + chosen[row, part]] = 1
+    return chosen, goals
+
+
+@kernel
+def _best(values: Array, legal: Array) -> Array:
+    best = np.full(len(values), -np.inf, np.float32)
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            best[row] = max(best[row], values[row, column] if legal[row, column] else best[row])
+    return best
+
+
+@kernel
+def _greedy(values: Array, legal: Array, uniform: Array, exploration: float) -> Array:
+    """Logits that are even among the best actions, or among all in a row that explores."""
+    best, logits = _best(values, legal), np.zeros(values.shape, np.float32)
+    for row in range(len(values)):
+        for column in range(values.shape[1] if uniform[row, 0] >= exploration else 0):
+            logits[row, column] = 0 if values[row, column] == best[row] else -np.inf
+    return logits

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -65,11 +66,14 @@ class Population:
             self.remedies.add(remedy, networks)
         del networks["weights"], networks["biases"]
         self._state = SharedNetworks(networks)
+        self._viewed: tuple[Networks, Networks] | None = None
 
     @property
     def networks(self) -> Networks:
         """Every world's, to read only."""
-        return self._with_layers(self._state.value)
+        if self._viewed is None or self._viewed[0] is not self._state.value:
+            self._viewed = self._state.value, self._with_layers(self._state.value)
+        return self._viewed[1]
 
     def layers(self, vectors: Tensor) -> list[Tensor]:
         """Views of worlds by parameters: each layer's weights, and then each layer's biases."""
@@ -112,6 +116,9 @@ class Population:
         else:
             index = torch.as_tensor(worlds, device=self.device)
             self._state.put(gathered(saved, index), index)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_viewed": None}  # a pickle would make copies of the views
 
     def _with_layers(self, state: Networks) -> Networks:
         layers, count = self.layers(state["parameters"][0]), len(self._shapes) // 2

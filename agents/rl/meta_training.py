@@ -126,7 +126,7 @@ class MetaTrainer:
             inputs, keep, features, self._state = self._look()
             outputs, policy = network.outputs(features), network.policy
             legal = np.broadcast_to(policy.legal(self._info.get("action_mask")), outputs.shape)
-            uniform = self.rng.random(outputs.shape)
+            uniform = self.rng.random((len(outputs), policy.draws))
             played, drawn = policy.sample(outputs.cpu().numpy(), legal, uniform)
             self._observations, rewards, terminated, truncated, self._info = envs.step(played)
             ended = terminated | truncated

@@ -18,7 +18,7 @@ from clenvs.agents.neural.networks import Architecture
 from clenvs.agents.neural.optimisers import Adam
 from clenvs.agents.neural.population import GradientUpdate, Population, Samples
 from clenvs.agents.neural.remedies.names import make_remedies
-from clenvs.agents.rl.batched.rollouts import Rollouts, places
+from clenvs.agents.rl.batched.rollouts import Rollouts, by_world
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info, take
 from clenvs.core.config import checks
@@ -53,6 +53,8 @@ class OnPolicyLearner(BatchAgent):
     ROLLOUT: ClassVar[int]
     #: Outputs after the head's.
     EXTRA_OUTPUTS: ClassVar[int] = 0
+    #: What a batch holds of each choice, with a column for each of the head's outputs.
+    NOTED: ClassVar[tuple[str, ...]] = "legal", "goals"
 
     head: Head
     trace: float
@@ -106,27 +108,19 @@ class OnPolicyLearner(BatchAgent):
             self.inputs.moments,
             self.device,
         )
-        #: What each lane's latest choice leaves for ``learn``.
-        self._chosen = {n: np.zeros((self.size, width), np.float32) for n in self.noted()}
-        self._values = np.zeros(self.size)
-        columns = dict.fromkeys(self._chosen, (width, np.float32))
-        columns["inputs"] = self.inputs.width, self.inputs.dtype
-        self.rollouts = Rollouts(self.worlds, self.lanes, self.n_steps, columns)
-
-    def noted(self) -> tuple[str, ...]:
-        """What a batch holds of each choice, with a column for each of the head's outputs."""
-        return "legal", "goals"
+        widths = self.inputs.width, len(self.NOTED) * width
+        self.rollouts = Rollouts(self.worlds, self.lanes, self.n_steps, *widths, self.inputs.dtype)
 
     @abstractmethod
-    def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, dict[str, Array]]:
-        """The actions, and all but ``legal`` of what is ``noted``."""
+    def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, list[Array]]:
+        """The actions, and what is ``NOTED`` after ``legal``."""
 
     @abstractmethod
     def values(self, outputs: Array, legal: Array) -> Array:
         """What the outputs say that the states are worth."""
 
-    def prepare(self, batch: Samples) -> Samples:
-        """What the losses read, from a batch with ``returns`` and ``advantages``."""
+    def prepare(self, batch: Samples, advantages: Tensor) -> Samples:
+        """What the losses read, from a batch with ``inputs``, ``returns`` and what is ``NOTED``."""
         return batch
 
     @abstractmethod
@@ -142,8 +136,8 @@ class OnPolicyLearner(BatchAgent):
         """Each row's squared error against its return."""
 
     def act(self, observations: Batch, info: Info, lanes: Array) -> Array:
-        inputs, legal = self.inputs(observations), self.head.legal(info.get("action_mask"))
         lanes = np.asarray(lanes)
+        inputs, legal = self._rows(observations, lanes), self._legal(info, len(lanes))
         if len(due := self.rollouts.due(lanes)):
             if self.rollouts.is_open(due):
                 self.rollouts.bootstrap(lanes, self.values(self._outputs(inputs, lanes), legal))
@@ -151,33 +145,21 @@ class OnPolicyLearner(BatchAgent):
                 self._update(due)
                 due = self.rollouts.due(lanes)
         outputs = self._outputs(inputs, lanes)
-        self._values[lanes] = values = self.values(outputs, legal)
-        self.rollouts.bootstrap(lanes, values)
         actions, noted = self.choose(outputs, legal, lanes)
-        for name, rows in {**noted, "legal": legal}.items():
-            self._chosen[name][lanes] = rows
+        notes = np.concatenate([legal, *noted], 1, dtype=np.float32)
+        self.rollouts.choose(lanes, self.values(outputs, legal), notes)
         return actions
 
     def learn(self, step: Step, lanes: Array) -> None:
         lanes, terminated = np.asarray(lanes), np.asarray(step.terminated, bool)
         while len(due := self.rollouts.due(lanes, is_acting=False)):  # if they never acted
             self._update(due)
-        values = self._values[lanes]
-        next_values = np.where(terminated, 0.0, values)
-        if (cut := np.asarray(step.truncated, bool) & ~terminated).any():
-            outputs = self._outputs(self.inputs(take(step.next_observation, cut)), lanes[cut])
-            masks = step.info.get("action_mask")
-            legal = self.head.legal(None if masks is None else masks[cut])
-            next_values[cut] = self.values(outputs, legal)
-        self.rollouts.add(
-            lanes,
-            inputs=self.inputs(step.observation),
-            rewards=step.reward,
-            values=values,
-            next_values=next_values,
-            ended=terminated | cut,
-            **{name: rows.take(lanes, 0) for name, rows in self._chosen.items()},
-        )
+        last_values = np.zeros(len(lanes))
+        if np.count_nonzero(step.truncated) and (cut := step.truncated & ~terminated).any():
+            outputs = self._outputs(self._rows(step.next_observation, lanes)[cut], lanes[cut])
+            last_values[cut] = self.values(outputs, self._legal(step.info, len(lanes))[cut])
+        outcome = np.asarray(step.reward, float), terminated | step.truncated, last_values
+        self.rollouts.add(lanes, self._rows(step.observation, lanes), *outcome)
 
     def snapshot(self) -> tuple[Any, Any]:
         return self.population.snapshot(), self.rollouts.snapshot()
@@ -201,23 +183,28 @@ class OnPolicyLearner(BatchAgent):
             return seeds
         return [draw.derive(int(seed), self.training_seed) >> 32 for seed in seeds]
 
+    def _legal(self, info: Info, rows: int) -> Array:
+        legal, shape = self.head.legal(info.get("action_mask")), (rows, self.head.width)
+        return legal if legal.shape == shape else np.broadcast_to(legal, shape).copy()
+
+    def _rows(self, observations: Batch, lanes: Array) -> Array:
+        return self.inputs(observations).reshape(len(lanes), self.inputs.width)
+
     def _outputs(self, inputs: Array, lanes: Array) -> Array:
-        """Each world's lanes go through its network, padded to the most that any world has."""
-        worlds, counts = lanes // self.lanes, np.zeros(self.worlds, np.int64)
-        rows = places(worlds, counts) + worlds * counts.max()
-        padded = np.zeros((self.worlds * counts.max(), inputs.shape[1]), inputs.dtype)
-        padded[rows] = inputs
-        sent = torch.as_tensor(padded.reshape(self.worlds, -1, inputs.shape[1]), device=self.device)
-        outputs = self.population.outputs(sent).cpu().numpy().reshape(len(padded), -1).take(rows, 0)
+        padded, rows = by_world(inputs, lanes, self.lanes, self.worlds)
+        outputs = self.population.outputs(torch.from_numpy(padded).to(self.device)).cpu().numpy()
+        outputs = outputs.reshape(-1, outputs.shape[2]).take(rows, 0)
         if not np.isfinite(outputs).all():
-            BatchAgent.log(self, np.unique(worlds[~np.isfinite(outputs).all(1)]), loss=np.nan)
+            worlds = lanes[~np.isfinite(outputs).all(1)] // self.lanes
+            BatchAgent.log(self, np.unique(worlds), loss=np.nan)
             return np.nan_to_num(outputs, posinf=0, neginf=0)
         return outputs
 
     def _update(self, worlds: Array) -> None:
-        steps = self.rollouts.take(worlds, self.gamma, self.trace)
-        steps["returns"] = steps.pop("values") + steps["advantages"]
-        batch = self.prepare({n: torch.as_tensor(r, device=self.device) for n, r in steps.items()})
+        rollout = self.rollouts.take(worlds, self.gamma, self.trace)
+        inputs, notes, returns, advantages = (torch.from_numpy(r).to(self.device) for r in rollout)
+        batch = dict(zip(self.NOTED, notes.split(self.head.width, 2), strict=True))
+        batch = self.prepare(batch | {"inputs": inputs, "returns": returns}, advantages)
         log = partial(BatchAgent.log, self)
         with self.population.updating(worlds, batch, self.value_loss, log) as update:
             update.epochs(self.n_epochs, self.batch_size, self.errors)

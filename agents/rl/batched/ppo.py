@@ -19,6 +19,7 @@ class BatchPPO(OnPolicyLearner):
 
     ROLLOUT = 1024
     EXTRA_OUTPUTS = 1
+    NOTED = "legal", "goals", "policy"
 
     head: Policy
 
@@ -42,21 +43,17 @@ class BatchPPO(OnPolicyLearner):
         self.vf_coef = checks.number("vf_coef", vf_coef)
         super().__init__(observation_space, action_space, seeds, n_epochs=n_epochs, **kwargs)
 
-    def noted(self) -> tuple[str, ...]:
-        return *super().noted(), "policy"
-
-    def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, dict[str, Array]]:
+    def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, list[Array]]:
         policy = outputs[:, :-1]
-        actions, goals = self.head.sample(policy, legal, self.rng.random(lanes, self.head.width))
-        return actions, {"goals": goals, "policy": policy}
+        actions, goals = self.head.sample(policy, legal, self.rng.random(lanes, self.head.draws))
+        return actions, [goals, policy]
 
     def values(self, outputs: Array, legal: Array) -> Array:
         return outputs[:, -1]
 
-    def prepare(self, batch: Samples) -> Samples:
+    def prepare(self, batch: Samples, advantages: Tensor) -> Samples:
         then = self.head.likelihood(batch.pop("policy"), batch["legal"], batch["goals"])
-        spread, mean = torch.std_mean(batch["advantages"], 1, correction=0, keepdim=True)
-        advantages = (batch["advantages"] - mean) / (spread + 1e-8)
+        advantages = torch.layer_norm(advantages.mT, advantages.shape[1:2], eps=1e-12).mT
         return batch | {"log_probs": then.log_probs, "advantages": advantages}
 
     def errors(self, outputs: Tensor, batch: Samples) -> Tensor:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from gymnasium import Space, spaces
 from torch import Tensor
 
@@ -21,6 +20,8 @@ class PQN(OnPolicyLearner):
     """
 
     ROLLOUT = 256
+
+    head: ActionValues
 
     def __init__(
         self,
@@ -45,17 +46,13 @@ class PQN(OnPolicyLearner):
         own = {"layer_norm": layer_norm, "max_grad_norm": max_grad_norm}
         super().__init__(observation_space, action_space, seeds, **own, **kwargs)
 
-    def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, dict[str, Array]]:
-        uniform = self.rng.random(lanes, 1 + self.head.width)
-        values = np.where(uniform[:, :1] < self.exploration, 0, outputs)  # ties are drawn by lot
-        actions = self.head.choose(values, legal, np.zeros((1, 1), bool), uniform[:, 1:])
-        return actions, {"goals": self.head.goals(actions)}
+    def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, list[Array]]:
+        uniform = self.rng.random(lanes, 2)
+        actions, goals = self.head.sample(outputs, legal, uniform, self.exploration)
+        return actions, [goals]
 
     def values(self, outputs: Array, legal: Array) -> Array:
-        return np.where(legal, outputs, -np.inf).T.copy().max(0)  # far quicker than along rows
-
-    def prepare(self, batch: Samples) -> Samples:
-        return {name: rows for name, rows in batch.items() if name != "advantages"}
+        return self.head.best(outputs, legal)
 
     def errors(self, outputs: Tensor, batch: Samples) -> Tensor:
         return (outputs - batch["returns"]).mul_(batch["goals"])

@@ -117,7 +117,12 @@ def test_the_weights_still_fit_cohorts_rules():
 @pytest.mark.parametrize(
     ("id", "keywords", "error", "message"),
     [
-        (DOORS, {"pretrained": True}, IncompatibleError, "no pre-trained weights come for Toy/Doors"),
+        (
+            DOORS,
+            {"pretrained": True},
+            IncompatibleError,
+            "no pre-trained weights come for Toy/Doors",
+        ),
         (
             DOORS,
             {},
