@@ -5,6 +5,7 @@ import ast
 import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from clenvs.core.config import registry
@@ -79,6 +80,17 @@ def add_store_options(parser: Parser) -> None:
     )
     about = "replace the stored rows of an agent or an environment"
     parser.add_argument("--redo", metavar="LABEL", action="append", default=[], help=about)
+    parser.add_argument("--keep", action="store_true", help="store each lifetime's final agent")
+    about = "write rewards and logs for TensorBoard (default: in the store, or else in runs)"
+    parser.add_argument("--tensorboard", metavar="DIR", nargs="?", const="", help=about)
+
+
+def store_options(args: argparse.Namespace) -> dict[str, Any]:
+    """What those flags mean to ``run_suite``."""
+    board = args.tensorboard
+    if board == "":
+        board = Path(args.out, "tensorboard") if args.out else Path("runs")
+    return {"workers": args.workers, "redo": args.redo, "keep": args.keep, "tensorboard": board}
 
 
 def import_modules(args: argparse.Namespace) -> list[str]:

@@ -11,7 +11,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clenvs.cli.arguments import Parser
-from clenvs.core.config.errors import AgentError, ConfigError, MemoryWarning, RunStoppedError
+from clenvs.core.config.errors import (
+    AgentError,
+    ConfigError,
+    DivergenceWarning,
+    MemoryWarning,
+    RunStoppedError,
+)
 from clenvs.core.config.loading import search_in
 from clenvs.version import __version__
 
@@ -38,7 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = argparse.Namespace()
     try:
         make_parser().parse_args(argv, args)
-        with warnings.catch_warnings(action="ignore", category=MemoryWarning):  # commands print it
+        with warnings.catch_warnings():
+            for finding in (MemoryWarning, DivergenceWarning):  # commands print these themselves
+                warnings.simplefilter("ignore", finding)
             return int(args.execute(args) or 0)
     except ConfigError as error:
         return _say(error, MISTAKE)

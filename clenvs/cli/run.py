@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import sys
+import tempfile
 from typing import TYPE_CHECKING, Any
 
 from clenvs.cli import arguments
@@ -21,6 +22,9 @@ def configure(parser: arguments.Parser) -> None:
     parser.add_argument(
         "--probes", metavar="N", type=int, help="probe every concept after each phase"
     )
+    parser.add_argument(
+        "--lanes", metavar="N", type=int, default=1, help="the lanes that feed each world's learner"
+    )
     parser.add_argument("--batch-size", metavar="N", type=int, help="the most worlds held at once")
     parser.add_argument("--plot", metavar="FILE", help="draw the curves, as PNG, PDF or SVG")
     parser.add_argument("--out", metavar="DIR", help="add the rows to a store, and resume from it")
@@ -36,12 +40,15 @@ def execute(args: argparse.Namespace) -> None:
         from clenvs.evaluation.stats.plots import check_path
 
         check_path(args.plot)
-    if not args.out and (args.label or args.env_label or args.redo or args.workers):
-        raise ConfigError("--label, --env-label, --redo and --workers go with --out")
+    if not args.out and (args.label or args.env_label or args.redo or args.workers or args.keep):
+        raise ConfigError("--label, --env-label, --redo, --workers and --keep go with --out")
     seeds = DEFAULT_SEEDS if args.seeds is None else args.seeds
     with contextlib.redirect_stdout(sys.stderr):  # what an agent prints must not spoil the JSON
         if args.out:
-            result = _stored(args, seeds)
+            result = _stored(args, seeds, args.out)
+        elif args.tensorboard is not None:  # it is a suite's jobs that report as they play
+            with tempfile.TemporaryDirectory() as folder:
+                result = _stored(args, seeds, folder)
         else:
             result = evaluate(
                 args.env,
@@ -51,6 +58,7 @@ def execute(args: argparse.Namespace) -> None:
                 agent_kwargs=arguments.agent_kwargs(args),
                 batch_size=args.batch_size,
                 probes=args.probes,
+                lanes=args.lanes,
                 progress=True,
             )
     if args.json:
@@ -62,7 +70,7 @@ def execute(args: argparse.Namespace) -> None:
         result.plot(args.plot)
 
 
-def _stored(args: argparse.Namespace, seeds: Any) -> "Result":
+def _stored(args: argparse.Namespace, seeds: Any, out: str) -> "Result":
     """The result by way of a store, as a suite of one pair."""
     from clenvs.evaluation.play.env_config import seed_array
     from clenvs.suite.runner import run_pair
@@ -70,13 +78,19 @@ def _stored(args: argparse.Namespace, seeds: Any) -> "Result":
 
     keywords, id = arguments.env_kwargs(args), resolve_id(args.env)
     env = EnvChoice(
-        args.env_label or id, id, keywords, seed_array(seeds), args.probes, args.batch_size
+        args.env_label or id,
+        id,
+        keywords,
+        seed_array(seeds),
+        args.probes,
+        args.batch_size,
+        args.lanes,
     )
     agent = AgentChoice(
         args.label or default_label(args.agent), args.agent, arguments.agent_kwargs(args)
     )
     suite = Suite([env], [agent], arguments.import_modules(args))
-    return run_pair(suite, args.out, workers=args.workers, redo=args.redo, progress=True)
+    return run_pair(suite, out, progress=True, **arguments.store_options(args))
 
 
 def print_result(result: "Result") -> None:
@@ -101,6 +115,8 @@ def print_result(result: "Result") -> None:
 
 def _cost_text(cost: "Cost") -> str:
     parts = [f"{cost.seconds:.3g} s", f"{cost.steps:,.0f} steps"]
+    if cost.cpu_seconds is not None:
+        parts.insert(1, f"{cost.cpu_seconds:.3g} s of processor time")
     if cost.memory_bytes is not None:
         parts.append(f"{cost.memory_bytes:,.0f} bytes of memory")
     if cost.tokens or cost.dollars:

@@ -14,6 +14,7 @@ def configure(parser: arguments.Parser) -> None:
     parser.add_argument(
         "--seeds", metavar="N", type=arguments.value, help="in place of the suite's"
     )
+    parser.add_argument("--lanes", metavar="N", type=int, help="in place of the suite's")
     parser.add_argument("--dry-run", action="store_true", help="check the suite and list the work")
     parser.add_argument("--engine", choices=["local", "ray"], default="local")
     parser.add_argument("--address", help="of a Ray cluster (default: start one here)")
@@ -29,18 +30,17 @@ def execute(args: argparse.Namespace) -> int:
 
     formats = report.formats(args)
     imports = arguments.import_modules(args)
-    suite = read_suite(args.suite, args.seeds)
+    suite = read_suite(args.suite, args.seeds, args.lanes)
     suite.imports[:0] = imports
     out = args.out = args.out or Path("results", Path(args.suite).stem)
     summary = run_suite(
         suite,
         out,
-        workers=args.workers,
         engine=args.engine,
         address=args.address,
-        redo=args.redo,
         dry_run=args.dry_run,
         progress=True,
+        **arguments.store_options(args),
     )
     if args.dry_run:
         rows = [[*key, f"{count:,}"] for key, count in summary.missing.items()]

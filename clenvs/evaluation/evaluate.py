@@ -1,5 +1,6 @@
 """``evaluate`` and ``score``: from an agent, or from its rewards, to a result."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -32,6 +33,7 @@ def evaluate(
     batch_size: int | None = None,
     probes: int | None = None,
     lanes: int = 1,
+    keep: bool = False,
     progress: bool | None = None,
 ) -> Result:
     """Play an agent's lifetimes with its memory kept and wiped, and measure what it learned.
@@ -46,12 +48,13 @@ def evaluate(
         batch_size: The most worlds to hold at once.
         probes: Held-out instances of every concept, played after each phase.
         lanes: The lanes that feed each world's learner, which must then be ``shared``.
+        keep: Whether to give back each stateful lifetime's final agent, in ``result.agents``.
         progress: Whether to show a progress bar; by default, on a terminal.
     """
     config, worlds = EnvConfig(id, env_kwargs, wrappers, lanes), seed_array(seeds)
     factory = AgentFactory(agent, config.id, agent_kwargs)
     factory.require_lanes(config.terms.lanes)
-    probes = probe_count(config, probes)
+    probes, keep = probe_count(config, probes), checks.flag("keep", keep)
     batch_size = None if batch_size is None else checks.whole("batch_size", batch_size, 1)
 
     # An agent that is a baseline serves as that baseline too.
@@ -61,7 +64,9 @@ def evaluate(
     ]
     total = (2 + len(others)) * len(worlds) * len(config.terms.schedule)
     with progress_bar(total, progress) as report:
-        stateful = play_arm(config, factory, worlds, True, probes, batch_size, report, check=True)
+        stateful = play_arm(
+            config, factory, worlds, True, probes, batch_size, report, check=True, keep=keep
+        )
         warn_of(stateful.warnings)
         stateless = play_arm(config, factory, worlds, False, 0, batch_size, report)
         baselines = _baselines(config, others, worlds, batch_size, report)
@@ -75,6 +80,7 @@ def evaluate(
         stateless,
         privileged=factory.privileged,
         agent_revision=factory.revision,
+        origin=_origin(config, factory, probes),
         baseline_revisions=_revisions(config),
         **baselines,
     )
@@ -126,6 +132,21 @@ def probe_count(config: EnvConfig, probes: int | None) -> int:
     """The probes to use: those asked for, or else the domain's own number."""
     asked = 0 if probes is None else checks.whole("probes", probes, 0, 10**6)
     return asked or config.prototype.default_probes
+
+
+def _origin(config: EnvConfig, factory: AgentFactory, probes: int) -> dict[str, Any]:
+    """What tells this agent from another of its name. A result holds no object of the user's."""
+
+    def described(value: Any) -> Any:
+        if isinstance(value, bool | int | float | str | None):
+            return value
+        return getattr(value, "__qualname__", None) or re.sub(r" at 0x\w+", "", repr(value))[:200]
+
+    cls = factory.played_by
+    keywords = {k: described(v) for k, v in factory.keywords.items() if k not in cls.incidental}
+    agent: dict[str, Any] = {"keywords": keywords, "probes": probes}
+    agent |= {"wrappers": list(map(described, config.wrappers))} if config.wrappers else {}
+    return {"agent": agent, "control": cls.role == "control"}
 
 
 def _baselines(

@@ -9,6 +9,7 @@ from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.core.config.loading import is_ours
 from clenvs.core.config.registry import short_name
 from clenvs.evaluation.evaluate import BASELINES
+from clenvs.suite.identity import difference
 from clenvs.suite.plan import Pair
 from clenvs.suite.store import Key, Store, stored_revision
 
@@ -28,7 +29,7 @@ def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]
         stored = [(pair.env.label, label) for label in env["agents"]]
         if _env_spellings(pair) & set(redo):
             stale.update(stored)
-        elif change := _difference(env["settings"], pair.env_identity()):
+        elif change := difference(env["settings"], pair.env_identity()):
             kept = [
                 key
                 for key in stored
@@ -41,7 +42,7 @@ def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]
             before, ours = _stored_identity(entry, pair), pair.agent_identity()
             if not pair.listed:  # a baseline's rewards are the same with any probes
                 ours["probes"] = before["probes"]
-            change = _difference(before, ours)
+            change = difference(before, ours)
             redone = _spellings(pair.label) & set(redo)
             # The figures of every agent beside a baseline change with it.
             is_rebased = pair.label in BASELINES and before["revision"] != ours["revision"]
@@ -98,32 +99,6 @@ def _spellings(label: str) -> set[str]:
 def _env_spellings(pair: Pair) -> set[str]:
     label = pair.env.label
     return {label, short_name(label)} if label == pair.env.id else {label}
-
-
-def _difference(stored: dict[str, Any], ours: dict[str, Any]) -> str | None:
-    """The first setting that differs, in words."""
-    for key in {**stored, **ours}:
-        before, now = stored.get(key), ours.get(key)
-        if before == now:
-            continue
-        if key == "files":
-            name = next(
-                name
-                for name in {**stored[key], **ours[key]}
-                if stored[key].get(name) != ours[key].get(name)
-            )
-            return f"{name} has been edited"
-        if isinstance(before, dict) and isinstance(now, dict):
-            return _difference(before, now) or f"the {key} differ"
-        if key == "salt_digest":
-            return "the salt differs"
-        if key == "timing" and None in (before, now) and "random" in (before, now):
-            before, now = before or "fixed", now or "fixed"
-        if key == "phases":
-            return "the schedule's phases differ"
-        was, is_now = ("not set" if each is None else repr(each) for each in (before, now))
-        return f"{key} was {was} and is now {is_now}"
-    return None
 
 
 def _refusal(store: Store, what: str, label: str, change: str) -> ConfigError:

@@ -1,5 +1,7 @@
 """The jobs that a store lacks of a plan."""
 
+from typing import Any
+
 import cloudpickle
 import numpy as np
 
@@ -19,6 +21,7 @@ def missing_jobs(store: Store, plan: Plan, imports: list[str], stale: set[Key]) 
         has_device = "device" in factory.run_keywords
         device = str(factory.keywords.get("device", "auto")) if has_device else None
         shared = config.id, parts, (config.terms.revision, factory.revision), imports, device
+        played: dict[str, Any] = {"lanes": config.terms.lanes, "memoryless": factory.memoryless}
         for arm in pair.arms:
             have = set() if pair.key in stale else store.seeds(pair.key, arm)
             # A baseline that is listed in the store must go on being probed as it was.
@@ -28,7 +31,7 @@ def missing_jobs(store: Store, plan: Plan, imports: list[str], stale: set[Key]) 
             if pair.label in BASELINES and arm == "stateful":
                 chunks += pair.chunks(_other_worlds(store, pair, stale))
             for seeds in _missing(chunks, arm, have, store.checkpoints(pair.key)):
-                jobs.append(Job(pair.key, arm, seeds, probes, *shared))
+                jobs.append(Job(pair.key, arm, seeds, probes, *shared, **played))
     return jobs
 
 
@@ -36,6 +39,7 @@ def _other_worlds(store: Store, pair: Pair, stale: set[Key]) -> Array:
     """The further worlds of other agents, which a baseline that is redone must cover again."""
     env = pair.env.label
     keys = {(env, agent) for agent in store.envs.get(env, {}).get("agents", {})} - stale
+    keys = {key for key in keys if not store.is_saved(key)}
     held = [seed for key in keys for seed in store.seeds(key, "stateless")]
     return np.setdiff1d(np.array(held, np.int64), pair.env.seeds)
 

@@ -11,6 +11,7 @@ from clenvs.suite.engines import Engine
 from clenvs.suite.job import Event, Job
 from clenvs.suite.plan import Plan
 from clenvs.suite.store import Key, Store, job_name
+from clenvs.suite.tensorboard import TensorBoard
 
 #: A job whose worker dies this often has failed.
 ATTEMPTS = 3
@@ -32,9 +33,16 @@ class Dispatcher:
     """The jobs of one command, from waiting to stored."""
 
     def __init__(
-        self, store: Store, plan: Plan, jobs: list[Job], summary: Summary, report: Report
+        self,
+        store: Store,
+        plan: Plan,
+        jobs: list[Job],
+        summary: Summary,
+        report: Report,
+        board: TensorBoard | None = None,
     ) -> None:
         self.store, self.waiting, self.summary, self.report = store, jobs, summary, report
+        self.board = board
         # An agent with a budget or a limit on its calls runs one job at a time, or neither holds.
         self.accounted = {pair.key for pair in plan.pairs if "account" in pair.factory.run_keywords}
         self.serial = {label for _, label in self.accounted}
@@ -92,8 +100,13 @@ class Dispatcher:
         if event.played > self.played[job]:
             self.report(event.played - self.played[job], f"{job.key[1]} on {job.key[0]}")
             self.played[job] = event.played
+        if self.board:
+            for seed, (first, rewards, logs) in event.news.items():
+                self.board.write_world(job.key, seed, first, rewards, logs)
         if event.kind == "progress":
             return
+        if self.board and job.followed:
+            self.board.close(job.key)
         self.running.remove(job)
         self.vacated, job.checkpoint = job.key[0], None
         self.losses[job] += event.kind == "lost"

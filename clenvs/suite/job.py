@@ -20,12 +20,13 @@ import numpy as np
 from clenvs.core.agent.account import Account
 from clenvs.core.agent.base import Step
 from clenvs.core.agent.factory import AgentFactory
-from clenvs.core.batches import Array
+from clenvs.core.batches import Array, take
 from clenvs.core.config import registry
 from clenvs.core.config.errors import AgentError, IncompatibleError, RunStoppedError
 from clenvs.evaluation.play.arm_run import ArmRun
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.suite import tables
+from clenvs.suite.kept import Recipe
 from clenvs.version import __version__
 
 #: A job reports at most this often, in seconds, unless it has just paid for something.
@@ -54,6 +55,13 @@ class Job:
     checkpoint: bytes | None = None
     account: Account = field(default_factory=Account)
     version: str = __version__
+    lanes: int = 1
+    #: What the agent's name told, which a worker doesn't have.
+    memoryless: bool = False
+    #: Whether the final agents are to be stored.
+    keep: bool = False
+    #: The seeds whose rewards and logs are reported as they come.
+    followed: tuple[int, ...] = ()
 
 
 @dataclass
@@ -67,8 +75,10 @@ class Event:
     checkpoint: bytes | None = None
     files: dict[str, bytes] = field(default_factory=dict)
     account: Account | None = None
-    #: What the check of the agent's memory found.
+    #: Why the figures may be wrong.
     warnings: tuple[str, ...] = ()
+    #: By followed seed: the first instance not yet reported, and the rewards and logs from there.
+    news: dict[int, tuple[int, Array, dict[str, Array]]] = field(default_factory=dict)
 
 
 def work(job: Job) -> Iterator[Event]:
@@ -94,8 +104,9 @@ def _play(job: Job) -> Iterator[Event]:
         importlib.import_module(module)
     domain, env_keywords, agent, agent_keywords = pickle.loads(job.parts)
     registry.register(job.id, domain)
-    config, factory = EnvConfig(job.id, env_keywords), AgentFactory(agent, job.id, agent_keywords)
-    factory.name, factory.account = job.key[1], job.account
+    config = EnvConfig(job.id, env_keywords, lanes=job.lanes)
+    factory = AgentFactory(agent, job.id, agent_keywords)
+    factory.name, factory.account, factory.memoryless = job.key[1], job.account, job.memoryless
     if (revisions := (config.terms.revision, factory.revision)) != job.revisions:
         raise RunStoppedError(
             f"a worker has the domain and the agent at revisions {revisions}, not {job.revisions}"
@@ -107,7 +118,7 @@ def _play(job: Job) -> Iterator[Event]:
         if job.checkpoint:
             state, transcript = pickle.loads(job.checkpoint)
             run.resume(state)
-        paid, reported, due = _paid(run), time.monotonic(), 0.0
+        paid, reported, due, told = _paid(run), time.monotonic(), 0.0, 0
         while not run.finished:
             if config.prototype.instructions is None or run.probing:
                 run.advance()
@@ -117,6 +128,7 @@ def _play(job: Job) -> Iterator[Event]:
             if paid == before and start < reported + REPORT_INTERVAL:
                 continue
             event = Event("progress", played=run.played * len(job.seeds))
+            event.news, told = _news(job, run, told), run.played
             if paid != before or start >= due:
                 event.checkpoint = _pickled((run.checkpoint(), transcript))
                 event.account = job.account
@@ -125,27 +137,43 @@ def _play(job: Job) -> Iterator[Event]:
             if event.checkpoint:
                 due = reported + (reported - start) / CHECKPOINT_SHARE
         arm = run.finish()
+        kept = _pickled(Recipe(factory, config, job.seeds, run.last[0])) if job.keep else None
     labels = {"env": job.key[0], "agent": job.key[1], "arm": job.arm}
     files = tables.encode(labels, config.terms, job.seeds, arm, transcript)
-    yield Event(
-        "done", played=arm.rewards.size, files=files, account=job.account, warnings=arm.warnings
-    )
+    files |= {"agents": kept} if kept else {}
+    event = Event("done", played=arm.rewards.size, files=files, account=job.account)
+    event.warnings, event.news = arm.warnings, _news(job, run, told)
+    yield event
+
+
+def _news(job: Job, run: ArmRun, first: int) -> dict[int, tuple[int, Array, dict[str, Array]]]:
+    span, arm = slice(first, run.played), run.arm
+    return {
+        seed: (first, arm.rewards[row, span], take(arm.logs, (row, span)))
+        for row, seed in enumerate(job.seeds.tolist())
+        if seed in job.followed
+    }
 
 
 def _transcribe(run: ArmRun, lines: list[tuple[Any, ...]]) -> None:
-    """Play the next instance, and add its steps to the lines of ``tables.TRANSCRIPT``."""
-    seeds, instances = run.player.seeds.tolist(), run.instances.tolist()
-    agent, steps = run.player.agent, [0] * len(seeds)
-    memories = [agent.memory_text(lane) if run.stateful else None for lane in range(len(seeds))]
+    """Play the next instance, and add the steps of each world's first lane to ``lines``.
+
+    They have the fields of ``tables.TRANSCRIPT``.
+    """
+    agent, width = run.player.agent, run.player.width
+    seeds, instances = run.player.seeds.tolist(), run.instances[::width].tolist()
+    steps, firsts = [0] * len(seeds), range(0, run.player.size, width)
+    memories = [agent.memory_text(lane) if run.stateful else None for lane in firsts]
 
     def watch(step: Step, lanes: Array) -> None:
-        for row, lane in enumerate(lanes.tolist()):
-            place = seeds[lane], instances[lane]
-            if not steps[lane]:
-                lines.append((*place, 0, None, str(step.observation[row]), None, memories[lane]))
-            steps[lane] += 1
+        for row in np.flatnonzero(lanes % width == 0).tolist():
+            world = lanes[row] // width
+            place = seeds[world], instances[world]
+            if not steps[world]:
+                lines.append((*place, 0, None, str(step.observation[row]), None, memories[world]))
+            steps[world] += 1
             exchange = str(step.action[row]), str(step.next_observation[row])
-            lines.append((*place, steps[lane], *exchange, float(step.reward[row]), None))
+            lines.append((*place, steps[world], *exchange, float(step.reward[row]), None))
 
     run.advance(watch)
 
@@ -157,7 +185,7 @@ def _paid(run: ArmRun) -> float:
 
 
 def _pickled(state: Any) -> bytes | None:
-    """None if the snapshot can't be pickled. Such a job starts over when it is resumed."""
+    """None if the snapshot can't be pickled. Such a job starts over if resumed, and keeps none."""
     try:
         return bytes(cloudpickle.dumps(state))
     except (pickle.PicklingError, TypeError):

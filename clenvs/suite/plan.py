@@ -1,21 +1,19 @@
 """Checks a whole suite before any work starts, and pairs its agents with its environments."""
 
-import json
 import traceback
 from dataclasses import dataclass, field
 from typing import Any
 
-from clenvs.core.agent.declarations import hidden_revisions
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError, IncompatibleError
-from clenvs.core.config.loading import is_ours, load
+from clenvs.core.config.loading import load
 from clenvs.core.env.lanes import KEYWORDS
 from clenvs.evaluation.evaluate import BASELINES, probe_count
-from clenvs.evaluation.play.env_config import EnvConfig
-from clenvs.suite import sources
-from clenvs.suite.spec import AgentChoice, EnvChoice, Suite, default_label, within
+from clenvs.evaluation.play.env_config import DEFAULT_CHUNK, EnvConfig
+from clenvs.suite import identity
+from clenvs.suite.spec import AgentChoice, EnvChoice, Suite, within
 from clenvs.version import __version__
 
 #: Worlds in a job, unless the user, the domain or the agent says otherwise. Text is held longer.
@@ -48,28 +46,23 @@ class Pair:
 
     def chunks(self, seeds: Array | None = None) -> list[Array]:
         """The seeds of each job. They depend on neither the engine nor the number of workers."""
-        domain, seeds = self.config.prototype, self.env.seeds if seeds is None else seeds
-        usual = CHUNK if domain.instructions is None else TEXT_CHUNK
-        caps = (self.env.batch_size or usual, domain.max_worlds, self.factory.max_worlds)
-        size = checks.whole("batch_size", min(cap for cap in caps if cap), 1)
+        config, seeds = self.config, self.env.seeds if seeds is None else seeds
+        is_text = config.prototype.instructions is not None
+        usual = min(CHUNK, config.worlds_within(TEXT_CHUNK if is_text else DEFAULT_CHUNK))
+        caps = [self.env.batch_size or usual, *config.caps(self.factory)]
+        size = checks.whole("batch_size", min(caps), 1)
         return [seeds[start : start + size] for start in range(0, len(seeds), size)]
 
     def env_identity(self) -> dict[str, Any]:
         """All that decides the environment's rows."""
-        domain, terms = self.config.domain, self.config.terms
-        cls = load(domain) if isinstance(domain, str) else domain
-        return _plain({**terms.to_dict(), **_code(cls, terms.keywords)})
+        terms = self.config.terms
+        return identity.plain(
+            terms.to_dict() | identity.of_code(self.config.domain, terms.keywords)
+        )
 
     def agent_identity(self) -> dict[str, Any]:
         """All that decides the agent's rows."""
-        cls = self.factory.cls
-        keywords = {k: v for k, v in self.factory.keywords.items() if k not in cls.incidental}
-        # An entry's module is left out, since a file may be moved.
-        name = cls.__qualname__ if ":" in self.name else default_label(self.name)
-        revision = self.factory.revision
-        identity = {"name": name, "revision": revision, "keywords": keywords, "probes": self.probes}
-        identity |= {f"{base}'s revision": own for base, own in hidden_revisions(cls).items()}
-        return _plain(identity | _code(cls, keywords))
+        return identity.of_agent(self.factory, self.name, self.probes)
 
     def entry(self) -> dict[str, Any]:
         """What the manifest says of the pair."""
@@ -99,7 +92,8 @@ def make_plan(suite: Suite, elsewhere: bool = False) -> Plan:
         for env in suite.envs:
             with within(f"envs: {env.label}" if suite.source else ""):
                 domain = registry.ENVS[env.id].domain
-                config = EnvConfig(env.id, _respelled(env.keywords, domain, *KEYWORDS))
+                keywords = _respelled(env.keywords, domain, *KEYWORDS)
+                config = EnvConfig(env.id, keywords, lanes=env.lanes)
                 probe_count(config, env.probes)
             labels = [agent.label for agent in suite.agents]
             needed = [name for name in BASELINES if name not in labels and config.baseline(name)]
@@ -128,7 +122,7 @@ def _add(
         domain = config.prototype
         try:
             spaces = domain.observation_space, domain.action_space
-            factory.build(*spaces, env.seeds[:1], domain.settings()).close()
+            factory.build(*spaces, env.seeds[:1], domain.settings(), env.lanes).close()
         except ConfigError:
             raise
         except Exception:
@@ -144,14 +138,3 @@ def _respelled(keywords: dict[str, Any], cls: str | type, *also: str) -> dict[st
     names = [*also, *(checks.keywords_of(cls)[0] if isinstance(cls, type) else [])]
     spellings = {name.lower(): name for name in names} | {name: name for name in names}
     return {spellings.get(k, spellings.get(k.lower(), k)): value for k, value in keywords.items()}
-
-
-def _code(cls: type, keywords: dict[str, Any]) -> dict[str, Any]:
-    """The user's code behind a name, which may since have been registered to another class."""
-    named = {} if is_ours(cls) else {"class": cls.__qualname__}
-    return {**named, "files": sources.digests(cls, keywords)}
-
-
-def _plain(data: dict[str, Any]) -> dict[str, Any]:
-    """The data as it will read back from the manifest."""
-    return dict(json.loads(json.dumps(data, default=str)))

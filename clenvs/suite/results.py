@@ -14,6 +14,8 @@ from clenvs.evaluation.stats.arm import Arm
 from clenvs.evaluation.stats.result import Result
 from clenvs.evaluation.stats.terms import Terms
 from clenvs.suite import tables
+from clenvs.suite.identity import CODE
+from clenvs.suite.kept import StoredAgents
 from clenvs.suite.store import Key, Store, stored_revision
 
 
@@ -63,9 +65,9 @@ class Results(Mapping[Key, Result]):
             raise ConfigError(
                 f"{self.store.folder} lacks some of these worlds for {agent} on {env}"
             )
-        baselines = {name: self._arm((env, name), "stateful", seeds) for name in BASELINES}
-        rewards = {name: arm.rewards for name, arm in baselines.items() if arm}
-        stored = self.store.envs[env]["agents"]
+        baselines = {name: each for name in BASELINES if (each := self._baseline(key, name, seeds))}
+        settings, kept = self.store.envs[env]["settings"], self.store.agents(key)
+        code = {name: settings[name] for name in CODE if name in settings}
         return Result.of_arms(
             self.terms(env),
             agent,
@@ -75,21 +77,21 @@ class Results(Mapping[Key, Result]):
             privileged=entry["privileged"],
             warnings=self.store.warnings(key),
             agent_revision=stored_revision(entry),
-            baseline_revisions={name: stored_revision(stored[name]) for name in rewards},
-            **rewards,
+            baseline_revisions={name: revision for name, (_, revision) in baselines.items()},
+            agents=StoredAgents(seeds.tolist(), kept) if kept else None,
+            origin={"agent": entry["settings"], "env": code, "control": entry["control"]},
+            **{name: arm.rewards for name, (arm, _) in baselines.items()},
         )
 
     def terms(self, env: str) -> Terms:
         """The terms of an environment's results."""
         settings = self.store.envs[env]["settings"]
-        return Terms.from_dict(
-            {key: value for key, value in settings.items() if key not in ("class", "files")}
-        )
+        return Terms.from_dict({key: value for key, value in settings.items() if key not in CODE})
 
     def transcript(
         self, env: str, agent: str, seed: int, arm: str = "stateful"
     ) -> list[dict[str, Any]]:
-        """A lifetime's steps in a text run. Empty if there is no such transcript."""
+        """A lifetime's steps in a text run, in its first lane. Empty if there are none."""
         for job in self.store.jobs(self._spelled((env, agent)), arm):
             if job["transcripts"].exists() and seed in tables.read_seeds(job["costs"]):
                 table = tables.read(job["transcripts"], tables.TRANSCRIPT.names)
@@ -105,6 +107,15 @@ class Results(Mapping[Key, Result]):
             return key
         return next((env for env in self.store.envs if short_name(env) == key[0]), key[0]), key[1]
 
+    def _baseline(self, key: Key, name: str, seeds: Array) -> tuple[Arm, int] | None:
+        """A baseline's arm and revision: the store's, or those that a result was saved with."""
+        shared: Any = self.store.entry((key[0], name))
+        if not self.store.is_saved(key) and (arm := self._arm((key[0], name), "stateful", seeds)):
+            return arm, stored_revision(shared)
+        own: Any = self.store.entry(key)
+        arm = self._arm(key, name, seeds)
+        return arm and (arm, own["baselines"][name])
+
     def _arm(self, key: Key, name: str, seeds: Array) -> Arm | None:
         """An arm's rows for exactly these seeds, or None if some are missing."""
         entry, jobs = self.store.entry(key), self.store.jobs(key, name)
@@ -114,7 +125,8 @@ class Results(Mapping[Key, Result]):
         if not np.isin(seeds, stored).all():
             return None
         probed, terms = name == "stateful" and entry["settings"]["probes"] > 0, self.terms(key[0])
-        arm = Arm.join([tables.read_arm(job, terms, probed) for job in jobs])
+        saved = self.store.is_saved(key)
+        arm = Arm.join([tables.read_arm(job, terms, probed, saved) for job in jobs])
         if np.array_equal(stored, seeds):
             return arm
         order = np.argsort(stored)

@@ -1,9 +1,13 @@
 """Runs what a store lacks of a suite."""
 
 import os
+import shlex
 import sys
 from collections.abc import Collection
+from contextlib import nullcontext
 from typing import Any
+
+import numpy as np
 
 from clenvs.core.config import checks
 from clenvs.core.config.errors import AgentError, ConfigError, IncompatibleError, require
@@ -20,7 +24,8 @@ from clenvs.suite.job import Job
 from clenvs.suite.plan import Plan, make_plan
 from clenvs.suite.results import Results
 from clenvs.suite.spec import Suite
-from clenvs.suite.store import Store
+from clenvs.suite.store import Key, Store
+from clenvs.suite.tensorboard import WORLDS, TensorBoard
 
 ENGINES = ("local", "ray")
 
@@ -35,8 +40,14 @@ def run_suite(
     redo: Collection[str] = (),
     dry_run: bool = False,
     progress: bool | None = None,
+    keep: bool = False,
+    tensorboard: str | os.PathLike[str] | None = None,
 ) -> Summary:
-    """Check a suite, and play whatever of it is not yet in the store ``out``."""
+    """Check a suite, and play whatever of it is not yet in the store ``out``.
+
+    ``keep`` stores the final agents too, and ``tensorboard`` is a folder for TensorBoard's files.
+    """
+    board = None if tensorboard is None else TensorBoard(tensorboard)
     workers = None if workers is None else checks.whole("workers", workers, 1)
     on_ray = checks.one_of("engine", engine, ENGINES) == "ray"
     if on_ray:
@@ -46,22 +57,37 @@ def run_suite(
     store, plan = Store(out), make_plan(suite, elsewhere=address is not None)
     if dry_run:
         stale = admission.outdated(store, plan.pairs, redo)
+        if keep:
+            _name_unkept(store, plan, stale)
         return _summary(plan, missing_jobs(store, plan, suite.imports, stale))
 
-    with store.locked():
+    with store.locked(), board or nullcontext():
         admission.admit(store, plan.pairs, admission.outdated(store, plan.pairs, redo))
         jobs = missing_jobs(store, plan, suite.imports, set())
-        summary = _summary(plan, jobs)
+        summary, listed = _summary(plan, jobs), {p.key: p.env for p in plan.pairs if p.listed}
+        for job in jobs:
+            if job.arm == "stateful" and job.key in listed:
+                job.keep = keep
+                first = listed[job.key].seeds[: WORLDS if board else 0]
+                job.followed = tuple(np.intersect1d(first, job.seeds).tolist())
         lengths = {pair.key: len(pair.config.terms.schedule) for pair in plan.pairs}
         total = sum(lengths[job.key] * len(job.seeds) for job in jobs)
         with progress_bar(total, progress if jobs else False) as report:
-            dispatcher = Dispatcher(store, plan, jobs, summary, report)
+            dispatcher = Dispatcher(store, plan, jobs, summary, report, board)
             for key, trace in plan.broken.items():
                 dispatcher.fail(key, trace)
             if dispatcher.waiting and on_ray:
                 dispatcher.drain(_ray(plan, suite, workers, address))
             elif dispatcher.waiting:
                 dispatcher.drain(LocalEngine(workers or cores()))
+        if keep:
+            _name_unkept(store, plan, set())
+        if board:
+            results = Results(store)
+            for key in (
+                (listed.keys() & set(results)) - summary.failed.keys() - summary.skipped.keys()
+            ):
+                board.write_result(key, results.result(key, listed[key].seeds))
     warn_of(f"on {key[0]}, {text}" for key in summary.missing for text in store.warnings(key))
     return summary
 
@@ -77,6 +103,20 @@ def run_pair(suite: Suite, out: str | os.PathLike[str], **options: Any) -> Resul
     for reason in summary.skipped.values():
         raise IncompatibleError(reason)
     return Results(Store(out)).result((env.label, agent.label), env.seeds)
+
+
+def _name_unkept(store: Store, plan: Plan, stale: set[Key]) -> None:
+    """Say which of the stored lifetimes that were asked for lack their agents."""
+    for pair in plan.pairs:
+        if pair.listed and pair.key not in stale and not pair.factory.memoryless:
+            stored = store.seeds(pair.key, "stateful").intersection(pair.env.seeds.tolist())
+            if lacking := stored - store.agents(pair.key).keys():
+                print(
+                    f"clenvs: {len(lacking):,} stored lifetimes of {pair.label} on "
+                    f"{pair.env.label} lack their agents: they were played without --keep, or "
+                    f"can't be pickled. --redo {shlex.quote(pair.label)} plays them again",
+                    file=sys.stderr,
+                )
 
 
 def _summary(plan: Plan, jobs: list[Job]) -> Summary:

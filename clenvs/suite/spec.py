@@ -14,8 +14,9 @@ from clenvs.core.batches import Array
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.core.config.files import fold_keys, read_file
-from clenvs.core.config.loading import load_module, search_in
+from clenvs.core.config.loading import is_ours, load, load_module, search_in
 from clenvs.core.env import salt
+from clenvs.core.env.batch_domain import BatchDomain
 from clenvs.core.env.lanes import common_keywords
 from clenvs.evaluation.evaluate import DEFAULT_SEEDS
 from clenvs.evaluation.play.env_config import seed_array
@@ -23,7 +24,7 @@ from clenvs.evaluation.play.env_config import seed_array
 BUILTIN = ("quick", "full", "text")
 MAX_AGENTS = 1000
 
-_SIZES = ("seeds", "probes", "batch_size")  # at the top of a file, or for one environment
+_SIZES = ("seeds", "probes", "batch_size", "lanes")  # at the top of a file, or for one environment
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class EnvChoice:
     seeds: Array
     probes: int | None = None
     batch_size: int | None = None
+    lanes: int = 1
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,11 @@ class Suite:
     source: str = ""
 
 
-def read_suite(name: str | os.PathLike[str], seeds: Any = None) -> Suite:
-    """A built-in suite, or the one in a file. ``seeds`` takes the place of those it states."""
+def read_suite(name: str | os.PathLike[str], seeds: Any = None, lanes: int | None = None) -> Suite:
+    """A built-in suite, or the one in a file. ``seeds`` and ``lanes`` replace those it states."""
+    given = {
+        key: each for key, each in {"seeds": seeds, "lanes": lanes}.items() if each is not None
+    }
     path = Path(name)
     if os.fspath(name).lower() in BUILTIN and not path.is_file():
         path = Path(str(resources.files("clenvs.suite") / "builtin" / f"{path.name.lower()}.toml"))
@@ -71,12 +76,12 @@ def read_suite(name: str | os.PathLike[str], seeds: Any = None) -> Suite:
         folder = path.resolve().parent
         search_in(folder)  # so that "mine:Agent" is the mine.py beside the file
         with within("imports"):
-            names = [_beside(folder, _word(each)) for each in _listed(table.get("imports", []))]
+            names = [_beside(folder, word(each)) for each in _listed(table.get("imports", []))]
             imports = [load_module(each).__name__ for each in names]
         sizes = {key: table[key] for key in _SIZES if key in table}
         envs: list[EnvChoice] = []
         for entry in _required(table, "envs"):
-            envs.append(_env(entry, sizes, seeds, folder, envs))
+            envs.append(_env(entry, sizes, given, folder, envs))
         with within("agents"):
             agents = [
                 each for entry in _required(table, "agents") for each in _agents(entry, folder)
@@ -100,7 +105,7 @@ def within(place: str) -> Iterator[None]:
 
 
 def _env(
-    entry: Any, sizes: dict[str, Any], seeds: Any, folder: Path, earlier: list[EnvChoice]
+    entry: Any, sizes: dict[str, Any], given: dict[str, Any], folder: Path, earlier: list[EnvChoice]
 ) -> EnvChoice:
     with within("envs"):
         entry = {"id": entry} if isinstance(entry, str) else entry
@@ -108,30 +113,45 @@ def _env(
         names = [table.pop(key) for key in ("id", "name") if key in table]
         if len(names) != 1:
             raise ConfigError("each table needs one key 'id'")
-        id = registry.resolve_id(_beside(folder, _word(names[0])))
-        label = _word(table.pop("label"), "label") if "label" in table else None
-    own = {**sizes, **{key: table.pop(key) for key in _SIZES if key in table}}
+        id = registry.resolve_id(_beside(folder, word(names[0])))
+        label = word(table.pop("label"), "label") if "label" in table else None
+    ours = [key for key in _SIZES if key in table and not (key == "lanes" and _takes_lanes(id))]
+    own = {**sizes, **{key: table.pop(key) for key in ours}, **given}
+    lanes = checks.whole("lanes", own.get("lanes", 1), 1)
     if label is None:
-        is_repeated = any(each.label == id for each in earlier)
-        label = _labelled(id, _without_salt(id, table)) if is_repeated else id
+        label = id
+        if first := next((each for each in earlier if each.label == id), None):
+            differing = {} if lanes == first.lanes else {"lanes": lanes}
+            label = _labelled(id, {**_without_salt(id, table), **differing})
     if isinstance(table.get("schedule"), str):
         table["schedule"] = _beside(folder, table["schedule"])
     return EnvChoice(
         label,
         id,
         table,
-        seed_array(own.get("seeds", DEFAULT_SEEDS) if seeds is None else seeds),
+        seed_array(own.get("seeds", DEFAULT_SEEDS)),
         checks.whole("probes", own["probes"]) if "probes" in own else None,
         checks.whole("batch_size", own["batch_size"], 1) if "batch_size" in own else None,
+        lanes,
     )
+
+
+def _takes_lanes(id: str) -> bool:
+    """Whether a user's domain has a keyword ``lanes`` of its own."""
+    domain = registry.ENVS[id].domain
+    cls = load(domain) if isinstance(domain, str) else domain
+    if not isinstance(cls, type) or is_ours(cls):
+        return False
+    names, takes_any = checks.keywords_of(cls, int(issubclass(cls, BatchDomain)))
+    return takes_any or "lanes" in map(str.lower, names)
 
 
 def _agents(entry: Any, folder: Path) -> Iterator[AgentChoice]:
     table = {"name": entry} if isinstance(entry, str) else _keywords(entry, "name", "label", "grid")
     if "name" not in table:
         raise ConfigError("each table needs the key 'name'")
-    name = _word(table.pop("name"), "name")
-    label = _word(table.pop("label", default_label(name)), "label")
+    name = word(table.pop("name"), "name")
+    label = word(table.pop("label", default_label(name)), "label")
     with within("grid"):
         grid = {key: _listed(values) for key, values in _keywords(table.pop("grid", {})).items()}
         for key, values in grid.items():
@@ -195,7 +215,8 @@ def _keywords(value: Any, *reserved: str) -> dict[str, Any]:
     return {lower if lower in reserved else key: each for lower, (key, each) in folded}
 
 
-def _word(value: Any, key: str = "a name") -> str:
+def word(value: Any, key: str = "a name") -> str:
+    """A name or a label, checked."""
     if not isinstance(value, str) or not value.strip():
         raise ConfigError(f"{key} must be text, not {value!r}")
     if re.search(r"[\0-\x1f\x7f]", value.strip()):

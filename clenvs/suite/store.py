@@ -47,16 +47,24 @@ class Store:
     def jobs(self, key: Key, arm: str) -> list[dict[str, Path]]:
         """The files of each finished job of an arm, by table."""
         finished = sorted(self._home("instances", key).glob(f"{arm}-*.parquet"))
-        return [
-            {table: self._home(table, key) / file.name for table in tables.TABLES}
-            for file in finished
-        ]
+        return [self._files(key, file.stem) for file in finished]
 
     def seeds(self, key: Key, arm: str) -> set[int]:
         """The worlds whose lifetimes are there."""
         return {
             seed for job in self.jobs(key, arm) for seed in tables.read_seeds(job["costs"]).tolist()
         }
+
+    def agents(self, key: Key) -> dict[int, Path]:
+        """The file of each world's final agent, where it was kept."""
+        kept = [job for job in self.jobs(key, "stateful") if job["agents"].exists()]
+        return {
+            seed: job["agents"] for job in kept for seed in tables.read_seeds(job["costs"]).tolist()
+        }
+
+    def is_saved(self, key: Key) -> bool:
+        """Whether a pair came from ``Result.save``, and so is read with its own baselines."""
+        return bool((entry := self.entry(key)) and entry["settings"].get("saved"))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -94,9 +102,9 @@ class Store:
 
     def commit(self, key: Key, job: str, files: Mapping[str, bytes]) -> None:
         """Add a finished job's files, and drop its checkpoint."""
-        for table in tables.TABLES:
+        for table, path in self._files(key, job).items():
             if table in files:
-                write_atomically(self._home(table, key) / f"{job}.parquet", files[table])
+                write_atomically(path, files[table])
         (self._home("checkpoints", key) / job).unlink(missing_ok=True)
 
     def keep(self, key: Key, name: str, data: bytes) -> None:
@@ -119,11 +127,20 @@ class Store:
 
     def tidy(self, key: Key) -> None:
         """Delete what a killed command left half written."""
-        for table in ("checkpoints", *tables.TABLES):
+        is_saved = self.is_saved(key)  # then the stateless arm comes last
+        for table in ("checkpoints", *reversed(tables.TABLES)):
             for path in list(self._home(table, key).glob("*")):
-                is_finished = (self._home("instances", key) / path.name).exists()
-                if path.suffix == ".partial" or (path.suffix == ".parquet" and not is_finished):
+                last = f"stateless-{path.stem.partition('-')[2]}" if is_saved else path.stem
+                is_finished = (self._home("instances", key) / f"{last}.parquet").exists()
+                is_table = path.suffix in (".parquet", ".pickle")
+                if path.suffix == ".partial" or (is_table and not is_finished):
                     path.unlink()
+
+    def _files(self, key: Key, job: str) -> dict[str, Path]:
+        return {
+            table: self._home(table, key) / f"{job}.{'pickle' if table == 'agents' else 'parquet'}"
+            for table in tables.TABLES
+        }
 
     def _home(self, table: str, key: Key) -> Path:
         return self.folder.joinpath(table, *map(slug, key))
@@ -132,7 +149,8 @@ class Store:
         path = self.folder / "manifest.json"
         if not path.exists():
             # Another command may have written both in between, so look for the manifest again.
-            if any((self.folder / table).exists() for table in tables.TABLES) and not path.exists():
+            ours = set(tables.TABLES) - {"logs", "agents"}  # which any project's folder may have
+            if any((self.folder / table).exists() for table in ours) and not path.exists():
                 raise ConfigError(
                     f"{self.folder} has tables but no manifest.json: use another folder"
                 )

@@ -12,11 +12,13 @@ from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env.clock import concepts_played
 from clenvs.core.env.schedule import Phase
+from clenvs.evaluation.stats import cost
 from clenvs.evaluation.stats.arm import Arm
 from clenvs.evaluation.stats.terms import Terms
 
-#: In the order of writing. A job's rows count once its ``instances`` file is there.
-TABLES = ("costs", "probes", "phases", "transcripts", "instances")
+#: In the order of writing. A job's rows count once its ``instances`` file is there. All are Parquet
+#: but ``agents``, a pickle.
+TABLES = ("costs", "probes", "phases", "logs", "transcripts", "agents", "instances")
 
 TRANSCRIPT = pa.schema(
     [
@@ -43,9 +45,10 @@ def encode(
     concepts = arm.concepts
     if concepts is None:
         concepts = concepts_played(terms.schedule, seeds, terms.split)
+    lifetime = arm.costs or {"seconds": np.full(worlds, np.nan)}  # this table lists the seeds
     costs = [
         (part, name, amounts)
-        for part, ledger in (("lifetime", arm.costs), ("probes", arm.probe_costs))
+        for part, ledger in (("lifetime", lifetime), ("probes", arm.probe_costs))
         for name, amounts in ledger.items()
     ]
     tables: dict[str, dict[str, Any]] = {
@@ -77,6 +80,15 @@ def encode(
         row, phases = np.indices(arm.phases.shape[:2]).reshape(2, -1)
         fields = dict(zip(Phase._fields, arm.phases[row, phases].T, strict=True))
         tables["phases"] = {"seed": seeds[row], "phase": phases, **fields}
+    if arm.logs:
+        values = np.array([*arm.logs.values()])
+        name, row, instance = np.indices(values.shape).reshape(3, -1)
+        tables["logs"] = {
+            "seed": seeds[row],
+            "instance": instance,
+            "name": pa.DictionaryArray.from_arrays(name, list(map(_encodable, arm.logs))),
+            "value": pa.array(values.ravel(), from_pandas=True),
+        }
     if transcript:
         columns = zip(*sorted(transcript, key=lambda line: line[:3]), strict=True)
         tables["transcripts"] = {
@@ -101,14 +113,14 @@ def read_seeds(costs: Path) -> Array:
     return np.asarray(seeds[: len(np.unique(seeds))])
 
 
-def read_arm(files: Mapping[str, Path], terms: Terms, probed: bool) -> Arm:
-    """A job's arm from its files, by table."""
+def read_arm(files: Mapping[str, Path], terms: Terms, probed: bool, saved: bool = False) -> Arm:
+    """A job's arm from its files, by table. One that was ``saved`` may have had luck of its own."""
     worlds, schedule = len(read_seeds(files["costs"])), terms.schedule
     rewards = read(files["instances"], ["reward"])["reward"].to_numpy()
     if rewards.size != worlds * len(schedule):
         raise ConfigError(f"{files['instances']} has lost or gained rows: --redo its label")
     arm = Arm(rewards.reshape(worlds, -1))
-    if not terms.tell_concepts:
+    if saved or not terms.tell_concepts:
         arm.concepts = (
             read(files["instances"], ["concept"])["concept"].to_numpy().reshape(worlds, -1)
         )
@@ -120,10 +132,19 @@ def read_arm(files: Mapping[str, Path], terms: Terms, probed: bool) -> Arm:
     if probed:
         flat = read(files["probes"], ["reward"])["reward"].to_numpy()
         arm.probes = flat.reshape(worlds, len(schedule.starts), len(schedule.concepts))
+    if files["logs"].exists():
+        logs = read(files["logs"], ["name", "value"])
+        if len(logs) % rewards.size:
+            raise ConfigError(f"{files['logs']} has lost or gained rows: --redo its label")
+        values = logs["value"].to_numpy().reshape(-1, *arm.rewards.shape)
+        names = (logs["name"][start].as_py() for start in range(0, len(logs), rewards.size))
+        arm.logs = dict(zip(names, values, strict=True))
     costs = read(files["costs"], ["part", "name", "amount"])
     for start in range(0, len(costs), worlds):
         ledger = arm.costs if costs["part"][start].as_py() == "lifetime" else arm.probe_costs
         ledger[costs["name"][start].as_py()] = costs["amount"].slice(start, worlds).to_numpy()
+    for ledger in (arm.costs, arm.probe_costs):
+        cost.complete(ledger)
     return arm
 
 
@@ -137,7 +158,7 @@ def _parquet(labels: Mapping[str, str], columns: dict[str, Any]) -> bytes:
         table,
         sink,
         compression="zstd",
-        use_dictionary=[name for name in table.column_names if name != "reward"],
+        use_dictionary=[name for name in table.column_names if name not in ("reward", "value")],
         store_schema=False,  # so that labels read back as plain strings
     )
     return bytes(sink.getvalue())

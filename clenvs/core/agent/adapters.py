@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.agent.base import Agent, BatchAgent, Step
-from clenvs.core.agent.declarations import is_shared
 from clenvs.core.batches import (
     ONE_LANE,
     Array,
@@ -213,17 +212,3 @@ class RelayAgent(BatchAgent):
 
     def close(self) -> None:
         self.inner.close()
-
-
-def authors(agent: Any, worlds: Array) -> list[tuple[Any, Array]]:
-    """The agents behind the adapters, each with the world of every learner that it holds.
-
-    ``worlds`` has the world of each of the agent's lanes.
-    """
-    if isinstance(agent, Ensemble):
-        parts = zip(agent.members, worlds.reshape(-1, agent.width), strict=True)
-        return [found for member, own in parts for found in authors(member, own)]
-    if isinstance(agent, SingleAgent):
-        return authors(agent.batch, worlds)
-    within = authors(agent.inner, worlds) if isinstance(agent, RelayAgent) else []
-    return [*within, (agent, np.unique(worlds) if is_shared(type(agent)) else worlds)]

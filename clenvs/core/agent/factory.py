@@ -16,6 +16,7 @@ from clenvs.core.agent.base import Agent, BatchAgent
 from clenvs.core.agent.declarations import declares_lanes, is_shared, revision_of, run_keywords_of
 from clenvs.core.agent.memory import rebind
 from clenvs.core.agent.shared import JoinedAgent
+from clenvs.core.agent.worlds import WorldAgent
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError, IncompatibleError
@@ -46,7 +47,8 @@ class AgentFactory:
             self.name, self.keywords = agent, {**entry.keywords, **self.keywords}
             agent = load(entry.agent) if isinstance(entry.agent, str) else entry.agent
         else:
-            self.name = (agent if isinstance(agent, type) else type(agent)).__name__
+            named = agent.batch if isinstance(agent, WorldAgent) else agent
+            self.name = (named if isinstance(named, type) else type(named)).__name__
 
         if isinstance(agent, BatchAgent) and not is_shared(type(agent)):
             if _initialised(agent).size != 1:
@@ -66,7 +68,7 @@ class AgentFactory:
         self.cls: Any = agent
         checks.keywords(f"argument of {self.name}:", self.keywords, agent, 3)
         self.run_keywords = run_keywords_of(agent)
-        own = self.prototype.batch if isinstance(self.prototype, SingleAgent) else None
+        own = self.prototype.batch if isinstance(self.prototype, SingleAgent | WorldAgent) else None
         #: The class that plays, which for a ``BatchAgent`` object is not ``cls``.
         self.played_by: Any = agent if own is None else type(own)
         self.shared = issubclass(agent, BatchAgent) and is_shared(agent)
@@ -157,9 +159,8 @@ class AgentFactory:
                 f"{type(prototype).__name__} can't be copied for each world ({error}): "
                 "give its class instead, or name that attribute in not_memory"
             ) from error
-        rebind(
-            vars(agent.batch if isinstance(agent, SingleAgent) else agent), prototype, agent, memo
-        )
+        holder = agent.batch if isinstance(agent, SingleAgent | WorldAgent) else agent
+        rebind(vars(holder), prototype, agent, memo)
         agent.reseed(seed)
         agent.action_space.seed(seed if isinstance(seed, int) else seed[0])
         return agent

@@ -19,9 +19,9 @@ class Logbook:
     """
 
     def __init__(self, worlds: int, authors: list[tuple[Any, Array]]) -> None:
-        """``authors`` has each agent, with the world of each learner that it holds."""
+        """``authors`` has each agent, with the world of each learner that it holds, or -1."""
         self._worlds, self._authors = worlds, {id(each[0]): each for each in authors}
-        self._totals: dict[str, Array] = {}  # sums and counts, by worlds
+        self._totals: dict[str, Array] = {}  # sums and counts, by world; the last is for -1
 
     def __enter__(self) -> None:
         _OPEN.append(self)
@@ -33,7 +33,7 @@ class Logbook:
         """By name: the worlds that have logged it since the last call, and their means."""
         means = {}
         for name, (sums, counts) in self._totals.items():
-            (worlds,) = counts.nonzero()
+            (worlds,) = counts[:-1].nonzero()
             means[name] = worlds, sums[worlds] / counts[worlds]
         self._totals = {}
         return means
@@ -57,7 +57,7 @@ class Logbook:
                     f"{author} logged {name}={reprlib.repr(_plain(value))}: give one number, or "
                     f"one for each of its {len(worlds)} learner(s)"
                 )
-            sums, counts = self._totals.setdefault(name, np.zeros((2, self._worlds)))
+            sums, counts = self._totals.setdefault(name, np.zeros((2, self._worlds + 1)))
             with np.errstate(invalid="ignore", over="ignore"):
                 np.add.at(sums, worlds, numbers)
             np.add.at(counts, worlds, 1)

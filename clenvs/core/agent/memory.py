@@ -5,6 +5,7 @@ import operator
 import pickle
 import random
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any
 
@@ -100,6 +101,25 @@ def restore(agent: Any, state: dict[str, Any]) -> None:
     for name, value in state.items() if memo else ():
         if isinstance(value, _FUNCTIONS):
             attributes[name] = rebound(value, _Kept, agent, memo)
+
+
+@contextmanager
+def undisturbed(agent: Any) -> Iterator[None]:
+    """Afterwards the attributes are as before, also those that the agent's own snapshot lacks.
+
+    Of what is not memory, that goes for numbers, arrays and containers.
+    """
+    state, data = None, int | float | list | dict | set | np.ndarray
+    with suppress(ConfigError):  # then only the agent itself knows how to copy its memory
+        state = snapshot(agent)
+    attributes = vars(agent).items()
+    rest = {k: copy.copy(v) for k, v in attributes if k in agent.not_memory and isinstance(v, data)}
+    try:
+        yield
+    finally:
+        vars(agent).update(rest)
+        if state is not None:
+            restore(agent, state)
 
 
 def restore_lanes(agent: Any, state: dict[str, Any], lanes: Array, size: int) -> None:

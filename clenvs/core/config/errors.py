@@ -58,6 +58,7 @@ EXTRAS = {
     "transformers": "llm",
     "peft": "llm",
     "ray": "ray",
+    "tensorboard": "tensorboard",
     "ale_py": "atari",
     "cv2": "atari",
     "minari": "minari",

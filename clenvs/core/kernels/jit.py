@@ -150,23 +150,29 @@ class _CompileNotice(event.Listener):
 class _CompileTimer(event.Listener):
     """Adds up the time spent compiling kernels and loading them from the cache."""
 
-    seconds = 0.0
+    seconds = cpu_seconds = 0.0
     _depth = 0
 
     def on_start(self, event: Any) -> None:
         if not self._depth:
-            self._since = time.perf_counter()
+            self._since = time.perf_counter(), time.process_time()
         self._depth += 1
 
     def on_end(self, event: Any) -> None:
         self._depth -= 1
         if not self._depth:
-            self.seconds += time.perf_counter() - self._since
+            self.seconds += time.perf_counter() - self._since[0]
+            self.cpu_seconds += time.process_time() - self._since[1]
 
 
 def working_time() -> float:
     """A clock in seconds that stands still while kernels compile, so that costs leave that out."""
     return time.perf_counter() - _TIMER.seconds
+
+
+def processor_time() -> float:
+    """The same for the processor's time in this process, over all its threads."""
+    return time.process_time() - _TIMER.cpu_seconds
 
 
 _TIMER = _CompileTimer()

@@ -1,14 +1,14 @@
 """Plays one arm of an evaluation: lifetimes with the memory kept, or wiped."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any
 
 import numpy as np
 
-from clenvs.core.agent.adapters import authors
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.agent.logbook import Logbook
-from clenvs.core.agent.memory import size_in_bytes
+from clenvs.core.agent.memory import size_in_bytes, undisturbed
+from clenvs.core.agent.worlds import authors
 from clenvs.core.batches import Array
 from clenvs.evaluation.play import divergence
 from clenvs.evaluation.play.env_config import EnvConfig
@@ -68,6 +68,8 @@ class ArmRun:
         #: By name and seed: the first instance in which a logged value was not finite.
         self._diverged: dict[str, dict[int, int]] = {}
         self._blank = None if stateful else blank or self.player.snapshot()
+        #: The player's snapshot at the end of a stateful arm.
+        self.last: Any = None
         self._check = None
         if check and stateful:
             self._check = MemoryCheck(self.player, factory, len(self.schedule))
@@ -105,33 +107,27 @@ class ArmRun:
                     watch=watch,
                 )
         self._file_logs()
-        earned = self.player.by_world(rewards).reshape(-1, self.worlds)[:count].T
+        earned = self.player.mean_by_world(rewards).reshape(-1, self.worlds)[:count].T
         self.arm.rewards[:, self.played : self.played + count] = earned
         self._steps += steps
         self.played += count
 
-    def finish(self) -> Arm:
-        """The arm, with its costs settled."""
+    def finish(self, keep: bool = False) -> Arm:
+        """The arm, with its costs settled. With ``keep``, a stateful one has its agents too."""
         self._settle(self.arm.costs)
         if self.stateful:
-            last = self.player.snapshot()
-            size = size_in_bytes(last[0])
+            self.last = self.player.snapshot()
+            size = size_in_bytes(self.last[0])
             self.arm.costs["memory_bytes"] = np.full(self.worlds, size / self.worlds)
-            name = self.player.name
-            found = [divergence.of_logs(name, *each) for each in self._diverged.items()]
-            found += divergence.of_weights(name, self._authors, self.player.seeds)
-            if self._check and (
-                finding := self._check.finding(self.player, last, self.arm.rewards)
-            ):
-                found.append(finding)
-            self.arm.warnings = tuple(found)
+            self.arm.warnings = self._findings(keep)
+            self.arm.agents = self.player.hand_over() if keep else []
         return self.arm
 
     def checkpoint(self) -> dict[str, Any]:
         """All that ``resume`` needs. The environment has no part in it: instances are keyed."""
         self._settle(self.arm.costs)
-        memory = self.player.snapshot() if self.stateful else None
-        self.player.seconds = 0.0  # a checkpoint is no part of the lifetime
+        with self.player.untimed():
+            memory = self.player.snapshot() if self.stateful else None
         place = {"played": self.played, "probed": self._probed, "diverged": self._diverged}
         return {"arm": self.arm, **place, "memory": memory, "check": self._check}
 
@@ -145,6 +141,20 @@ class ArmRun:
 
     def close(self) -> None:
         self.player.close()
+
+    def _findings(self, keep: bool) -> tuple[str, ...]:
+        """Why the figures of a lifetime that has just ended may be wrong."""
+        name = self.player.name
+        found = [divergence.of_logs(name, *each) for each in self._diverged.items()]
+        found += divergence.of_weights(name, self._authors, self.player.seeds)
+        if self._check:
+            with ExitStack() as guards:
+                for agent, _ in self._authors if keep and self._check.replays else ():
+                    guards.enter_context(undisturbed(agent))
+                found += filter(
+                    None, [self._check.finding(self.player, self.last, self.arm.rewards)]
+                )
+        return tuple(found)
 
     def _file_logs(self) -> None:
         """Book what was logged during the instance just played."""
@@ -167,7 +177,7 @@ class ArmRun:
             self._warmup,
             self.player.lanes_of(worlds) if len(worlds) < self.worlds else None,
         )
-        self.arm.probes[worlds, rounds] = self.player.by_world(rewards)[worlds]
+        self.arm.probes[worlds, rounds] = self.player.mean_by_world(rewards)[worlds]
         self._settle(self.arm.probe_costs)
         self._probed += 1
 
@@ -177,9 +187,11 @@ class ArmRun:
         charged = {"tokens": none, "dollars": none, **self.player.agent.spent()}
         amounts = {name: total - self._charged.get(name, 0.0) for name, total in charged.items()}
         amounts.update(seconds=none + self.player.seconds / len(none), steps=self._steps)
+        amounts.setdefault("cpu_seconds", none + self.player.cpu_seconds / len(none))
         shape = self._parallel, self.worlds, self.player.width
         cost.add(ledger, {n: each.reshape(shape).sum(axis=(0, 2)) for n, each in amounts.items()})
-        self._charged, self._steps, self.player.seconds = charged, np.zeros_like(self._steps), 0.0
+        self._charged, self._steps = charged, np.zeros_like(self._steps)
+        self.player.seconds = self.player.cpu_seconds = 0.0
 
 
 def play_arm(
@@ -191,6 +203,7 @@ def play_arm(
     batch_size: int | None = None,
     report: Report = lambda amount, label: None,
     check: bool = False,
+    keep: bool = False,
 ) -> Arm:
     """Play an arm in all worlds, chunk by chunk, and ``report`` the instances played."""
     label = factory.name if stateful else f"{factory.name}, stateless"
@@ -201,6 +214,6 @@ def play_arm(
                 before = run.played
                 run.advance()
                 report((run.played - before) * len(chunk), label)
-            return run.finish()
+            return run.finish(keep)
 
     return Arm.join([play(chunk) for chunk in config.chunks(seeds, factory, batch_size)])

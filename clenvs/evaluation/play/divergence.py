@@ -33,7 +33,7 @@ def of_weights(agent: str, authors: list[tuple[Any, Array]], seeds: Array) -> li
             if not (finite := torch.isfinite(weight)).all():
                 by_learner = weight.shape[:1] == worlds.shape
                 rows = finite.reshape(len(worlds), -1).all(1).tolist() if by_learner else False
-                bad.update(seeds[worlds[np.logical_not(rows)]].ravel().tolist())
+                bad.update(seeds[worlds[(worlds >= 0) & np.logical_not(rows)]].tolist())
     places = _listed([f"world {seed}" for seed in sorted(bad)])
     finding = f"{agent} {DIVERGED}: its weights were not finite when the lifetime ended in {places}"
     return [finding] if bad else []

@@ -10,6 +10,7 @@ import numpy as np
 
 from clenvs.core.agent.adapters import Ensemble, SingleAgent
 from clenvs.core.agent.base import BatchAgent
+from clenvs.core.agent.worlds import WorldAgent
 
 #: By a name that holds in another process too. A lane's own generator has the lane in its name.
 States = dict[tuple[int | None, str], Any]
@@ -35,7 +36,7 @@ def is_generator(value: Any) -> bool:
 
 def _outside(batch: BatchAgent) -> dict[tuple[int | None, str], _Access]:
     agents: list[Any] = batch.members if isinstance(batch, Ensemble) else [batch]
-    agents = [each.batch if isinstance(each, SingleAgent) else each for each in agents]
+    agents = [each.batch if isinstance(each, SingleAgent | WorldAgent) else each for each in agents]
     found: dict[tuple[int | None, str], _Access | None] = {
         (None, "random"): (random.getstate, random.setstate),
         (None, "numpy"): (partial(np.random.get_state, legacy=False), np.random.set_state),

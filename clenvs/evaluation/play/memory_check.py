@@ -50,10 +50,13 @@ class MemoryCheck:
         self._recalled: set[str] = set()
         self._recording, self._blank_text = None, None
         if self.instances and is_users:
-            seconds = player.seconds
-            with suppress(Exception):  # the run itself reports a snapshot that fails
+            with player.untimed(), suppress(Exception):  # the run reports a snapshot that fails
                 self._recording, self._blank_text = Recording(player), _text(player)
-            player.seconds = seconds
+
+    @property
+    def replays(self) -> bool:
+        """Whether ``finding`` may restore the agent and play it again."""
+        return self._recording is not None
 
     def play(self, player: Player, watch: Watcher | None) -> tuple[Array, Array]:
         """Play the next instance, as ``Player.play`` does."""

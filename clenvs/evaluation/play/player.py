@@ -1,6 +1,7 @@
 """The one loop of evaluation: an agent plays one instance in every world of a chunk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from clenvs.core.agent.adapters import Ensemble
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.agent.worlds import by_world
 from clenvs.core.batches import FEEDBACK_KEYS, Array, gather, stack
 from clenvs.core.config.errors import ActionError, AgentError, ConfigError, RunStoppedError
-from clenvs.core.kernels.jit import kernel, working_time
+from clenvs.core.kernels.jit import kernel, processor_time, working_time
 from clenvs.evaluation.play.arena import NativeArena, WrappedArena
 from clenvs.evaluation.play.env_config import EnvConfig
 
@@ -27,10 +29,10 @@ class Player:
         self.name, self.seeds = factory.name, seeds
         self.width = config.terms.lanes
         self.size = len(seeds) * self.width
-        self._shares_clients = factory.shares_clients
+        self._closes_agent = not factory.shares_clients  # those are the user's to close
         self.arena = (WrappedArena if config.wrappers else NativeArena)(config, seeds)
         #: Spent in the agent. The environment's time depends on what it has cached, so is left out.
-        self.seconds = 0.0
+        self.seconds = self.cpu_seconds = 0.0
         self._instance: int | Array | None = None
         self._concept: int | None = None
         try:
@@ -100,7 +102,7 @@ class Player:
         """The lanes of the worlds at these places in ``seeds``."""
         return np.ravel(worlds[:, None] * self.width + np.arange(self.width))
 
-    def by_world(self, values: Array) -> Array:
+    def mean_by_world(self, values: Array) -> Array:
         """The mean over each world's lanes, of values that have a row a lane."""
         if self.width == 1:
             return values
@@ -122,14 +124,28 @@ class Player:
         self._ask(None, self.agent.restore, state[0], *some)
         self.arena.restore(state[1])
 
+    @contextmanager
+    def untimed(self) -> Iterator[None]:
+        """What the agent does within this is no part of its lifetime's cost."""
+        before = self.seconds, self.cpu_seconds
+        try:
+            yield
+        finally:
+            self.seconds, self.cpu_seconds = before
+
+    def hand_over(self) -> list[Any]:
+        """Each world's agent, which from now on is the caller's to close."""
+        self._closes_agent = False
+        return by_world(self.agent, self.width)
+
     def close(self) -> None:
         self.arena.close()
-        if not self._shares_clients:  # those are the user's to close
+        if self._closes_agent:
             self.agent.close()
 
     def _ask(self, lanes: Array | None, method: Callable[..., Any], *arguments: Any) -> Any:
         """Call the agent. An exception is reported as its own, with the world and the instance."""
-        start = working_time()
+        start, busy = working_time(), processor_time()
         try:
             return method(*arguments)
         except (ConfigError, RunStoppedError):
@@ -141,6 +157,7 @@ class Player:
             where = self._place(np.arange(self.size) if lanes is None else lanes)
             raise AgentError(f"{self.name} raised {error!r} in {where}") from error
         finally:
+            self.cpu_seconds += processor_time() - busy
             self.seconds += working_time() - start
 
     def _place(self, lanes: Array) -> str:

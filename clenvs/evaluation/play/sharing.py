@@ -50,7 +50,9 @@ def shared_late(
     def differs(seeds: Array, instances: int) -> int | None:
         recording.restart(player, seeds)
         generators.rewind(player.agent, recording.generators[0])
-        earned = (player.by_world(player.play(instance)[0])[0] for instance in range(instances))
+        earned = (
+            player.mean_by_world(player.play(instance)[0])[0] for instance in range(instances)
+        )
         alike = (
             np.isclose(now, then, 1e-3, 1e-4) for now, then in zip(earned, rewards[0], strict=False)
         )

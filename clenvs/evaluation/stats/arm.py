@@ -28,6 +28,8 @@ class Arm:
     warnings: tuple[str, ...] = ()
     #: By name, worlds by instances: the mean of what the agent logged, and NaN for nothing.
     logs: dict[str, Array] = field(default_factory=dict)
+    #: Each world's final agent, if they were kept.
+    agents: list[Any] = field(default_factory=list)
 
     @classmethod
     def join(cls, arms: Sequence["Arm"]) -> "Arm":
@@ -48,10 +50,11 @@ class Arm:
                 )
                 for name in dict.fromkeys(name for arm in arms for name in arm.logs)
             },
+            [agent for arm in arms for agent in arm.agents],
         )
 
     def take(self, rows: Array) -> "Arm":
-        """The arm of some of the worlds."""
+        """The arm of some of the worlds, without their agents."""
         probes, phases, concepts = (
             None if each is None else each[rows]
             for each in (self.probes, self.phases, self.concepts)
@@ -61,7 +64,9 @@ class Arm:
         return Arm(self.rewards[rows], probes, *costs, phases, concepts, self.warnings, logs)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"logs": {}, **state})  # release 0.1.0 had none
+        vars(self).update({"logs": {}, "agents": [], **state})  # release 0.1.0 had neither
+        for ledger in (self.costs, self.probe_costs):
+            cost.complete(ledger)
 
 
 def _joined(parts: list[Array | None]) -> Array | None:

@@ -1,5 +1,6 @@
 """Rewards through a lifetime, averaged into curves with 95% bands."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -42,12 +43,23 @@ def curves_of(result: Lifetimes) -> dict[str, Curve]:
     schedule = result.terms.schedule
     arms = {"stateful": result.stateful, "stateless": result.stateless, "oracle": result.oracle}
     played = {name: rewards for name, rewards in arms.items() if rewards is not None}
-    if result.terms.random_timing:
-        places = np.array([aligned(own, schedule) for own in result.schedules])
-        for name, rewards in played.items():
-            played[name] = np.where(places < 0, np.nan, np.take_along_axis(rewards, places, 1))
     edges = _bin_edges(schedule)
-    return {name: _curve(rewards, edges) for name, rewards in played.items()}
+    return {
+        name: _curve(np.add.reduceat(rewards, edges[:-1], axis=1) / np.diff(edges), edges)
+        for name, rewards in _on_schedule(result, played).items()
+    }
+
+
+def curves_of_logs(result: Lifetimes, logs: Mapping[str, Array]) -> dict[str, Curve]:
+    """A curve for each logged name. A world's point is the mean of what it logged there."""
+    edges, curves = _bin_edges(result.terms.schedule), {}
+    for name, values in _on_schedule(result, logs).items():
+        known = np.isfinite(values)
+        sums, counts = (
+            np.add.reduceat(np.where(known, each, 0.0), edges[:-1], axis=1) for each in (values, 1)
+        )
+        curves[name] = _curve(sums / np.where(counts, counts, np.nan), edges)
+    return curves
 
 
 def aligned(own: Schedule, schedule: Schedule) -> Array:
@@ -68,13 +80,23 @@ def _by_kind(schedule: Schedule) -> list[int]:
     return sorted(range(len(schedule.phases)), key=lambda phase: phase not in new)
 
 
-def _curve(rewards: Array, edges: Array) -> Curve:
-    """Each point has the worlds that played all its instances: two at least, if there are two."""
-    binned = np.add.reduceat(rewards, edges[:-1], axis=1) / np.diff(edges)
+def _on_schedule(result: Lifetimes, series: Mapping[str, Array]) -> Mapping[str, Array]:
+    """Under random timing, each world's values where the preset has the like instances."""
+    if not (series and result.terms.random_timing):
+        return series
+    places = np.array([aligned(own, result.terms.schedule) for own in result.schedules])
+    return {
+        name: np.where(places < 0, np.nan, np.take_along_axis(values, places, 1))
+        for name, values in series.items()
+    }
+
+
+def _curve(binned: Array, edges: Array) -> Curve:
+    """Each point has the worlds that have a value there: two at least, if there are two."""
     worlds = np.isfinite(binned).sum(axis=0)
-    shown = worlds >= min(2, len(rewards))
+    shown = worlds >= min(2, len(binned))
     binned, worlds, margin = binned[:, shown], worlds[shown], None
-    if len(rewards) > 1:
+    if len(binned) > 1:
         factors = np.array([critical_t(count) / count**0.5 for count in worlds])
         margin = factors * np.nanstd(binned, axis=0, ddof=1)
     return Curve(((edges[:-1] + edges[1:]) / 2)[shown], np.nanmean(binned, axis=0), margin)

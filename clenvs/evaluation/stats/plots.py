@@ -27,6 +27,7 @@ def curves(result: Lifetimes) -> Figure:
     draw_curves(axes, curves_of(result), result.terms.schedule, aligned=result.terms.random_timing)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     worlds = f"{len(result.stateful):,} world{'s' * (len(result.stateful) > 1)}"
+    worlds += f" of {result.terms.lanes:,} lanes" * (result.terms.lanes > 1)
     figure.suptitle(literal(f"{result.agent} on {result.terms.env}, {worlds}"), fontweight="bold")
     return figure
 
@@ -50,7 +51,7 @@ def draw_curves(
             axes.fill_between(
                 instances, mean - margin, mean + margin, color=colour, alpha=alpha, lw=0
             )
-    _mark_phases(axes, schedule, compact or len(schedule.phases) > 6, aligned)
+    mark_phases(axes, schedule, compact or len(schedule.phases) > 6, aligned)
     xlabel = "instance, with the worlds aligned on their drifts" if aligned else "instance"
     axes.set(xlabel=xlabel, ylabel="reward", xlim=(0, len(schedule)))
     axes.spines[["top", "right"]].set_visible(False)
@@ -81,7 +82,8 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _mark_phases(axes: Axes, schedule: Schedule, compact: bool, aligned: bool) -> None:
+def mark_phases(axes: Axes, schedule: Schedule, compact: bool, aligned: bool) -> None:
+    """Draw the drifts, and name the phases above them."""
     returns, new = set(schedule.returns), {0, *schedule.arrivals}
     for number, (start, phase) in enumerate(zip(schedule.starts, schedule.phases, strict=False)):
         if number:

@@ -1,6 +1,7 @@
 """The result of an evaluation: rewards, and the figures that follow from them."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import unknown
+from clenvs.core.config.loading import load
 from clenvs.core.env.clock import concepts_played
 from clenvs.core.env.schedule import Schedule
 from clenvs.evaluation.stats import cost as costing
@@ -64,6 +66,13 @@ class Result:
     warnings: tuple[str, ...] = ()
     #: What the stateful arm logged, by name: worlds by instances, with NaN for nothing.
     logs: dict[str, Array] = field(default_factory=dict)
+    #: Each stateful lifetime's final agent, if they were kept.
+    agents: Sequence[Any] | None = None
+    #: The parts of ``total_costs`` beside ``costs``.
+    probe_costs: costing.Ledger = field(default_factory=dict)
+    stateless_costs: costing.Ledger = field(default_factory=dict)
+    #: What a store is to know of the ``agent``, of the ``env``'s code, and if it is a ``control``.
+    origin: dict[str, Any] = field(default_factory=dict)
 
     normalized_reward = _Figure()
     normalized_gain = _Figure()
@@ -92,8 +101,20 @@ class Result:
             more.update(retention=stateful.probes[:, 1:], untrained=stateful.probes[:, 0])
         more.update(costs=stateful.costs, total_costs=totals, logs=stateful.logs)
         more.update(drawn_phases=stateful.phases, drawn_concepts=stateful.concepts)
+        more.update(probe_costs=stateful.probe_costs, stateless_costs=stateless.costs)
         more.setdefault("warnings", stateful.warnings)
+        more.setdefault("agents", stateful.agents or None)
         return cls(terms, agent, seeds, stateful.rewards, stateless.rewards, **more)
+
+    def arms(self) -> tuple[Arm, Arm]:
+        """The stateful and the stateless arm: the reverse of ``of_arms``."""
+        probes, drawn = None, (self.drawn_phases, self.concepts)
+        if self.retention is not None and self.untrained is not None:
+            probes = np.concatenate([self.untrained[:, None], self.retention], axis=1)
+        return (
+            Arm(self.stateful, probes, self.costs, self.probe_costs, *drawn, logs=self.logs),
+            Arm(self.stateless, None, self.stateless_costs, {}, *drawn),
+        )
 
     @property
     def env(self) -> str:
@@ -202,8 +223,34 @@ class Result:
             plots.save(figure, path)
         return figure
 
+    def save(
+        self,
+        folder: str | os.PathLike[str],
+        label: str | None = None,
+        *,
+        env_label: str | None = None,
+        redo: bool = False,
+        extend: bool = False,
+    ) -> tuple[str, str]:
+        """Put the result into a store, beside any others. Returns its key in ``clenvs.load``.
+
+        Args:
+            folder: The store, which is made if it isn't there.
+            label: The agent's name in the store; by default, ``agent``.
+            env_label: The environment's; by default, that of the rows on equal terms, or the id.
+            redo: Replace the rows that the label has.
+            extend: Add to them: these are further worlds of the same agent.
+        """
+        save = load("clenvs.suite.saving:save")  # by name, since stores are built on results
+        key: tuple[str, str] = save(self, folder, label, env_label, redo, extend)
+        return key
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"baseline_revisions": {}, "logs": {}, **state})  # release 0.1.0 had none
+        later = ("baseline_revisions", "logs", "probe_costs", "origin")  # than release 0.1.0
+        vars(self).update({name: {} for name in later} | state)
+        if "stateless_costs" not in state:
+            rest = {name: each - self.costs.get(name, 0) for name, each in self.total_costs.items()}
+            vars(self)["stateless_costs"] = rest
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={each}" for name, each in self.figures.items() if each)

@@ -1,5 +1,6 @@
 """The plots of a board."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,11 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from clenvs.evaluation.stats.intervals import Estimate
-from clenvs.evaluation.stats.plots import COLOURS, draw_curves, literal
+from clenvs.evaluation.stats.plots import COLOURS, draw_curves, literal, mark_phases
 from clenvs.suite.report.formats import heading
 from clenvs.suite.report.leaderboard import COSTS, Board, Entry, frontier
 
 WIDTH = 11.5  # inches
+#: So many logged names are drawn: those that the most agents have.
+LOGS = 12
 _ACROSS = 3
 _MARKERS = "osD^vP*X"
 
@@ -26,6 +29,8 @@ def charts(board: Board, agents: list[str]) -> Iterator[tuple[str, Figure]]:
         yield "trade-offs", _trade_offs(board, agents)
     if board.terms:
         yield "curves", _curves(board)
+    if logging := [entry for entry in board.entries if entry.logs]:
+        yield "logs", _logs(board, logging, agents)
     if probed := [entry for entry in board.entries if entry.retention is not None]:
         yield "retention", _retention(board, probed)
 
@@ -69,12 +74,15 @@ def _trade_offs(board: Board, agents: list[str]) -> Figure:
     """Three Pareto frontiers, and stability and recall against plasticity."""
     gain = next(filter(board.has, ("normalized_gain_iqm", "normalized_gain")), "gain")
     panels = [(board.cost, board.ranked_by), (board.cost, gain), (gain, board.ranked_by)]
+    panels = [(across, up) for across, up in panels if board.has(across)]
     returns = [up for up in ("stability", "recall") if board.has("plasticity") and board.has(up)]
     panels += [("plasticity", up) for up in returns]
     legend_rows = -(-len(board.entries) // 6)
     figure = Figure(figsize=(WIDTH, 3.0 + 0.25 * legend_rows), layout="constrained")
     handles: dict[str, Any] = {}
-    for axes, (across, up) in zip(figure.subplots(1, len(panels)), panels, strict=True):
+    for axes, (across, up) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
+    ):
         points = []
         for entry in board.entries:
             x, y = entry.figures.get(across), entry.figures.get(up)
@@ -134,6 +142,31 @@ def _curves(board: Board) -> Figure:
         axes.set_ylabel("" if number % _ACROSS else "reward")
     handles, labels = panels[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
+def _logs(board: Board, entries: list[Entry], agents: list[str]) -> Figure:
+    """A panel for each logged name, with a line for each agent that logged it."""
+    terms, handles = board.terms, {}
+    assert terms is not None
+    names = Counter(name for entry in entries for name in entry.logs).most_common(LOGS)
+    figure, panels = _grid(len(names), 2.3)
+    for axes, (name, _) in zip(panels, names, strict=True):
+        for entry in (entry for entry in entries if name in entry.logs):
+            look, (instances, mean, margin) = agents.index(entry.agent), entry.logs[name]
+            colour, marker = COLOURS[look % len(COLOURS)], _MARKERS[look % len(_MARKERS)]
+            style = {"color": colour, "marker": marker, "markersize": 4, "markevery": 10}
+            (handles[_name(entry)],) = axes.plot(instances, mean, linewidth=1.5, **style)
+            if margin is not None:
+                axes.fill_between(
+                    instances, mean - margin, mean + margin, color=colour, alpha=0.2, linewidth=0
+                )
+        mark_phases(axes, terms.schedule, compact=True, aligned=terms.random_timing)
+        axes.set_title(literal(name), fontsize=10, fontweight="bold", pad=13)
+        axes.set_xlabel("instance, aligned on drifts" if terms.random_timing else "instance")
+        axes.set_xlim(0, len(terms.schedule))
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=6, frameon=False)
     return figure
 
 

@@ -41,7 +41,8 @@ def columns(board: Board) -> list[str]:
     wanted = [board.ranked_by, *([] if board.terms else ["normalized_reward"])]
     wanted += ["normalized_gain", "forgetting"]
     wanted += [] if board.has("normalized_gain") else ["gain"]
-    wanted += ["seconds", *(["steps"] if board.cost == "seconds" else ["tokens", "dollars"])]
+    is_timed = board.cost == "seconds"
+    wanted += ["seconds", *(["cpu_seconds", "steps"] if is_timed else ["tokens", "dollars"])]
     return [figure for figure in dict.fromkeys(wanted) if board.has(figure)]
 
 
@@ -52,7 +53,7 @@ def further_columns(board: Board) -> list[str]:
 
 def heading(figure: str) -> str:
     if figure in COSTS:
-        return f"{figure.replace('_', ' ')} a lifetime"
+        return f"{figure.replace('_', ' ').replace('cpu', 'CPU')} a lifetime"
     if figure == "normalized_reward_iqm":
         return "interquartile mean"
     return figure.replace("_iqm", " (IQM)").replace("_", " ")

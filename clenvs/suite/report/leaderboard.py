@@ -8,20 +8,23 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.evaluation.stats import metrics
+from clenvs.evaluation.stats import cost, metrics
 from clenvs.evaluation.stats.comparison import paired_difference
-from clenvs.evaluation.stats.curves import Curve, curves_of
+from clenvs.evaluation.stats.curves import Curve, curves_of, curves_of_logs
 from clenvs.evaluation.stats.intervals import Estimate, estimate, mean_estimate
 from clenvs.evaluation.stats.result import Result, Samples
 from clenvs.evaluation.stats.terms import Terms
 from clenvs.suite.report.bootstrap import Resampled, aggregate, improvement, profile
 from clenvs.suite.results import Results
+from clenvs.suite.store import stored_revision
 
-COSTS = ("seconds", "steps", "memory_bytes", "tokens", "dollars")
+COSTS = cost.NAMES
 #: The scores at which a performance profile is taken.
 THRESHOLDS = np.arange(-60, 61) / 40
 #: How many of the best agents are compared two by two. The work grows with its square.
 COMPARED = 10
+
+_OTHER_BASELINES = "other baselines"
 
 
 @dataclass
@@ -46,6 +49,8 @@ class Entry:
     profile: dict[float, Estimate] = field(default_factory=dict)
     #: Why the figures may be wrong.
     warnings: tuple[str, ...] = ()
+    logs: dict[str, Curve] = field(default_factory=dict)
+    baseline_revisions: dict[str, int] = field(default_factory=dict)
 
     @property
     def remarks(self) -> str:
@@ -87,6 +92,10 @@ def make_boards(results: Results) -> list[Board]:
         entries = [
             _entry(results[env, agent], stored["agents"][agent]["control"]) for agent in labels
         ]
+        for entry in entries:  # one that was saved has its own, which --redo can't renew
+            for name, revision in entry.baseline_revisions.items():
+                if name in stored["agents"] and stored_revision(stored["agents"][name]) != revision:
+                    entry.note = entry.note or _OTHER_BASELINES
         if entries:
             domains.append(_domain(env, results.terms(env), entries))
 
@@ -104,9 +113,9 @@ def _entry(result: Result, control: bool) -> Entry:
     costs = {
         name: own for name, own in result.costs.items() if name in COSTS and np.isfinite(own).all()
     }
-    if "seconds" in costs:  # the worlds of a batch share one timing, which is one sample
-        timings = np.unique(costs["seconds"])
-        costs["seconds"] = timings - timings.mean() + np.mean(costs["seconds"])
+    for name in costs.keys() & {"seconds", "cpu_seconds"}:
+        timings = np.unique(costs[name])  # the worlds of a batch share one, which is one sample
+        costs[name] = timings - timings.mean() + np.mean(costs[name])
     samples.update({name: (each, None) for name, each in costs.items()})
     return Entry(
         result.agent,
@@ -118,6 +127,8 @@ def _entry(result: Result, control: bool) -> Entry:
         curves=curves_of(result),
         retention=_mean_retention(result),
         warnings=result.warnings,
+        logs=curves_of_logs(result, result.logs),
+        baseline_revisions=result.baseline_revisions,
     )
 
 
@@ -198,7 +209,7 @@ def _complement(chance: Estimate) -> Estimate:
 
 def _across(agent: str, own: dict[str, Entry], envs: list[str]) -> Entry:
     """An agent's overall line, from its lines by environment."""
-    notes = {each.note for each in own.values()} & {"privileged", "control"}
+    notes = {each.note for each in own.values()} & {"privileged", "control", _OTHER_BASELINES}
     entry = Entry(agent, sum(each.worlds for each in own.values()), {}, note=max(notes, default=""))
     entry.warnings = tuple(text for each in own.values() for text in each.warnings)
     entry.by_env = dict.fromkeys(envs)
