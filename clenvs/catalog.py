@@ -66,7 +66,6 @@ def register_all() -> None:
     register_agent("random", "clenvs.agents:Random", summary=REFERENCE_AGENTS["random"])
     for name, (entry, about) in LANGUAGE_AGENTS.items():
         register_agent(name, f"clenvs.agents.llm.{entry}", summary=f"{about} (text ids)")
-    _online_learners()
     _task_domain("Poker", "heads-up no-limit hold'em against opponents with leaks")
     pettingzoo.register("aec", "CL/Poker-v0", "clenvs.domains.poker.aec:PokerAEC")
     _task_domain("Spectrum", "blind spectrum monitoring: map a band's resident transmitters")
@@ -77,6 +76,7 @@ def register_all() -> None:
     _task_domain("Cohort", "cohort studies: estimate survival from biased, partial studies")
     _task_domain("Database", "answer questions about a migrating SQL warehouse")
     _task_domain("Codebase", "fix bugs in a generated Python project")
+    _online_learners()
     _streams()
     _games()
     _rl_policies()
@@ -135,6 +135,10 @@ def _online_learners() -> None:
         ("online-cbp", "cbp:OnlineCBP", "online, renewing its least useful units"),
     ):
         register_agent(name, f"clenvs.agents.online.{entry}", summary=summary)
+    experts = "online-experts", "clenvs.agents.online.experts:OnlineExperts"
+    summary = "online, with a network for each concept that it finds"
+    register_agent(*experts, summary=summary)
+    register_agent(*experts, "CL/Spectrum-v0", summary, kernel_size=3)
 
 
 def _task_domain(name: str, summary: str) -> None:

@@ -86,11 +86,17 @@ class Population:
 
     @contextmanager
     def updating(
-        self, worlds: Array, batch: Samples, loss: Criterion, log: Callable[..., None]
+        self,
+        worlds: Array,
+        batch: Samples,
+        loss: Criterion,
+        log: Callable[..., None],
+        first: Tensor | None = None,
     ) -> Iterator["GradientUpdate"]:
         """An update of some worlds, in rising order, on a batch. Take its steps within this.
 
         ``loss`` tells how badly outputs predict the batch, and ``log`` takes worlds and values.
+        ``first`` marks the rows that begin an episode, which by default all do.
         """
         is_all = len(worlds) == len(self.updates)
         index = None if is_all else torch.as_tensor(worlds, device=self.device)
@@ -98,6 +104,7 @@ class Population:
         with self._state.changing(index) as state:
             networks = self._with_layers(state)
             update = GradientUpdate(self, worlds, networks, batch, loss, partial(log, worlds))
+            update.first = torch.ones_like(batch["legal"][..., :1]) if first is None else first
             self.remedies.run("before_update", update)
             yield update
             self.remedies.run("after_update", update)

@@ -28,6 +28,8 @@ class Update(ABC):
     #: The new steps, worlds by rows by columns: what was observed, and the legal outputs.
     inputs: Tensor
     legal: Tensor
+    #: 1 in the rows that begin an episode, as worlds by rows by 1.
+    first: Tensor
     #: The pass that led to the latest step of the optimiser.
     activations: Activations
     #: In ``before_step``: those of ``parameters``, before they are clipped.

@@ -35,6 +35,8 @@ class OnlineUpdate(Update):
     ) -> None:
         self.networks, self.head, self.lessons = networks, head, lessons
         self.inputs, self.legal = lessons["inputs"], lessons["legal"]
+        if "first" in lessons:
+            self.first = lessons["first"]
         self.worlds, self.number = worlds, number
         self._chance, self.log = chance, partial(log, worlds)
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import clenvs
+
 
 @pytest.fixture
 def rivals(monkeypatch):
@@ -22,3 +24,10 @@ def test_recall_tells_remembering_from_relearning(rivals):
     assert reward.mean - less.mean > 0.1
     assert recall.low > 0.2
     assert abs(none.mean) < 0.1
+
+
+def test_online_experts_beats_the_moving_average(rivals):
+    average = importlib.import_module("experts").MovingAverage
+    theirs, ours = (clenvs.evaluate("spectrum", each, 4) for each in (average, "online-experts"))
+    assert theirs.normalized_reward.mean > 0.6
+    assert clenvs.compare(ours, theirs, "normalized_reward").low > 0

@@ -202,11 +202,12 @@ class OnPolicyLearner(BatchAgent):
 
     def _update(self, worlds: Array) -> None:
         rollout = self.rollouts.take(worlds, self.gamma, self.trace)
-        inputs, notes, returns, advantages = (torch.from_numpy(r).to(self.device) for r in rollout)
+        sent = (torch.from_numpy(rows).to(self.device) for rows in rollout)
+        inputs, notes, returns, advantages, first = sent
         batch = dict(zip(self.NOTED, notes.split(self.head.width, 2), strict=True))
         batch = self.prepare(batch | {"inputs": inputs, "returns": returns}, advantages)
         log = partial(BatchAgent.log, self)
-        with self.population.updating(worlds, batch, self.value_loss, log) as update:
+        with self.population.updating(worlds, batch, self.value_loss, log, first) as update:
             update.epochs(self.n_epochs, self.batch_size, self.errors)
             if (is_logged := diagnostics.is_logged(update.number, LOG_PERIOD)).any():
                 log(worlds[is_logged], **take(self._diagnose(update), is_logged))

@@ -18,6 +18,7 @@ _STEP = np.dtype(
         ("value", np.float64),
         ("next_value", np.float64),
         ("goes_on", np.float64),  # 0 where the episode ends
+        ("first", np.float64),  # 1 where it begins
     ]
 )
 _QUEUE = np.dtype(
@@ -36,6 +37,8 @@ class Rollout(NamedTuple):
     notes: Array
     returns: Array
     advantages: Array
+    #: 1 where a step begins its episode.
+    first: Array
 
 
 class Rollouts:
@@ -108,7 +111,8 @@ class Rollouts:
         estimates = generalised_advantages(rewards, values, next_values, gamma, trace * goes_on)
         advantages = estimates.take(cells)[..., None]
         returns = advantages + steps["value"][..., None]
-        return Rollout(inputs, notes, returns.astype(np.float32), advantages.astype(np.float32))
+        scalars = returns, advantages, steps["first"][..., None]
+        return Rollout(inputs, notes, *(rows.astype(np.float32) for rows in scalars))
 
     def snapshot(self) -> tuple[Array, Array, list[Array]]:
         """The queued steps alone, so that a new learner's is small."""
@@ -193,7 +197,7 @@ def _add(
 ) -> None:
     for row, lane in enumerate(lanes):
         world, own = lane // open_steps.shape[1], lane % open_steps.shape[1]
-        queue = queues[world]
+        queue, is_first = queues[world], open_steps[world, own] < 0
         slot, open_steps[world, own] = (
             queue.added % steps.shape[1],
             -1 if ended[row] else queue.added,
@@ -203,7 +207,7 @@ def _add(
         step.lane, step.reward, step.value = own, rewards[row], values[lane]
         # Its own value stands in, should the lane never act again.
         step.next_value = last_values[row] if ended[row] else values[lane]
-        step.goes_on = not ended[row]
+        step.goes_on, step.first = not ended[row], is_first
         for column in range(all_inputs.shape[2]):
             all_inputs[world, slot, column] = inputs[row, column]
         for column in range(all_notes.shape[2]):
