@@ -95,14 +95,15 @@ def test_inputs_alone_tell_concepts_apart_and_the_idlest_expert_makes_room(max_e
     assert used == expected
 
 
-def test_the_expert_that_is_left_has_learned_nothing_since_the_drift():
+def test_the_expert_that_is_left_learns_nothing_while_it_is_doubted():
     playing = player("pqn", (0, 1), [0], lit=True)
-    play(playing, 0, PHASE + 1)  # an instance is learned from when the next begins
+    play(playing, 0, PHASE + 2)  # one update since the drift, and so no verdict yet
+    assert gate(playing).current.item() == 0
     before = each(playing.agent.population.networks, torch.clone)
-    play(playing, PHASE + 1, 2 * PHASE)
+    play(playing, PHASE + 2, 2 * PHASE)
     after = playing.agent.population.networks
     assert gate(playing).current.item() != 0
-    assert torch.equal(after["saved"][-1][:, 0], before["saved"][-1][:, 0])
+    assert torch.equal(after["saved"][-1][:, 0], before["biases"][-1])
     assert not torch.equal(after["biases"][-1], before["biases"][-1])
 
 
