@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     from clenvs.evaluation.certificates.carg import carg as carg
     from clenvs.evaluation.certificates.examiner import examine as examine
     from clenvs.evaluation.evaluate import evaluate as evaluate
-    from clenvs.evaluation.evaluate import score as score
     from clenvs.evaluation.histories.write import histories as histories
+    from clenvs.evaluation.scoring.probes import add_probes as add_probes
+    from clenvs.evaluation.scoring.score import score as score
     from clenvs.evaluation.stats.comparison import compare as compare
     from clenvs.evaluation.stats.intervals import Estimate as Estimate
     from clenvs.evaluation.stats.result import Result as Result
@@ -42,7 +43,8 @@ _HOMES = {
     "Outcome": "core.env.domain",
     "check_agent": "evaluation.audit.agent_check",
     "evaluate": "evaluation.evaluate",
-    "score": "evaluation.evaluate",
+    "score": "evaluation.scoring.score",
+    "add_probes": "evaluation.scoring.probes",
     "histories": "evaluation.histories.write",
     "Estimate": "evaluation.stats.intervals",
     "Result": "evaluation.stats.result",

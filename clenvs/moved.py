@@ -118,6 +118,7 @@ MOVED = {
     "evaluation.certificates:Examiner": "evaluation.certificates.examiner:Examiner",
     "evaluation.certificates:Lifetime": "evaluation.certificates.examination:Lifetime",
     "evaluation.certificates:examine": "evaluation.certificates.examiner:examine",
+    "evaluation.evaluate:score": "evaluation.scoring.score:score",
     "evaluation.setting:Setting": "evaluation.play.env_config:EnvConfig",
     "evaluation.setting:Terms": "evaluation.stats.terms:Terms",
     "wrappers.features:squashed": "wrappers.features:symlog",

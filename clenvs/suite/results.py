@@ -114,7 +114,7 @@ class Results(Mapping[Key, Result]):
             return arm, stored_revision(shared)
         own: Any = self.store.entry(key)
         arm = self._arm(key, name, seeds)
-        return arm and (arm, own["baselines"][name])
+        return None if arm is None else (arm, own["baselines"][name])
 
     def _arm(self, key: Key, name: str, seeds: Array) -> Arm | None:
         """An arm's rows for exactly these seeds, or None if some are missing."""

@@ -1,7 +1,7 @@
-"""PPO in one file, in the style of CleanRL: one learner lives through one drifting world.
+"""PPO in one file, in the style of CleanRL: in each drifting world, one learner on many lanes.
 
-python scripts/examples/cleanrl_ppo.py --split train --world 3     # tune here, as often as you like
-python scripts/examples/cleanrl_ppo.py                             # then report on the test split
+python scripts/examples/cleanrl_ppo.py --split train --worlds 2    # tune here, as often as you like
+python scripts/examples/cleanrl_ppo.py --out results/lanes         # then report on the test split
 """
 
 import argparse
@@ -30,6 +30,11 @@ class Policy(nn.Module):
     def forward(self, seen: torch.Tensor, legal: torch.Tensor) -> tuple[Categorical, torch.Tensor]:
         logits = self.actor(seen).masked_fill(legal == 0, -1e8)
         return Categorical(logits=logits, validate_args=False), self.critic(seen)[..., 0]
+
+    @torch.no_grad()
+    def act(self, observations: np.ndarray, info: dict) -> np.ndarray:
+        choice, _ = self(torch.as_tensor(observations), torch.as_tensor(info["action_mask"]))
+        return choice.sample().numpy()
 
 
 def update(
@@ -65,14 +70,19 @@ def update(
             optimizer.step()
 
 
-def live(args: argparse.Namespace, env_kwargs: dict, policy: Policy, learn: bool) -> RecordLifetime:
-    """Play every lane's lifetime."""
+def train(args: argparse.Namespace, env_kwargs: dict, world: int) -> tuple[RecordLifetime, Policy]:
+    """One training run, which is one lifetime. Returns its record and its untrained policy."""
     # Same-step autoreset wastes no step between instances.
-    envs = RecordLifetime(
-        gym.make_vec(args.id, args.lanes, autoreset_mode="same_step", **env_kwargs)
-    )
+    envs = gym.make_vec(args.id, args.lanes, autoreset_mode="same_step", world=world, **env_kwargs)
+    envs = RecordLifetime(envs, together=True)  # so that no lane meets a drift before the others
+    torch.manual_seed(world)
+    policy = Policy(envs.single_observation_space.shape[0], envs.single_action_space.n)
+    untrained = copy.deepcopy(policy)
+    if args.probes:
+        clenvs.add_probes(envs, policy.act, args.probes)
+
     optimizer, rollout = torch.optim.Adam(policy.parameters(), args.learning_rate), []
-    observations, info = envs.reset(seed=args.seed)  # the only seed: another would start again
+    observations, info = envs.reset(seed=world * args.lanes)  # the instances that evaluate plays
     while not envs.finished:
         seen, legal = torch.as_tensor(observations), torch.as_tensor(info["action_mask"])
         if len(rollout) == args.steps:
@@ -82,45 +92,38 @@ def live(args: argparse.Namespace, env_kwargs: dict, policy: Policy, learn: bool
             choice, value = policy(seen, legal)
             action = choice.sample()
         observations, rewards, terminated, truncated, info = envs.step(action.numpy())
-        if learn:
-            outcome = np.array([rewards / args.reward_scale, terminated | truncated], np.float32)
-            rollout.append(
-                (seen, legal, action, choice.log_prob(action), value, *torch.as_tensor(outcome))
-            )
-    return envs
+        outcome = np.array([rewards / args.reward_scale, terminated | truncated], np.float32)
+        rollout.append(
+            (seen, legal, action, choice.log_prob(action), value, *torch.as_tensor(outcome))
+        )
+    return envs, untrained
 
 
 def main(argv: list[str] | None = None) -> clenvs.Result:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--id", default="CL/Poker-v0", help="any id with discrete actions")
-    parser.add_argument("--world", type=int, default=0)
-    parser.add_argument("--split", default="test")
-    parser.add_argument("--stretch", type=float, default=10)
+    parser.add_argument("--worlds", type=int, default=8, help="each is a training run")
+    parser.add_argument("--split", default="test", help='"train" has no world of "test"')
+    parser.add_argument("--stretch", type=float, default=10, help="time to adapt between drifts")
     parser.add_argument("--lanes", type=int, default=64)
     parser.add_argument("--steps", type=int, default=64, help="of each lane, between updates")
     parser.add_argument("--learning-rate", type=float, default=1e-3)
     parser.add_argument("--reward-scale", type=float, default=20)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--probes", type=int, default=0, help="after each phase")
+    parser.add_argument("--out", help="a store to add the result to")
+    parser.add_argument("--label", default="cleanrl-ppo")
     args = parser.parse_args(argv)
 
-    env_kwargs = {
-        "world": args.world,  # all lanes feed one learner, so they must share one world
-        "stretch": args.stretch,  # longer phases, so that PPO has time to adapt between drifts
-        "split": args.split,  # "train" and "test" have no world in common
-    }
-    torch.manual_seed(args.seed)
-    with gym.make(args.id, **env_kwargs) as env:
-        policy = Policy(env.observation_space.shape[0], env.action_space.n)
-
+    env_kwargs = {"stretch": args.stretch, "split": args.split}
+    runs, untrained = zip(*(train(args, env_kwargs, w) for w in range(args.worlds)), strict=True)
     # Wiping this learner before every instance would leave it as it starts, so that is the
-    # stateless arm: the same instances, and no updates.
-    stateless = live(args, env_kwargs, copy.deepcopy(policy), learn=False)
-    stateful = live(args, env_kwargs, policy, learn=True)
-    result = clenvs.score(args.id, stateful, stateless, env_kwargs=env_kwargs)
-    if result.heuristic is not None:
-        print(f"lead over the heuristic {(result.stateful - result.heuristic).mean():.3f}")
-    # The lanes shared one learner, so they are one sample. For an interval, run several worlds.
-    print(f"gain {result.gain.mean:.3f}")
+    # stateless arm.
+    stateless = [policy.act for policy in untrained]
+    result = clenvs.score(args.id, runs, stateless, env_kwargs=env_kwargs, name=args.label)
+    if args.out:
+        result.save(args.out)
+    print(f"normalized reward {result.normalized_reward}")
+    print(f"gain {result.gain}")
     return result
 
 

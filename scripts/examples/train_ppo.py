@@ -70,8 +70,9 @@ def main(argv: list[str] | None = None) -> clenvs.Result:
     measure()
 
     # The model's memory is its weights, so its stateless arm is the model before training.
+    # It is frozen, so the lanes are independent: the intervals are over this one model's play.
     result = clenvs.score(
-        args.id, played[max(played)], played[0], env_kwargs=env_kwargs, name="ppo"
+        args.id, played[max(played)], played[0], env_kwargs=env_kwargs, name="ppo", independent=True
     )
     print(f"reward {result.reward}, heuristic {result.heuristic_reward}")
     print(f"lead over the heuristic {mean_estimate((result.stateful - result.heuristic).mean(1))}")

@@ -29,11 +29,19 @@ def test_stock_ppo_is_scored_against_the_heuristic_and_plotted(script, capsys, t
     assert f"{(result.stateful - result.heuristic).mean():.3f} [" in capsys.readouterr().out
 
 
-def test_the_cleanrl_example_learns_and_ends_with_the_gain(script, capsys):
-    small = "--stretch 3 --lanes 16 --steps 8 --learning-rate 0.003 --reward-scale 1"
-    result = script("cleanrl_ppo", f"--id {DOORS} {small}")
-    assert result.phase_gains[0].mean > 0.05
-    assert capsys.readouterr().out.splitlines()[-1] == f"gain {result.gain.mean:.3f}"
+def test_both_learners_of_the_guide_learn_and_reach_one_leaderboard(script, capsys, tmp_path):
+    small = "--stretch 3 --lanes 16 --steps 8 --learning-rate 0.003 --reward-scale 1 --worlds 2"
+    ppo = script("cleanrl_ppo", f"--id {DOORS} {small} --probes 1 --out {tmp_path}")
+    assert capsys.readouterr().out.splitlines()[-1] == f"gain {ppo.gain}"
+    assert ppo.retention.shape == (2, 5, 3)
+    more = {"env_kwargs": {"stretch": 3}, "agent_kwargs": {"lr": 0.01, "reward_scale": 5}}
+    q = clenvs.evaluate(DOORS, "shared_learner:QLearner", 2, lanes=16, **more)
+    q.save(tmp_path, "q")
+    assert list(clenvs.load(tmp_path)) == [(DOORS, "cleanrl-ppo"), (DOORS, "q")]
+    np.testing.assert_array_equal(q.oracle, ppo.oracle)
+    for result in (ppo, q):
+        assert result.phase_gains[0].mean > 0.05
+        assert result.warnings == ()
 
 
 def test_meta_training_writes_weights_that_rl2_plays(script, tmp_path):

@@ -13,6 +13,7 @@ from clenvs.core.batches import CLOCK_KEYS, Array, Info
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env import salt as salting
+from clenvs.core.env.dealer import Dealer
 from clenvs.core.env.schedule import Schedule, resolve_schedule
 from clenvs.core.env.timing import TIMINGS, as_schedule, draw_phases, require_order
 from clenvs.core.kernels.cursor import BY_SEED, CURSOR, FRESH, count_step, hold_out, move_on
@@ -53,6 +54,8 @@ class Clock:
         self.cursors["world"] = -1
         self.lanes = np.arange(size)
         self.started = False
+        #: If there is one, it picks each lane's next instance.
+        self.dealer: Dealer | None = None
         self._train = SPLITS.index(self.split)
         self._timed_by = BY_SEED  # the world whose timing is played
         self._lifetimes: Array | None = None  # by lane: the seed that picks its world and timing
@@ -116,6 +119,8 @@ class Clock:
             self._reseeds = 0 if self.cursors["steps"][lanes[0]] else self._reseeds
             self.advance(lanes)
             return
+        if self.dealer:
+            self.dealer.deal(self.cursors, lanes)
         seeds = self._seeds(seed)[lanes]
         jump = (options or {}).get("instance")
         if jump is not None:
@@ -149,6 +154,8 @@ class Clock:
 
     def advance(self, lanes: Array) -> None:
         """Move on one instance, in those of the lanes that have taken a step."""
+        if self.dealer:
+            self.dealer.deal(self.cursors, lanes)
         _advance(self.cursors, lanes, self._phases, self._world, self._train)
 
     def jump(self, lanes: Array, instance: int | Array) -> None:
@@ -193,6 +200,7 @@ class Clock:
             **keywords,
             "timed_by": self._timed_by,
             "lifetimes": self._lifetimes,
+            "dealer": self.dealer,
             "started": self.started,
             "cursors": position,
         }
@@ -214,6 +222,7 @@ class Clock:
                 )
         for name in _POSITION:
             self.cursors[name] = position[name]
+        self.dealer = state.get("dealer")
 
     def _seed(self, lanes: Array, seeds: Array) -> None:
         """Give lanes their seeds, and all that follows from them: luck, world and timing."""
@@ -277,9 +286,12 @@ def lane_seeds(seeds: ArrayLike, lanes: int) -> Array:
     return ((first + np.arange(lanes)) & checks.LARGEST).ravel()
 
 
-def pinned_world(clocks: Iterable[Clock]) -> int | None:
-    """The one world that all these clocks were given, if there is one."""
-    world, *others = {clock.world for clock in clocks} or [None]
+def pinned_world(clocks: Iterable[Clock], or_fresh: bool = False) -> int | None:
+    """The one world that all these clocks were given, if there is one.
+
+    With ``or_fresh``, also if they have been changed to fresh worlds since.
+    """
+    world, *others = {clock.timed_by if or_fresh else clock.world for clock in clocks} or [None]
     return world if isinstance(world, int) and not others else None
 
 

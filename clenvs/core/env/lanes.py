@@ -77,6 +77,8 @@ class Lanes:
 
     def play(self, lanes: Array, actions: Array) -> StepResult:
         """Play actions that ``validate`` returned. A lane that is done begins its next instance."""
+        if dealer := self.clock.dealer:  # compiled rules move a cursor on without the clock
+            dealer.deal(self.clock.cursors, lanes[self.clock.cursors["done"][lanes]])
         observations, rewards, terminated, truncated, masks, feedback = self.domain.step_or_begin(
             self.clock, lanes, actions
         )

@@ -10,7 +10,6 @@ import numpy as np
 
 from clenvs.core.batches import ONE_LANE, Array, Batch, Info, plain, stack, stack_infos
 from clenvs.core.config.errors import ActionError, ConfigError
-from clenvs.core.env.clock import lane_seeds
 from clenvs.core.env.single import Env
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.wrappers.chain import remembering
@@ -23,8 +22,8 @@ class NativeArena:
     """Drives the domain's batch directly. Each seed is a lifetime, whose lanes are neighbours."""
 
     def __init__(self, config: EnvConfig, seeds: Array) -> None:
-        self._width = config.terms.lanes
-        self._lanes = config.lanes(len(seeds) * self._width)
+        self._config = config
+        self._lanes = config.lanes(len(seeds) * config.terms.lanes)
         self.restart(seeds)
         self.observation_space = self._lanes.domain.observation_space
         self.action_space = self._lanes.domain.action_space
@@ -43,7 +42,8 @@ class NativeArena:
 
     def restart(self, seeds: Array) -> None:
         """Start other lifetimes, as many as before."""
-        self._lanes.clock.set_seeds(lane_seeds(seeds, self._width), np.repeat(seeds, self._width))
+        lifetimes = np.repeat(seeds, self._config.terms.lanes)
+        self._lanes.clock.set_seeds(self._config.lane_seeds(seeds), lifetimes)
 
     def step(self, playing: Array, actions: Any) -> ScoredStep:
         lanes = self._lanes
@@ -98,7 +98,7 @@ class WrappedArena:
     def restart(self, seeds: Array) -> None:
         self.close()
         width = self._config.terms.lanes
-        own = lane_seeds(seeds, width).tolist()
+        own = self._config.lane_seeds(seeds).tolist()
         self._envs, self._unused = [], dict(enumerate(own))  # each seeds one reset
         for lane, seed in enumerate(own):
             bare = Env(self._config.domain, **self._config.keywords)

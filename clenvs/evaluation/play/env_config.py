@@ -1,5 +1,6 @@
 """What an evaluation is run on: an id, its keywords and wrappers, and the worlds' seeds."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -12,7 +13,7 @@ from clenvs.core.batches import Array
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env import salt
-from clenvs.core.env.clock import Clock
+from clenvs.core.env.clock import Clock, lane_seeds
 from clenvs.core.env.lanes import Lanes, common_keywords
 from clenvs.evaluation.stats.terms import Terms
 from clenvs.moved import Renamed
@@ -27,6 +28,8 @@ class EnvConfig(Renamed):
 
     ``prototype`` is a closed domain of one lane, which tells the spaces, limits and settings.
     """
+
+    _luck: Array | None = None
 
     def __init__(
         self,
@@ -70,6 +73,16 @@ class EnvConfig(Renamed):
         """A batch of the domain."""
         return Lanes(self.domain, size, **self.keywords)
 
+    def with_luck(self, seeds: Array) -> "EnvConfig":
+        """The same for one lifetime, whose lanes have the luck of these seeds."""
+        twin = copy.copy(self)
+        twin._luck = seeds
+        return twin
+
+    def lane_seeds(self, seeds: Array) -> Array:
+        """The seed of the luck of each lane of these lifetimes."""
+        return lane_seeds(seeds, self.terms.lanes) if self._luck is None else self._luck
+
     def phases(self, seeds: Array) -> Array | None:
         """The phases that these lifetimes draw, as ``Arm`` holds them. None if timing is fixed."""
         return self._clock(seeds).phases if self.terms.random_timing else None
@@ -79,7 +92,8 @@ class EnvConfig(Renamed):
         if self.terms.lanes > 1:  # in a blend, each lane draws its own
             phases = self._clock(seeds).phases
             return np.array([own[:, 0].repeat(own[:, 1]) for own in phases], np.int32)
-        return None if self.terms.tell_concepts else self._clock(seeds).survey()
+        is_told = self.terms.tell_concepts and self._luck is None
+        return None if is_told else self._clock(seeds).survey()
 
     def bare(self) -> "EnvConfig":
         """The same without wrappers, in which the baselines play."""
@@ -110,7 +124,7 @@ class EnvConfig(Renamed):
 
     def _clock(self, seeds: Array) -> Clock:
         clock = Clock(len(seeds), {}, **common_keywords(self.domain, self.keywords))
-        clock.set_seeds(seeds)
+        clock.set_seeds(self.lane_seeds(seeds)[:: self.terms.lanes], seeds)
         return clock
 
 

@@ -123,10 +123,10 @@ class MemoryCheck:
                 self._recalled.add(_without_addresses(text))
 
 
-def warn_of(findings: Iterable[str]) -> None:
+def warn_of(findings: Iterable[str], usual: type[Warning] = MemoryWarning) -> None:
     """Warn at the line that called the caller."""
     for text in findings:
-        category = DivergenceWarning if DIVERGED in text else MemoryWarning
+        category = DivergenceWarning if DIVERGED in text else usual
         warnings.warn(f"these figures may be wrong: {text}", category, stacklevel=3)
 
 

@@ -155,7 +155,7 @@ def _logs(board: Board, entries: list[Entry], agents: list[str]) -> Figure:
         for entry in (entry for entry in entries if name in entry.logs):
             look, (instances, mean, margin) = agents.index(entry.agent), entry.logs[name]
             colour, marker = COLOURS[look % len(COLOURS)], _MARKERS[look % len(_MARKERS)]
-            style = {"color": colour, "marker": marker, "markersize": 4, "markevery": 10}
+            style: Any = {"color": colour, "marker": marker, "markersize": 4, "markevery": 10}
             (handles[_name(entry)],) = axes.plot(instances, mean, linewidth=1.5, **style)
             if margin is not None:
                 axes.fill_between(

@@ -1,0 +1,1 @@
+"""From what a user's own loop played to a result."""
