@@ -62,6 +62,6 @@ class OnlineExperts(Online):
         inputs, positions = self.inputs.width, self.head.width
         if isinstance(self.head, Choices) or positions < 2 or inputs % positions:
             raise IncompatibleError(
-                "kernel_size needs a MultiBinary or Box action of several positions, with the same "
-                f"number of inputs at each, not {inputs} inputs and {self.action_space}"
+                "kernel_size needs a MultiBinary or Box action of several positions, with as many "
+                f"inputs at each, not {inputs} inputs and {self.action_space}: give kernel_size=0"
             )

@@ -49,7 +49,8 @@ class Experts(Remedy):
         self.saved = [zeros(t, self.max_experts, *t.shape[1:]) for t in self._working(networks)]
 
     def after_update(self, update: Update) -> None:
-        gate, sample = Gate(*self.gate), Sample.of(self.profiled(update.inputs), update.first)
+        gate = Gate(*self.gate)
+        sample = Sample.of(self.profiled(update.inputs.float()), update.first)
         current, experts = torch.stack([gate.current, gate.experts]).cpu().numpy()
         update.log(expert=current, experts=experts)
 

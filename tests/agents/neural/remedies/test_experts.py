@@ -43,8 +43,28 @@ class Keys(clenvs.Domain):
         return self.seen.copy(), float(action == (self.cue + self.concept) % 4), done
 
 
-KEYS = "Toy/Keys-v0"
+class Colours(clenvs.Domain):
+    """A dot in a picture, whose colour is the concept's."""
+
+    observation_space = spaces.Box(0, 255, (8, 8, 3), np.uint8)
+    action_space = spaces.Box(-1.0, 1.0, (2,))
+    max_steps = 1
+
+    def make_concept(self, world, concept, rng):
+        return {"colour": concept}
+
+    def begin(self, parameters, rng):
+        self.picture = np.zeros((8, 8, 3), np.uint8)
+        self.picture[*rng.integers(8, size=2), parameters["colour"]] = 255
+        return self.picture
+
+    def step(self, action):
+        return self.picture, 0.0, True
+
+
+KEYS, COLOURS = "Toy/Keys-v0", "Toy/Colours-v0"
 clenvs.register(KEYS, Keys)
+clenvs.register(COLOURS, Colours)
 
 
 def player(name, concepts, seeds=(0, 1), lit=False, **kwargs):
@@ -117,6 +137,15 @@ def test_a_world_plays_alike_in_any_batch_and_from_a_pickled_snapshot():
     assert np.concatenate([first, rest])[:, 1:] == pytest.approx(alone)
     many.agent.restore(state, LANES + np.arange(LANES))
     assert (play(many, PHASE + 2, 100) == rest).all(0).tolist() == [False, True]
+
+
+def test_it_tells_pictures_apart_beside_other_remedies():
+    schedule = [{"concept": concept, "instances": 20} for concept in (0, 1, 0)]
+    own = {"n_steps": 1, "remedies": ["replay", "experts", "ewc"], "device": "cpu"}
+    result = clenvs.evaluate(
+        COLOURS, "batch-ppo", 1, lanes=LANES, env_kwargs={"schedule": schedule}, agent_kwargs=own
+    )
+    assert result.logs["expert"][0, 19::20].tolist() == [0, 1, 0]
 
 
 def test_remedies_are_told_which_rows_begin_an_episode():
