@@ -2,7 +2,7 @@
 
 import pettingzoo
 
-from clenvs.core.config.registry import register, register_agent
+from clenvs.core.config.registry import AGENTS, register, register_agent
 
 REFERENCE_AGENTS = {
     "random": "uniform over legal actions",
@@ -123,6 +123,8 @@ def _rl_policies() -> None:
         ("dqn-ewc", "sb3.ewc:DQNEWC", "dqn, with elastic weight consolidation"),
     ]:
         register_agent(name, f"clenvs.agents.rl.{entry}", summary=summary)
+    pqn = AGENTS[None]["pqn"]  # a random action can cost a whole stack
+    register_agent("pqn", pqn.agent, "CL/Poker-v0", pqn.summary, exploration=0.005)
     about = "a frozen recurrent policy, meta-trained across worlds"
     register_agent("rl2", "clenvs.agents.rl.rl2:RL2", "CL/Poker-v0", about, weights="poker")
 

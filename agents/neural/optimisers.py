@@ -4,6 +4,7 @@
 takes each layer's inputs and errors instead, and so never stores a gradient.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -40,27 +41,32 @@ class SGD:
         if self.max_grad_norm is None:
             return gradient
         length = torch.linalg.vector_norm(gradient, dim=1, keepdim=True)
-        return gradient.mul_((self.max_grad_norm / length).clamp_(max=1))
+        return gradient.mul_(length.reciprocal_().mul_(self.max_grad_norm).clamp_(max=1))
 
 
 @dataclass
 class Adam(SGD):
-    """Kingma and Ba (2015). Its state is two running means, and each world's count of steps."""
+    """Kingma and Ba (2015). Its state is two running means, and how many steps each is over."""
 
     betas: tuple[float, float] = (0.9, 0.999)
     eps: float = 1e-5
 
     def start(self, parameters: Tensor) -> list[Tensor]:
-        return [zeros(parameters), zeros(parameters), zeros(parameters, 1)]
+        return [zeros(parameters), zeros(parameters), zeros(parameters, 2)]
 
     def step(self, parameters: Tensor, gradient: Tensor, state: list[Tensor]) -> None:
-        (mean, square, steps), gradient = state, self._clipped(gradient)
-        steps += 1
-        # The new gradient's share in each mean, which makes the correction of its bias at once.
-        first, second = ((1 - beta) / (1 - beta**steps) for beta in self.betas)
+        (mean, square, spans), gradient = state, self._clipped(gradient)
+        # With these as the new gradient's shares, the means need no correction for their bias.
+        shares = spans.mul_(_constant(self.betas, spans.device)).add_(1).reciprocal()
+        first, second = shares.split_with_sizes((1, 1), 1)
         mean.lerp_(gradient, first)
         square.lerp_(gradient.square_(), second)
         parameters.addcdiv_(mean, square.sqrt().add_(self.eps), value=-self.learning_rate)
+
+
+@functools.cache
+def _constant(values: tuple[float, ...], device: torch.device) -> Tensor:
+    return torch.tensor(values, device=device)
 
 
 def gains(networks: Networks, errors: list[Tensor], hidden_lr: float) -> Gains:

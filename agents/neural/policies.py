@@ -201,6 +201,8 @@ def _draw(logits: Array, legal: Array, uniform: Array) -> tuple[Array, Array]:
                 if legal[row, first + option]:
                     total += math.exp(logits[row, first + option] - top)
                 sums[option] = total
+            if total == 0:
+                raise ValueError("a lane's action mask allows nothing")
             for option in range(options - 1):
                 chosen[row, part] += sums[option] <= uniform[row, part] * total
             goals[row, first + chosen[row, part]] = 1

@@ -168,16 +168,18 @@ class GradientUpdate(Update):
         worlds, rows = self.inputs.shape[:2]
         inputs = passes.standardised(self.inputs, *self.networks["moments"])
         batch = {**self.batch, "inputs": inputs}
+        ends = range(batch_size, rows, batch_size)
         for _ in range(count):
-            if shuffle and batch_size < rows:
+            if shuffle and ends:
                 order = self.uniform(rows).argsort(1) + rows * np.arange(worlds)[:, None]
-                parts = self.upload(order, torch.int64).split(batch_size, 1)
-                minibatches = (_rows(batch, part) for part in parts)
+                # Through all worlds, minibatch by minibatch, so that each is one block of memory.
+                parts = [part.ravel() for part in np.split(order, ends, 1)]
+                index, sizes = self.upload(np.concatenate(parts), torch.int64), [*map(len, parts)]
+                columns = [_gathered(own, index, sizes) for own in batch.values()]
             else:
-                columns = zip(*(own.split(batch_size, 1) for own in batch.values()), strict=True)
-                minibatches = (dict(zip(batch, parts, strict=True)) for parts in columns)
-            for minibatch in minibatches:
-                self._step(minibatch, errors)
+                columns = [own.split(batch_size, 1) for own in batch.values()]
+            for minibatch in zip(*columns, strict=True):
+                self._step(dict(zip(batch, minibatch, strict=True)), errors)
 
     def renew(self, layer: int, units: Tensor, incoming: Tensor) -> None:
         """Also makes the optimiser forget what it knew of their old weights."""
@@ -223,10 +225,7 @@ class GradientUpdate(Update):
         population.optimiser.step(networks["parameters"][0], gradient, networks["optimiser"])
 
 
-def _rows(batch: Samples, index: Tensor) -> Samples:
-    """Each world's chosen rows, which are numbered through all worlds."""
-    flat = index.flatten()
-    return {
-        name: rows.flatten(0, 1).index_select(0, flat).view(*index.shape, -1)
-        for name, rows in batch.items()
-    }
+def _gathered(column: Tensor, index: Tensor, sizes: list[int]) -> Sequence[Tensor]:
+    worlds, _, width = column.shape
+    parts = column.flatten(0, 1).index_select(0, index).split_with_sizes(sizes)
+    return [part.view(worlds, -1, width) for part in parts]

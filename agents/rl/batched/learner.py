@@ -39,9 +39,10 @@ class OnPolicyLearner(BatchAgent):
         convolutions: ``[channels, kernel, stride]`` of each layer before those. By default an
             observation with three axes gets some, and ``[]`` flattens it.
         layer_norm: Whether hidden layers are normalised.
+        track_inputs: Whether inputs are standardised by the data so far, or by their bounds.
+        learning_rate, momentum: Adam's, of which the second is its β1.
         n_steps: A rollout is this many steps for each lane. By default it has ``ROLLOUT`` in all.
         batch_size, n_epochs: The steps in a minibatch, and the passes over a rollout.
-        trace: λ, which a subclass has under its method's own name.
         remedies: Names, classes, objects, or tables of a ``name`` and settings.
         training_seed: Other first weights and other draws, in the same worlds and instances.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"mps"``.
@@ -57,6 +58,7 @@ class OnPolicyLearner(BatchAgent):
     NOTED: ClassVar[tuple[str, ...]] = "legal", "goals"
 
     head: Head
+    #: λ, which each method takes under its own name.
     trace: float
 
     def __init__(
@@ -69,7 +71,9 @@ class OnPolicyLearner(BatchAgent):
         hidden: int | Sequence[int] = (64, 64),
         convolutions: Sequence[Sequence[int]] | None = None,
         layer_norm: bool = False,
+        track_inputs: bool = True,
         learning_rate: float = 1e-3,
+        momentum: float = 0.9,
         max_grad_norm: float = 0.5,
         n_steps: int | None = None,
         batch_size: int = 256,
@@ -103,10 +107,12 @@ class OnPolicyLearner(BatchAgent):
             Adam(
                 checks.number("learning_rate", learning_rate),
                 checks.positive("max_grad_norm", max_grad_norm),
+                (checks.number("momentum", momentum, 0, 0.999), 0.999),
             ),
             make_remedies(remedies),
             self.inputs.moments,
             self.device,
+            checks.flag("track_inputs", track_inputs),
         )
         widths = self.inputs.width, len(self.NOTED) * width
         self.rollouts = Rollouts(self.worlds, self.lanes, self.n_steps, *widths, self.inputs.dtype)

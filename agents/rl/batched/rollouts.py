@@ -25,6 +25,7 @@ _QUEUE = np.dtype(
     [
         ("added", np.int64),  # steps so far
         ("taken", np.int64),  # those of them that were handed out
+        ("starts", np.int64),  # times that all its lanes have begun an episode together
         ("power", np.float64),  # the mean square of discounted returns, which scales rewards
     ]
 )
@@ -53,6 +54,7 @@ class Rollouts:
         self, worlds: int, lanes: int, n_steps: int, inputs: int, notes: int, dtype: Any
     ) -> None:
         self.lanes, self.size = lanes, lanes * n_steps
+        self._stride = max(1, n_steps // 4)
         self._blocks = 1 + -(-_PATIENCE // n_steps)
         ring = worlds, self._blocks * self.size
         self._rings = (
@@ -90,11 +92,13 @@ class Rollouts:
     def due(self, lanes: Array, is_acting: bool = True) -> Array:
         """Those of these lanes' worlds that must update first.
 
-        A world waits until all its lanes act or it has no room, so that many update at once.
+        So that many update at once, a world waits until all its lanes act, or it has no room. Where
+        they begin episodes together, it also waits for one of every few such starts. Those are the
+        same in all worlds, and yet no world depends on another.
         """
         room = self._blocks * self.size - self.lanes
         enough = self.size if is_acting else room + 1
-        return _due(self._queues, self._checked(lanes), self.lanes, enough, room)
+        return _due(self._queues, self._open, self._checked(lanes), enough, room, self._stride)
 
     def take(self, worlds: Array, gamma: float, trace: float) -> Rollout:
         """Each world's oldest steps."""
@@ -195,13 +199,14 @@ def _add(
     ended: Array,
     last_values: Array,
 ) -> None:
+    starting = np.zeros(len(queues), np.int64)
     for row, lane in enumerate(lanes):
         world, own = lane // open_steps.shape[1], lane % open_steps.shape[1]
         queue, is_first = queues[world], open_steps[world, own] < 0
-        slot, open_steps[world, own] = (
-            queue.added % steps.shape[1],
-            -1 if ended[row] else queue.added,
-        )
+        starting[world] += is_first
+        queue.starts += starting[world] == open_steps.shape[1]
+        slot = queue.added % steps.shape[1]
+        open_steps[world, own] = -1 if ended[row] else queue.added
         queue.added += 1
         step = steps[world, slot]
         step.lane, step.reward, step.value = own, rewards[row], values[lane]
@@ -215,14 +220,17 @@ def _add(
 
 
 @kernel
-def _due(queues: Array, lanes: Array, width: int, enough: int, room: int) -> Array:
+def _due(
+    queues: Array, open_steps: Array, lanes: Array, enough: int, room: int, stride: int
+) -> Array:
     present, is_due = np.zeros(len(queues), np.int64), np.zeros(len(queues), np.bool_)
     for lane in lanes:
-        present[lane // width] += 1
+        present[lane // open_steps.shape[1]] += 1
     for world, queue in enumerate(queues):
         queued = queue.added - queue.taken
-        is_ready = present[world] == width and queued >= enough
-        is_due[world] = is_ready or (present[world] > 0 and queued > room)
+        if present[world] == open_steps.shape[1] and queued >= enough:
+            is_due[world] = queue.starts % stride == 0 or open_steps[world].max() >= 0
+        is_due[world] |= present[world] > 0 and queued > room
     return np.flatnonzero(is_due)
 
 

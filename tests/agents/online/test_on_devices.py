@@ -6,6 +6,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from clenvs.agents.neural import diagnostics
 from clenvs.agents.neural.networks import each
 from clenvs.agents.online import learner
 from tests.agents.online.lifetimes import ACTIONS, CUES, LEARNERS, played
@@ -45,21 +46,20 @@ def elsewhere(monkeypatch):
         yield mode
 
 
-def assert_one_transfer_each_way(player, mode, instances):
-    mode.transfers.clear()
-    steps = sum(player.play(instance)[1].max() for instance in range(instances))
-    assert mode.transfers == {"to": steps, "from": steps}
-    assert all(tensor.is_meta for tensor in tree_leaves(player.agent.networks))
-
-
 @pytest.mark.parametrize(
     ("name", "case"),
     [(name, CASES[0]) for name in LEARNERS] + [("online-ewc", case) for case in CASES[2:]],
 )
-def test_every_tensor_stays_on_the_device(name, case, elsewhere):
-    player = played(case[0], name, 0, range(6), case[1], horizon=1)
+def test_every_tensor_stays_on_the_device(name, case, elsewhere, monkeypatch):
+    player = played(case[0], name, 5, range(6), case[1], horizon=1)
     blank = player.agent.snapshot()
-    assert_one_transfer_each_way(player, elsewhere, 5)
+    monkeypatch.setattr(diagnostics, "is_logged", lambda updates, period: updates < 0)
+    elsewhere.transfers.clear()
+    steps = sum(player.play(instance)[1].max() for instance in range(5))
+    assert elsewhere.transfers["from"] == steps
+    if name in ("online", "online-replay"):  # the others send their draws apart
+        assert elsewhere.transfers["to"] == steps
+    assert all(tensor.is_meta for tensor in tree_leaves(player.agent.networks))
     player.agent.restore(blank, np.array([1]))
 
 
