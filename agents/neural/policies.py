@@ -165,7 +165,9 @@ class ActionValues(Choices):
 def policy_for(space: Space[object]) -> Policy:
     """The policy of an action space."""
     head = head_for(space)
-    return {Choices: Categorical, Bits: Bernoulli, Reals: Gaussian}[type(head)](head.space)
+    if isinstance(head, Choices):
+        return Categorical(space)
+    return Bernoulli(space) if isinstance(head, Bits) else Gaussian(head.space)
 
 
 def clipped_objective(

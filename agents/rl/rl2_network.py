@@ -41,8 +41,8 @@ class Network(nn.Module):
         self.head = nn.Linear(width, len(self._columns))
         self.log_std = nn.Parameter(torch.full((len(self._columns),), -2.0)) if is_real else None
         with torch.no_grad():
-            self.head.weight *= 0.01
-            self.head.bias *= 0
+            self.head.weight.mul_(0.01)
+            self.head.bias.zero_()
             # Update gates start at every pace up to the longest (Tallec and Ollivier, 2018).
             self.cell.bias_hh[memory : 2 * memory] = torch.linspace(0, np.log(_LONGEST), memory)
 

@@ -29,5 +29,6 @@ class ReDo(Remedy):
             return
         chosen = update.number % self.period == 0
         for layer, hidden in enumerate(update.forward(update.inputs).hidden):
-            fresh = update.random_weights(*update.parameters[layer].shape[1:], chosen=chosen)
+            _, inputs, units = update.parameters[layer].shape
+            fresh = update.random_weights(inputs, units, chosen)
             update.renew(layer, due * dormant(update.mean(hidden), self.threshold), fresh)

@@ -8,6 +8,7 @@ from clenvs.agents.neural.networks import Networks, zeros
 from clenvs.agents.neural.remedies.base import Remedy
 from clenvs.agents.neural.remedies.reservoir import kept_rows
 from clenvs.agents.neural.update import Update
+from clenvs.core.batches import Array
 from clenvs.core.config import checks
 
 
@@ -31,7 +32,8 @@ class Replay(Remedy):
     def start(self, networks: Networks) -> None:
         inputs, outputs = networks["moments"][0], networks["biases"][-1]
         self.inputs = zeros(inputs, self.capacity, inputs.shape[2])
-        self.outputs, self.legal = (zeros(outputs, self.capacity, outputs.shape[2]) for _ in "12")
+        self.outputs = zeros(outputs, self.capacity, outputs.shape[2])
+        self.legal = zeros(self.outputs)
 
     def before_step(self, update: Update) -> None:
         kept = np.minimum(self._seen(update), self.capacity)[:, None]
@@ -61,6 +63,6 @@ class Replay(Remedy):
         self.outputs[world, slot] = update.forward(update.inputs)[-1][world, row]
 
     @staticmethod
-    def _seen(update: Update) -> np.ndarray:
+    def _seen(update: Update) -> Array:
         """The steps before this update's. Every update has as many."""
         return (update.number - 1) * update.inputs.shape[1]

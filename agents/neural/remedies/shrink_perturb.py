@@ -24,8 +24,7 @@ class ShrinkPerturb(Remedy):
             return
         for parameter in update.parameters:
             parameter.mul_(1 - self.shrink * due)
+        chosen = update.number % self.period == 0
         for weight in update.networks["weights"]:
-            noise = update.random_weights(
-                *weight.shape[1:], chosen=update.number % self.period == 0
-            )
+            noise = update.random_weights(weight.shape[1], weight.shape[2], chosen)
             weight.add_(noise, alpha=self.perturb)
