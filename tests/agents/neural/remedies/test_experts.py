@@ -96,7 +96,9 @@ def test_a_return_goes_better_than_without_it(name, own):
 
 @pytest.mark.parametrize("name", ["pqn", "batch-ppo"])
 def test_a_world_that_stays_has_one_expert_and_plays_as_without(name):
-    experts, plain = (player(name, [0] * 3, remedies=each) for each in (["experts"], []))
+    experts, plain = (
+        player(name, [0] * 3, learning_rate=0.003, remedies=each) for each in (["experts"], [])
+    )
     assert np.array_equal(play(experts, 0, 3 * PHASE), play(plain, 0, 3 * PHASE))
     assert gate(experts).experts.tolist() == [1, 1]
 
@@ -116,15 +118,19 @@ def test_inputs_alone_tell_concepts_apart_and_the_idlest_expert_makes_room(max_e
 
 
 def test_the_expert_that_is_left_learns_nothing_while_it_is_doubted():
-    playing = player("pqn", (0, 1), [0], lit=True)
-    play(playing, 0, PHASE + 2)  # one update since the drift, and so no verdict yet
+    playing = player("pqn", (0, 1), [0], True, remedies=[{"name": "experts", "threshold": 10}])
+    play(playing, 0, PHASE)
+    for instance in range(PHASE, PHASE + 5):
+        play(playing, instance, instance + 1)
+        if gate(playing).surprise.max() > 2.5:
+            break
+    doubted = each(playing.agent.population.networks, torch.clone)
     assert gate(playing).current.item() == 0
-    before = each(playing.agent.population.networks, torch.clone)
-    play(playing, PHASE + 2, 2 * PHASE)
-    after = playing.agent.population.networks
+    assert not torch.equal(doubted["saved"][-1][:, 0], doubted["biases"][-1])
+    play(playing, instance + 1, 2 * PHASE)
     assert gate(playing).current.item() != 0
-    assert torch.equal(after["saved"][-1][:, 0], before["biases"][-1])
-    assert not torch.equal(after["biases"][-1], before["biases"][-1])
+    saved = playing.agent.population.networks["saved"]
+    assert torch.equal(saved[-1][:, 0], doubted["saved"][-1][:, 0])
 
 
 def test_a_world_plays_alike_in_any_batch_and_from_a_pickled_snapshot():
