@@ -26,7 +26,7 @@ from clenvs.wrappers.sb3 import make_vec_env
 ID, WORLDS, LANES, UNITS = "CL/Poker-v0", 16, 64, 64
 #: Under the same names in both PPOs.
 SETTINGS: dict[str, Any] = {
-    "learning_rate": 1e-3,
+    "learning_rate": 3e-3,
     "n_steps": 16,
     "batch_size": 256,
     "gamma": 0.99,
@@ -163,7 +163,7 @@ def jax_updating(agent: Any, rollout: dict[str, np.ndarray]) -> Callable[[], int
 
 def run() -> Iterator[Row]:
     torch.set_num_threads(1)
-    for n_epochs in (1, 4):
+    for n_epochs in (1, 2, 4):
         name, work = f"batch-ppo, n_epochs={n_epochs}", training(ours(n_epochs))
         mine, peer = rates(work, peer_training(n_epochs), seconds=1)
         yield Row(f"{name}, training", mine, "steps/s", "MaskablePPO", peer, at_least=5)

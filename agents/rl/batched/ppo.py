@@ -29,7 +29,6 @@ class BatchPPO(OnPolicyLearner):
         action_space: Space[Any],
         seeds: Sequence[int] | Array,
         *,
-        n_epochs: int = 2,
         gae_lambda: float = 0.9,
         clip_range: float = 0.2,
         ent_coef: float = 0.02,
@@ -41,7 +40,7 @@ class BatchPPO(OnPolicyLearner):
         self.clip_range = checks.positive("clip_range", clip_range)
         self.ent_coef = checks.number("ent_coef", ent_coef)
         self.vf_coef = checks.number("vf_coef", vf_coef)
-        super().__init__(observation_space, action_space, seeds, n_epochs=n_epochs, **kwargs)
+        super().__init__(observation_space, action_space, seeds, **kwargs)
 
     def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, list[Array]]:
         policy = outputs[:, :-1]

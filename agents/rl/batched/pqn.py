@@ -16,7 +16,7 @@ from clenvs.core.config.errors import IncompatibleError
 
 class PQN(OnPolicyLearner):
     """With the chance ``exploration``, a lane takes any legal action. That never fades, since the
-    world goes on drifting.
+    world goes on drifting. Adam has no momentum: on Poker, that kept the learner from settling on folding.
     """
 
     ROLLOUT = 256
@@ -30,10 +30,8 @@ class PQN(OnPolicyLearner):
         seeds: Sequence[int] | Array,
         *,
         layer_norm: bool = True,
-        learning_rate: float = 3e-3,
         momentum: float = 0.0,
         max_grad_norm: float = 10.0,
-        n_epochs: int = 2,
         q_lambda: float = 0.5,
         exploration: float = 0.02,
         **kwargs: Any,
@@ -46,9 +44,8 @@ class PQN(OnPolicyLearner):
         self.head = ActionValues(action_space)
         self.trace = checks.number("q_lambda", q_lambda, 0, 1)
         self.exploration = checks.number("exploration", exploration, 0, 1)
-        own: dict[str, Any] = {"layer_norm": layer_norm, "learning_rate": learning_rate}
-        own |= {"momentum": momentum, "max_grad_norm": max_grad_norm, "n_epochs": n_epochs}
-        super().__init__(observation_space, action_space, seeds, **own, **kwargs)
+        kwargs |= {"layer_norm": layer_norm, "momentum": momentum, "max_grad_norm": max_grad_norm}
+        super().__init__(observation_space, action_space, seeds, **kwargs)
 
     def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, list[Array]]:
         uniform = self.rng.random(lanes, 2)
