@@ -51,8 +51,11 @@ def digests(cls: type, keywords: Mapping[str, Any]) -> dict[str, str]:
 
 
 def named_code(keywords: Mapping[str, Any]) -> list[ModuleType]:
-    """The loaded modules behind keywords such as ``memory="mine.py:Notes"``."""
-    places = [v.split(":")[-2] for v in keywords.values() if isinstance(v, str) and ":" in v]
+    """The loaded modules behind keywords such as ``memory="mine.py:Notes"``, and ``remedies``."""
+    remedies = keywords.get("remedies")
+    listed = remedies if isinstance(remedies, list | tuple) else [remedies]
+    values = [*keywords.values(), *(r.get("name") if isinstance(r, Mapping) else r for r in listed)]
+    places = [v.split(":")[-2] for v in values if isinstance(v, str) and ":" in v]
     names = [Path(place).stem if place.endswith(".py") else place for place in places]
     return [sys.modules[name] for name in names if name in sys.modules]
 

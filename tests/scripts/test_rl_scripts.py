@@ -1,6 +1,7 @@
 """The RL examples and experiments, at a tiny size."""
 
 import importlib
+import itertools
 from pathlib import Path
 
 import gymnasium as gym
@@ -82,3 +83,30 @@ def test_each_tiny_game_can_be_won_from_every_start_and_not_by_waiting(script):
             env.reset(seed=seed)
             waited.append(sum(press(0) for _ in range(3)))
         assert np.mean(waited) < 0.5
+
+
+def test_the_two_ppos_are_compared_on_the_same_instances(script, capsys):
+    script("batch_learners", "parity --seeds 2 --stretch 0.05")
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == [
+        "batch-ppo:",
+        "MaskablePPO:",
+        "difference",
+    ]
+
+
+def test_runs_of_pqn_under_other_training_seeds_differ(script, capsys):
+    script("batch_learners", "null --pairs 1 --seeds 2 --stretch 0.05")
+    pair, total = capsys.readouterr().out.splitlines()
+    assert "[0.00, 0.00]" not in pair
+    assert total.endswith("of 1 comparisons")
+
+
+@pytest.mark.usefixtures("script")
+def test_the_regression_changes_slowly_and_is_learned():
+    regression = importlib.import_module("slow_regression")
+    first, second = itertools.islice(regression.examples(3), 0, 101, 100)
+    slow = first["inputs"][..., : regression.SLOW_BITS]
+    assert (slow == slow[:, :1]).all()
+    assert (second["inputs"][..., : regression.SLOW_BITS] != slow).any()
+    squares, _ = regression.train("cbp", runs=8, steps=1500)
+    assert squares[:, -1].mean() < 0.7 * squares[:, 0].mean()

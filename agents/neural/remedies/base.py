@@ -1,7 +1,10 @@
 """What a remedy is, and how a learner holds the state of its remedies."""
 
 import copy
-from collections.abc import MutableMapping, MutableSequence, MutableSet, Sequence
+from collections.abc import Sequence
+from numbers import Number
+from pathlib import PurePath
+from types import BuiltinFunctionType, FunctionType, NoneType
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,9 @@ from clenvs.agents.neural.networks import Networks
 from clenvs.agents.neural.update import Update
 from clenvs.core.config.errors import ConfigError
 
-_CHANGEABLE = (torch.Tensor, np.ndarray, MutableMapping, MutableSequence, MutableSet)
+#: What an attribute may be, if it is no state. Nothing can be learned in these.
+_VALUES = NoneType, Number, np.generic, str, bytes, tuple, frozenset, PurePath
+_SETTINGS = *_VALUES, type, FunctionType, BuiltinFunctionType, torch.device, torch.dtype
 
 
 class Remedy:
@@ -52,7 +57,7 @@ class Remedies:
                 key = f"{len(self._held)}.{name}" if name in networks else name
                 keys[name], networks[key] = (key, isinstance(value, list)), list(tensors)
                 delattr(remedy, name)
-            elif isinstance(value, _CHANGEABLE):
+            elif not isinstance(value, _SETTINGS):
                 raise _not_state(remedy, name)
         self._held.append((remedy, keys))
 

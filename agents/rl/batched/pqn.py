@@ -16,7 +16,7 @@ from clenvs.core.config.errors import IncompatibleError
 
 class PQN(OnPolicyLearner):
     """With the chance ``exploration``, a lane takes any legal action. That never fades, since the
-    world goes on drifting. Adam has no momentum: on Poker, that kept the learner from settling on folding.
+    world goes on drifting. Adam has no momentum, with which it often settles on folding in Poker.
     """
 
     ROLLOUT = 256

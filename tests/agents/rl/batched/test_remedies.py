@@ -111,6 +111,7 @@ def test_a_users_remedy_has_state_for_each_world(given):
     ("members", "message"),
     [
         ({"start": lambda self, _: setattr(self, "seen", [])}, "seen would be shared by all"),
+        ({"start": lambda self, _: setattr(self, "net", torch.nn.Linear(1, 1))}, "net would be"),
         ({"after_update": lambda self, _: setattr(self, "t", 1)}, "t would be shared by all"),
         (
             {"start": Averaged.start, "after_update": lambda self, _: setattr(self, "count", 1)},
