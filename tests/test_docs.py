@@ -29,6 +29,12 @@ OUTCOMES = {
     "fair-figures": lambda v: v.result.recall.mean > 0 and v.salt not in str(v.result.to_dict()),
     "games": lambda v: v.result.gain.mean == v.result.forgetting.mean == 0,
     "histories": lambda v: len(v.rewards) == 600 and len(v.labels) == len(v.episode) > 600,
+    "lanes": lambda v: (
+        v.mine.oracle_reward == v.looped.oracle_reward
+        and len(v.clenvs.load("results/short")) == 2
+        and v.run.seeds == v.runs[1].seeds
+        and v.run.finished
+    ),
     "language-models": lambda v: v.result.gain.mean != 0 and v.result.cost.counts["calls"] > 120,
     "learners": lambda v: v.result.reward.mean > v.result.stateless_reward.high,
     "methods": lambda v: v.found.accuracy.mean > 0.1,  # twice chance, among 20 classes

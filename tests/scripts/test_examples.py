@@ -18,3 +18,8 @@ def test_the_plain_loop_is_scored():
 def test_the_vector_loop_equals_evaluate():
     result = runpy.run_path(EXAMPLES / "vector_evaluation.py")["main"](worlds=2)
     assert result.figures == clenvs.evaluate("spectrum", "adaptive", 2).figures
+
+
+def test_the_guide_shows_the_shared_learner_as_it_is():
+    code = (EXAMPLES / "shared_learner.py").read_text().partition('"""\n\n')[2]
+    assert f"```python\n{code}```" in (EXAMPLES.parents[1] / "docs/lanes.md").read_text()

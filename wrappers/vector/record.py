@@ -119,7 +119,7 @@ class RecordLifetime(VectorWrapper[Any, Any, Any]):
         #: For lanes of one world at their own pace: the call that ended each one's instances.
         self.ended_at: Array | None = None
         if not self.together and pinned_world(self._clocks) is not None:
-            self.ended_at = np.zeros((self.num_envs, self._rewards.shape[1]), np.int64)
+            self.ended_at = np.zeros((self.num_envs, self._rewards.shape[1]), np.int32)
 
     def _require_together(self, seed: Any, options: dict[str, Any] | None, starting: int) -> None:
         if 0 < starting < self.num_envs or (options or {}).get("instance") is not None:
