@@ -136,6 +136,21 @@ def test_a_ray_cluster_of_two_nodes_survives_a_killed_worker(suite, unbroken, cl
     assert rows(tmp_path / "out") == unbroken
 
 
+def test_a_cluster_of_our_own_plays_lanes_and_keeps_agents(write_suite, tmp_path):
+    pytest.importorskip("ray")
+    agent, out = "tests.toys:SharedLatest", tmp_path / "out"
+    suite = write_suite(f'"{agent}"', more="seeds = 2\nlanes = 3")
+    process = start("suite", suite, "--out", out, "--engine", "ray", "--workers", 1, "--keep")
+    try:
+        assert process.wait(300) == 0, process.communicate()[1]
+    finally:
+        process.terminate()
+    stored = clenvs.load(out)["doors", agent]
+    expected = clenvs.evaluate(stored.env, agent, 2, lanes=3, keep=True)
+    assert stored.figures == expected.figures
+    assert [each.door for each in stored.agents] == [each.door for each in expected.agents]
+
+
 def test_a_job_asks_for_a_gpu_if_its_agent_can_use_one():
     gpus_for = pytest.importorskip("clenvs.suite.engines.ray").gpus_for
     assert [gpus_for(device, 2) for device in (None, "cpu", "auto", "cuda:0")] == [0, 0, 1, 1]

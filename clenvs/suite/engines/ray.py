@@ -1,6 +1,7 @@
 """Runs jobs on a Ray cluster. Its nodes need clenvs, but none of the user's files or disks."""
 
 import logging
+import secrets
 import shutil
 import site
 import tempfile
@@ -41,7 +42,11 @@ class RayEngine:
                 raise ConfigError(f"can't reach a Ray cluster at {address}: {error}") from None
         else:
             shipped["env_vars"]["HOME"] = str(Path.home())
-            with exported(private_cluster(Path(self._scratch.name))):
+            home = Path(self._scratch.name)
+            # Ray would keep the cluster's token in that home, and the workers have the user's.
+            token = home / "token"
+            token.write_text(secrets.token_hex(32))
+            with exported({**private_cluster(home), "RAY_AUTH_TOKEN_PATH": str(token)}):
                 ray.init("local", num_cpus=workers or cores(), include_dashboard=False, **options)
         self._workers = workers
         # The store resumes a lost job from its checkpoint, so Ray itself must not retry.
