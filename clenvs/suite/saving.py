@@ -49,6 +49,7 @@ def save(
         elif label in BASELINES and store.entry(key) and _holds_work(store, key):
             raise ConfigError(f"{store.folder} needs its {label} for others: use another label")
         jobs = list(_jobs(store, key, result, is_held))
+        unkept = store.seeds(key, "stateless") - store.agents(key).keys() if is_held else set()
 
         if not is_held:
             store.remove(key)
@@ -61,6 +62,12 @@ def save(
         store.mark(key, result.warnings)
         for name, files in jobs:
             store.commit(key, name, files)
+        if result.agents and (lacking := unkept.intersection(result.seeds.tolist())):
+            warnings.warn(
+                f"{store.folder} has {len(lacking):,} of these lifetimes already, without their "
+                "agents: redo=True replaces all of the label's rows with this result",
+                stacklevel=3,
+            )
     return key
 
 

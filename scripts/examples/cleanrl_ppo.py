@@ -1,6 +1,6 @@
 """PPO in one file, in the style of CleanRL: in each drifting world, one learner on many lanes.
 
-python scripts/examples/cleanrl_ppo.py --split train --worlds 2    # tune here, as often as you like
+python scripts/examples/cleanrl_ppo.py --split train --world 3     # tune here, as often as you like
 python scripts/examples/cleanrl_ppo.py --out results/lanes         # then report on the test split
 """
 
@@ -75,7 +75,7 @@ def train(args: argparse.Namespace, env_kwargs: dict, world: int) -> tuple[Recor
     # Same-step autoreset wastes no step between instances.
     envs = gym.make_vec(args.id, args.lanes, autoreset_mode="same_step", world=world, **env_kwargs)
     envs = RecordLifetime(envs, together=True)  # so that no lane meets a drift before the others
-    torch.manual_seed(world)
+    torch.manual_seed(args.seed * args.worlds + world)
     policy = Policy(envs.single_observation_space.shape[0], envs.single_action_space.n)
     untrained = copy.deepcopy(policy)
     if args.probes:
@@ -102,7 +102,10 @@ def train(args: argparse.Namespace, env_kwargs: dict, world: int) -> tuple[Recor
 def main(argv: list[str] | None = None) -> clenvs.Result:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--id", default="CL/Poker-v0", help="any id with discrete actions")
-    parser.add_argument("--worlds", type=int, default=8, help="each is a training run")
+    worlds = parser.add_mutually_exclusive_group()
+    worlds.add_argument("--worlds", type=int, default=8, help="each is a training run")
+    worlds.add_argument("--world", type=int, help="train in this one alone")
+    parser.add_argument("--seed", type=int, default=0, help="of the weights and of exploration")
     parser.add_argument("--split", default="test", help='"train" has no world of "test"')
     parser.add_argument("--stretch", type=float, default=10, help="time to adapt between drifts")
     parser.add_argument("--lanes", type=int, default=64)
@@ -115,13 +118,16 @@ def main(argv: list[str] | None = None) -> clenvs.Result:
     args = parser.parse_args(argv)
 
     env_kwargs = {"stretch": args.stretch, "split": args.split}
-    runs, untrained = zip(*(train(args, env_kwargs, w) for w in range(args.worlds)), strict=True)
+    seeds = range(args.worlds) if args.world is None else [args.world]
+    runs, untrained = zip(*(train(args, env_kwargs, world) for world in seeds), strict=True)
     # Wiping this learner before every instance would leave it as it starts, so that is the
     # stateless arm.
     stateless = [policy.act for policy in untrained]
     result = clenvs.score(args.id, runs, stateless, env_kwargs=env_kwargs, name=args.label)
     if args.out:
         result.save(args.out)
+    if result.heuristic is not None:
+        print(f"lead over the heuristic {(result.stateful - result.heuristic).mean():.3f}")
     print(f"normalized reward {result.normalized_reward}")
     print(f"gain {result.gain}")
     return result

@@ -45,6 +45,15 @@ def test_both_learners_of_the_guide_learn_and_reach_one_leaderboard(script, caps
         assert result.warnings == ()
 
 
+def test_the_cleanrl_example_takes_one_world_and_a_seed(script, capsys):
+    small = f"--id {DOORS} --stretch 1 --lanes 2 --steps 32 --world 3"
+    first, second = (script("cleanrl_ppo", f"{small} --seed {seed}") for seed in (0, 1))
+    assert capsys.readouterr().out.splitlines()[-1] == f"gain {second.gain.mean:.3f}"
+    assert first.seeds.tolist() == second.seeds.tolist() == [3]
+    assert not np.array_equal(first.stateful, second.stateful)
+    np.testing.assert_array_equal(first.oracle, second.oracle)
+
+
 def test_meta_training_writes_weights_that_rl2_plays(script, tmp_path):
     script("train_rl2", f"{DOORS} {tmp_path}/new/doors.npz --updates 2 --lanes 8 --steps 4")
     result = clenvs.evaluate(DOORS, "rl2", 2, agent_kwargs={"weights": tmp_path / "new/doors.npz"})

@@ -146,3 +146,12 @@ def test_agents_that_cannot_be_pickled_cost_no_rows(tmp_path):
     with pytest.warns(UserWarning, match="saved without its agents"):
         key = result.save(tmp_path)
     assert_same(clenvs.load(tmp_path)[key], result)
+
+
+def test_agents_are_not_dropped_in_silence_where_their_rows_are_stored(tmp_path):
+    key = clenvs.evaluate(DOORS, Latest, 2).save(tmp_path)
+    kept = clenvs.evaluate(DOORS, Latest, 3, keep=True)
+    with pytest.warns(UserWarning, match="2 of these lifetimes already, without their agents"):
+        kept.save(tmp_path)
+    kept.save(tmp_path, redo=True)
+    assert [a.door for a in clenvs.load(tmp_path)[key].agents] == [a.door for a in kept.agents]

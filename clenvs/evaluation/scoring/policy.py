@@ -51,12 +51,14 @@ def factory_of(policy: Any, config: EnvConfig) -> AgentFactory:
 
 
 def require_unwrapped(record: Any, config: EnvConfig, cure: str) -> None:
-    """Refuse to show a policy other observations than it was trained on."""
-    seen = getattr(record, "single_observation_space", record.observation_space)
-    if not config.wrappers and seen != config.prototype.observation_space:
-        raise ConfigError(
-            f"the policy would get the domain's own observations, which a wrapper changes: {cure}"
-        )
+    """Refuse to play a policy on other observations or actions than it was trained on."""
+    for kind in () if config.wrappers else ("observation", "action"):
+        space = getattr(record, f"single_{kind}_space", getattr(record, f"{kind}_space"))
+        if space != getattr(config.prototype, f"{kind}_space"):
+            raise ConfigError(
+                f"the policy would be played on the domain's own {kind}s, which a wrapper "
+                f"changes: {cure}"
+            )
 
 
 @contextmanager

@@ -50,6 +50,11 @@ def rewards_of(arm: str, record: Any, terms: Terms) -> Array:
         rewards = np.array(record, float, ndmin=2)
     except (TypeError, ValueError):
         raise ConfigError(f"{arm} must be an array of rewards, worlds by instances") from None
+    if rewards.ndim == 3:
+        raise ConfigError(
+            f"{arm} has the shape {rewards.shape}: give training runs as the RecordLifetime "
+            "wrappers themselves, not as their rewards"
+        )
     if rewards.ndim != 2 or rewards.shape[1] != len(terms.schedule) or not len(rewards):
         raise ConfigError(
             f"{arm} has the shape {rewards.shape}, but a lifetime has {len(terms.schedule)} "

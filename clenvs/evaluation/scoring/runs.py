@@ -14,6 +14,7 @@ from clenvs.evaluation.evaluate import BASELINES, baseline_revisions
 from clenvs.evaluation.play.arm_run import play_arm
 from clenvs.evaluation.play.env_config import EnvConfig, seed_array
 from clenvs.evaluation.play.progress import Report, progress_bar
+from clenvs.evaluation.scoring import findings
 from clenvs.evaluation.scoring import policy as policies
 from clenvs.evaluation.scoring.records import rewards_of
 from clenvs.evaluation.stats.arm import Arm
@@ -21,9 +22,6 @@ from clenvs.evaluation.stats.result import Result
 from clenvs.evaluation.stats.terms import Terms
 from clenvs.wrappers import RecordLifetime, vector
 from clenvs.wrappers.chain import clocks_of, layers
-
-#: Lanes did not drift together if this share of their steps was outside the middle lane's phase.
-APART = 0.02
 
 
 class _Run(NamedTuple):
@@ -49,6 +47,7 @@ def score_runs(
     seeds: int | Iterable[int] | None,
     env_kwargs: Mapping[str, Any] | None,
     name: str,
+    independent: bool,
     progress: bool | None,
 ) -> Result:
     """See ``score``."""
@@ -62,10 +61,12 @@ def score_runs(
     places = [(each, lifetimes[[row]]) for row, each in enumerate(own)]
     played.phases = config.phases(lifetimes)
     played.concepts = np.concatenate([each.concepts(seed) for each, seed in places])  # type: ignore[misc]
-    played.warnings = _apart(name, runs)
+    played.warnings = findings.apart(name, records) + findings.same_luck(name, records)
+    if not independent:
+        played.warnings += findings.one_world(name, len(runs), config.terms)
 
     names = [each for each in BASELINES if config.baseline(each)]
-    given = _policies(stateless, runs, config)
+    given = _policies(stateless, _listed(stateful), config)
     wiped = None if given else _recorded(stateless, runs, config.terms)
     with progress_bar((len(names) + bool(given)) * played.rewards.size, progress) as report:
         wiped = wiped or _play(places, given, False, report)
@@ -80,15 +81,19 @@ def score_runs(
         played,
         wiped,
         baseline_revisions=baseline_revisions(config),
-        origin={"agent": {"probes": counts.pop()}},
+        origin={"agent": {"probes": counts.pop(), "saved": True}},  # so never a store's baseline
         **baselines,
     )
+
+
+def _listed(runs: Any) -> Sequence[Any]:
+    return runs if isinstance(runs, list | tuple) else [runs]
 
 
 def _records(arm: str, runs: Any) -> list[Any]:
     """The ``RecordLifetime`` of each run, which other wrappers may surround."""
     records = []
-    for number, run in enumerate(runs if isinstance(runs, list | tuple) else [runs]):
+    for number, run in enumerate(_listed(runs)):
         within = layers(run) if hasattr(run, "env") else ()
         kinds = RecordLifetime | vector.RecordLifetime
         records.append(next((each for each in within if isinstance(each, kinds)), None))
@@ -147,25 +152,7 @@ def _seeds(runs: list[_Run], seeds: Any, terms: Terms) -> Array:
     return np.array(worlds, np.int64)
 
 
-def _apart(name: str, runs: list[_Run]) -> tuple[str, ...]:
-    """The finding that lanes met the drifts at times of their own, if they did."""
-    shares = [0.0]
-    for run in runs:
-        if (ended_at := getattr(run.record, "ended_at", None)) is not None:
-            lasts = np.array(clocks_of(run.record)[0].schedule_of(0).starts[1:]) - 1
-            drifts = ended_at[:, lasts]
-            away = np.abs(drifts - np.median(drifts, axis=0)).sum(axis=1).mean()
-            shares.append(min(1.0, away / drifts.max()))
-    if max(shares) <= APART:
-        return ()
-    return (
-        f"the lanes of {name} did not drift together: in one run they spent {max(shares):.0%} of "
-        "their steps in another phase than the middle lane, so it met each drift blurred. Record "
-        "with RecordLifetime(envs, together=True)",
-    )
-
-
-def _policies(stateless: Any, runs: list[_Run], config: EnvConfig) -> list[AgentFactory]:
+def _policies(stateless: Any, runs: Sequence[Any], config: EnvConfig) -> list[AgentFactory]:
     """The untrained policy of each run. Empty if the stateless arm has been played already."""
     given = stateless if isinstance(stateless, list | tuple) else [stateless] * len(runs)
     if not (given and all(map(policies.is_policy, given))):
@@ -173,12 +160,17 @@ def _policies(stateless: Any, runs: list[_Run], config: EnvConfig) -> list[Agent
     if len(given) != len(runs):
         raise ConfigError(f"stateless has {len(given)} policies, for {len(runs)} runs")
     for run in runs:
-        policies.require_unwrapped(run.record, config, "record a run of it that doesn't learn")
+        policies.require_unwrapped(run, config, "record a run of it that doesn't learn")
     return [policies.factory_of(each, config) for each in given]
 
 
 def _recorded(stateless: Any, runs: list[_Run], terms: Terms) -> Arm:
     if not (are_runs(stateless) or hasattr(stateless, "unwrapped")):
+        if not isinstance(stateless, Iterable):
+            raise ConfigError(
+                "stateless must be the untrained policy as a function (observations, info) -> "
+                f"actions, or an agent, recorded runs or rewards; not {type(stateless).__name__}"
+            )
         if len(rewards := rewards_of("stateless", stateless, terms)) != len(runs):
             raise ConfigError(f"stateless has {len(rewards)} rows, and each run is one lifetime")
         return Arm(rewards, costs={"steps": np.full(len(runs), np.nan)})

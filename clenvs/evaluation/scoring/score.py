@@ -9,10 +9,11 @@ from clenvs.evaluation.evaluate import BASELINES, baseline_revisions, play_basel
 from clenvs.evaluation.play.env_config import EnvConfig, seed_array
 from clenvs.evaluation.play.memory_check import warn_of
 from clenvs.evaluation.play.progress import progress_bar
+from clenvs.evaluation.scoring import findings
+from clenvs.evaluation.scoring.policy import is_policy
 from clenvs.evaluation.scoring.records import rewards_of
 from clenvs.evaluation.scoring.runs import are_runs, score_runs
 from clenvs.evaluation.stats.result import Result
-from clenvs.evaluation.stats.terms import Terms
 from clenvs.wrappers import RecordLifetime
 
 
@@ -39,16 +40,12 @@ def score(
         seeds: Those of the lifetimes; by default the wrappers', the runs' worlds, or 0 to n-1.
         env_kwargs: The keywords that they were played with, but for each run's own ``world``.
         name: The agent's, in the result.
-        independent: Says that rows which are of one world had no learner in common.
+        independent: Says that lifetimes of one lane, all in one world, had no learner in common.
         progress: Whether to show a progress bar; by default, on a terminal.
     """
     checks.flag("independent", independent)
-    if are_runs(stateful):
-        result = score_runs(id, stateful, stateless, seeds, env_kwargs, name, progress)
-    else:
-        result = _score_rows(
-            id, stateful, stateless, seeds, env_kwargs, name, independent, progress
-        )
+    scorer = score_runs if are_runs(stateful) else _score_rows
+    result = scorer(id, stateful, stateless, seeds, env_kwargs, name, independent, progress)
     warn_of(result.warnings, UserWarning)
     return result
 
@@ -63,6 +60,11 @@ def _score_rows(
     independent: bool,
     progress: bool | None,
 ) -> Result:
+    if is_policy(stateless) and not hasattr(stateless, "unwrapped"):
+        raise ConfigError(
+            "stateless can be a policy only for training runs: give stateful as a list of recorded "
+            "environments, even if there is one"
+        )
     config = EnvConfig(id, env_kwargs)
     records = {"stateful": stateful, "stateless": stateless}
     arms = {arm: rewards_of(arm, record, config.terms) for arm, record in records.items()}
@@ -74,6 +76,7 @@ def _score_rows(
     if any(own != worlds.tolist() for own in recorded):
         raise ConfigError("both arms must be recorded with the given seeds, in the same order")
 
+    independent |= isinstance(stateful, RecordLifetime)  # a single environment has no lanes
     names = [name for name in BASELINES if config.baseline(name)]
     with progress_bar(len(names) * arms["stateful"].size, progress) as report:
         baselines = play_baselines(config, names, worlds, None, report)
@@ -86,17 +89,6 @@ def _score_rows(
         drawn_phases=config.phases(worlds),
         drawn_concepts=config.concepts(worlds),
         baseline_revisions=baseline_revisions(config),
-        warnings=() if independent else _one_world(name, stateful, len(worlds), config.terms),
+        warnings=() if independent else findings.one_world(name, len(worlds), config.terms),
         **baselines,
-    )
-
-
-def _one_world(name: str, stateful: Any, rows: int, terms: Terms) -> tuple[str, ...]:
-    """The finding that the rows may be lanes of one learner. A single environment has no lanes."""
-    if rows == 1 or not isinstance(terms.world, int) or isinstance(stateful, RecordLifetime):
-        return ()
-    return (
-        f"the {rows} lifetimes of {name} are all of world {terms.world}. If they are lanes that "
-        "fed one learner they are one sample, and every interval is too narrow: pass a list of "
-        "training runs, as in score(id, [run, ...], ...). If they are not, say independent=True",
     )

@@ -10,7 +10,7 @@ import pytest
 from gymnasium.vector import SyncVectorEnv
 
 import clenvs
-from clenvs import ConfigError, Phase
+from clenvs import ConfigError, Phase, wrappers
 from clenvs.wrappers import vector
 from clenvs.wrappers.vector import RecordLifetime
 from tests.toys import DOORS, Doors, SharedLatest
@@ -181,6 +181,31 @@ def test_lanes_of_one_world_are_not_taken_for_lifetimes_in_silence():
         np.testing.assert_array_equal(warned.stateful, record.rewards)
 
 
+def test_nor_are_the_members_of_a_vector_that_were_recorded_one_by_one():
+    envs = SyncVectorEnv([lambda: wrappers.RecordLifetime(gym.make(DOORS, world=0))] * 3)
+    envs.reset(seed=0)
+    while not all(member.finished for member in envs.envs):
+        envs.step(np.zeros(3, int))
+    arguments = DOORS, envs.envs, door_0, None, {"world": 0}
+    with pytest.warns(UserWarning, match="3 lifetimes of agent are all of world 0"):
+        assert clenvs.score(*arguments).warnings
+    assert clenvs.score(*arguments, independent=True).warnings == ()
+
+
+@pytest.mark.parametrize(("seeds", "different"), [((0, 0), 4), ((0, 1), 5)])
+def test_runs_that_share_their_luck_are_told_so(seeds, different):
+    runs = [run(world, seed) for world, seed in enumerate(seeds)]
+    with pytest.warns(UserWarning, match=f"8 lanes have {different} different seeds"):
+        assert clenvs.score(DOORS, runs, door_0).warnings
+
+
+def test_a_run_with_luck_of_its_own_never_becomes_a_stores_baseline(tmp_path):
+    result = clenvs.score(DOORS, [run(0, 77)], door_0, name="heuristic")
+    np.testing.assert_array_equal(result.stateful, result.heuristic)
+    with pytest.raises(ConfigError, match="unchanged baseline's"):
+        result.save(tmp_path)
+
+
 def test_a_run_whose_lanes_drifted_apart_is_told_so():
     apart = run(0, id=FOLDING, policy=lane_0_folds, together=False)
     with pytest.warns(UserWarning, match="did not drift together"):
@@ -249,6 +274,12 @@ def wrapped():
     return record
 
 
+def with_other_actions():
+    return gym.wrappers.vector.TransformAction(
+        run(0), lambda actions: actions + 1, single_action_space=gym.spaces.Discrete(3)
+    )
+
+
 def probed_until_pickled():
     record = make(world=0)
     clenvs.add_probes(record, door_0, 1)
@@ -269,6 +300,11 @@ def probed_until_pickled():
         (lambda: clenvs.add_probes(unfinished(), door_0, 1), "before the first step"),
         (lambda: clenvs.add_probes(make(world=0), SharedLatest, 1), "being trained"),
         (lambda: clenvs.add_probes(wrapped(), door_0, 1), "which a wrapper changes"),
+        (lambda: clenvs.score(DOORS, [vector.History(run(0))], door_0), "own observations"),
+        (lambda: clenvs.score(DOORS, [with_other_actions()], door_0), "own actions"),
+        (lambda: clenvs.score(DOORS, run(0, together=False), door_0), "even if there is one"),
+        (lambda: clenvs.score(DOORS, [run(0)], None), "the untrained policy"),
+        (lambda: clenvs.score(DOORS, [run(0)], [run(0).rewards]), "wrappers themselves"),
         (lambda: clenvs.score(DOORS, [probed_until_pickled()], door_0), "lacks probes"),
         (lambda: clenvs.score(DOORS, [unfinished()], door_0), "has no reward for instance"),
         (lambda: clenvs.score(DOORS, [twice()], door_0), "started 2 lifetimes"),
