@@ -36,7 +36,8 @@ def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]
                 if _is_precious(store, key) and not _spellings(key[1]) & set(redo)
             ]
             if kept:
-                raise _refusal(store, pair.env.label, pair.env.label, change)
+                saved = [key[1] for key in kept if store.is_saved(key)]
+                raise _refusal(store, pair.env.label, pair.env.label, change, saved)
             stale.update(stored)
         elif entry is not None:
             before, ours = _stored_identity(entry, pair), pair.agent_identity()
@@ -101,8 +102,12 @@ def _env_spellings(pair: Pair) -> set[str]:
     return {label, short_name(label)} if label == pair.env.id else {label}
 
 
-def _refusal(store: Store, what: str, label: str, change: str) -> ConfigError:
+def _refusal(
+    store: Store, what: str, label: str, change: str, saved: Collection[str] = ()
+) -> ConfigError:
+    loss = f" and deletes the saved {', '.join(saved)}, which no suite can play again"
     return ConfigError(
         f"{store.folder} has rows of {what} with other settings ({change}): "
-        f"--redo {shlex.quote(label)} replaces them, or use another label or folder"
+        f"--redo {shlex.quote(label)} replaces them{loss if saved else ''}, or use another label "
+        "or folder"
     )

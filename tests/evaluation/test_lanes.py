@@ -257,3 +257,17 @@ def test_a_pytorch_learner_needs_nothing_but_shared():
     np.testing.assert_array_equal(probed.stateful, plain.stateful)
     np.testing.assert_array_equal(probed.logs["loss"], plain.logs["loss"])
     clenvs.check_agent(DOORS, Learner, lanes=4, instances=4)
+
+
+def test_a_learner_that_counts_on_its_rows_is_told_why_the_stateless_arm_has_fewer():
+    class ByRow(SharedLatest):
+        def act(self, observations, info, lanes):
+            self.values = np.zeros(len(lanes))
+            return super().act(observations, info, lanes)
+
+        def learn(self, step, lanes):
+            self.values[:] = step.reward.reshape(self.values.shape)
+
+    with pytest.raises(clenvs.AgentError, match="by lane, not by row") as caught:
+        clenvs.evaluate(DOORS, ByRow, 1, lanes=8)
+    assert isinstance(caught.value.__cause__, ValueError)

@@ -155,3 +155,9 @@ def test_agents_are_not_dropped_in_silence_where_their_rows_are_stored(tmp_path)
         kept.save(tmp_path)
     kept.save(tmp_path, redo=True)
     assert [a.door for a in clenvs.load(tmp_path)[key].agents] == [a.door for a in kept.agents]
+
+
+def test_a_refusal_names_the_saved_results_that_its_cure_would_delete(play, tmp_path):
+    clenvs.evaluate(DOORS, SharedLatest, 2, lanes=2).save(tmp_path / "out", "mine")
+    with pytest.raises(ConfigError, match="replaces them and deletes the saved mine"):
+        play()

@@ -95,7 +95,7 @@ class Player:
                 going = going[:left]
                 lanes, observations = lanes[going], gather(after, going)
                 if not remember:
-                    self._ask(lanes, agent.learn, Step(*(gather(f, going) for f in step)), lanes)
+                    self._learn_part(Step(*(gather(f, going) for f in step)), lanes)
                 info = gather({k: v for k, v in info.items() if k not in FEEDBACK_KEYS}, going)
 
     def lanes_of(self, worlds: Array) -> Array:
@@ -142,6 +142,18 @@ class Player:
         self.arena.close()
         if self._closes_agent:
             self.agent.close()
+
+    def _learn_part(self, step: Step, lanes: Array) -> None:
+        """Teach the agent the rows of a step whose instances go on."""
+        try:
+            self._ask(lanes, self.agent.learn, step, lanes)
+        except AgentError as error:
+            if self.width == 1:
+                raise
+            raise AgentError(
+                f"{error}. In the stateless arm and in probes, learn gets only the lanes whose "
+                "instance goes on: keep what act passes to learn by lane, not by row"
+            ) from error.__cause__
 
     def _ask(self, lanes: Array | None, method: Callable[..., Any], *arguments: Any) -> Any:
         """Call the agent. An exception is reported as its own, with the world and the instance."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -166,10 +167,11 @@ def _policies(stateless: Any, runs: Sequence[Any], config: EnvConfig) -> list[Ag
 
 def _recorded(stateless: Any, runs: list[_Run], terms: Terms) -> Arm:
     if not (are_runs(stateless) or hasattr(stateless, "unwrapped")):
-        if not isinstance(stateless, Iterable):
+        given = _listed(stateless)
+        if not all(isinstance(each, Iterable | Real) for each in given):
             raise ConfigError(
                 "stateless must be the untrained policy as a function (observations, info) -> "
-                f"actions, or an agent, recorded runs or rewards; not {type(stateless).__name__}"
+                f"actions, or an agent, recorded runs or rewards; not {type(given[0]).__name__}"
             )
         if len(rewards := rewards_of("stateless", stateless, terms)) != len(runs):
             raise ConfigError(f"stateless has {len(rewards)} rows, and each run is one lifetime")

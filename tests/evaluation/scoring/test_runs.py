@@ -303,6 +303,7 @@ def probed_until_pickled():
         (lambda: clenvs.score(DOORS, [vector.History(run(0))], door_0), "own observations"),
         (lambda: clenvs.score(DOORS, [with_other_actions()], door_0), "own actions"),
         (lambda: clenvs.score(DOORS, run(0, together=False), door_0), "even if there is one"),
+        (lambda: clenvs.score(DOORS, [run(0)], [object()]), "the untrained policy"),
         (lambda: clenvs.score(DOORS, [run(0)], None), "the untrained policy"),
         (lambda: clenvs.score(DOORS, [run(0)], [run(0).rewards]), "wrappers themselves"),
         (lambda: clenvs.score(DOORS, [probed_until_pickled()], door_0), "lacks probes"),
