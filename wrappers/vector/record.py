@@ -1,10 +1,11 @@
 """Collects the rewards of a user's own vector loop, for ``clenvs.score``."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from clenvs.core.batches import Array
 from clenvs.core.config import checks
@@ -44,6 +45,11 @@ class RecordLifetime(VectorWrapper[Any, Any, Any]):
         self._rewards = np.empty((0, len(self._clocks[0].schedule)))
         self._rows = np.full(env.num_envs, -1)  # each lane's current row
         self._start_counting()
+
+    @cached_property
+    def autoreset_mode(self) -> AutoresetMode:
+        """TorchRL asks the outermost wrapper for this."""
+        return autoreset.mode_of(self, "RecordLifetime")
 
     @property
     def rewards(self) -> Array:

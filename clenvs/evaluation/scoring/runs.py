@@ -114,7 +114,10 @@ def _run(name: str, record: Any, terms: Terms) -> _Run:
     if _width(record) != terms.lanes:
         raise ConfigError(f"{name} has {_width(record)} lanes, and the first run {terms.lanes}")
     if len(luck) != terms.lanes:
-        raise ConfigError(f"{name} started {len(luck) / terms.lanes:g} lifetimes, and not one")
+        raise ConfigError(
+            f"{name} started {len(luck) / terms.lanes:g} lifetimes, and not one: each seeded reset "
+            "after play starts another, so try things out in a separate environment"
+        )
     if terms.world == "fresh" or (world is None and terms.lanes > 1):
         raise ConfigError(f"{name} is not pinned to a world: make its lanes with world=")
     rewards = rewards_of(

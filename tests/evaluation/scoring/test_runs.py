@@ -255,6 +255,12 @@ def test_stable_baselines3_gets_there_too():
     assert result.cost.steps <= model.num_timesteps <= result.cost.steps + 4 * 5
 
 
+@pytest.mark.parametrize("sync", [False, True])
+@pytest.mark.parametrize("mode", MODES)
+def test_a_record_tells_its_autoreset_mode_as_torchrl_asks_for_it(mode, sync):
+    assert make(mode=mode, sync=sync, world=0).autoreset_mode.name == mode.upper()
+
+
 def unfinished():
     record = make(world=0)
     record.reset(seed=0)
