@@ -1,10 +1,14 @@
 """The usual signs of a loss of plasticity. Each function gives one number a world."""
 
+import warnings
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from clenvs.core.agent.base import BatchAgent
 from clenvs.core.batches import Array
+from clenvs.core.config.errors import DivergenceWarning
 
 #: A unit is dormant if its mean activation is at most this share of its layer's.
 DORMANT = 0.1
@@ -22,6 +26,13 @@ def diagnose(parameters: list[Tensor], hidden: list[Tensor], loss: Tensor) -> di
         found |= {"dormant_share": dormant_share(hidden)}
         found |= {"effective_rank": effective_rank(hidden[-1])}
     return {name: values.cpu().numpy() for name, values in found.items()}
+
+
+def report_divergence(agent: BatchAgent, rows: Array) -> None:
+    """Of the learners in these rows: to an evaluation, which marks its result, and to any loop."""
+    BatchAgent.log(agent, rows, loss=np.nan)
+    text = f"the outputs of {type(agent).__name__} are no longer finite"
+    warnings.warn(text, DivergenceWarning, stacklevel=2)
 
 
 def dormant(activity: Tensor, threshold: float = DORMANT) -> Tensor:

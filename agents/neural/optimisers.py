@@ -37,6 +37,9 @@ class SGD:
         """Change all three in place."""
         parameters.sub_(self._clipped(gradient), alpha=self.learning_rate)
 
+    def restart(self, state: list[Tensor], chosen: Tensor) -> None:
+        """Forget what is known of some parameters, given one layer's part of the state."""
+
     def _clipped(self, gradient: Tensor) -> Tensor:
         if self.max_grad_norm is None:
             return gradient
@@ -62,6 +65,12 @@ class Adam(SGD):
         mean.lerp_(gradient, first)
         square.lerp_(gradient.square_(), second)
         parameters.addcdiv_(mean, square.sqrt().add_(self.eps), value=-self.learning_rate)
+
+    def restart(self, state: list[Tensor], chosen: Tensor) -> None:
+        """A mean square of 0 would make their next steps many times too long."""
+        mean, square = state
+        mean.mul_(1 - chosen)
+        square.lerp_(square.mean(list(range(1, square.ndim)), keepdim=True), chosen)
 
 
 @functools.cache

@@ -217,6 +217,8 @@ def _best(values: Array, legal: Array) -> Array:
     for row in range(len(values)):
         for column in range(values.shape[1]):
             best[row] = max(best[row], values[row, column] if legal[row, column] else best[row])
+        if best[row] == -np.inf:  # an episode that was cut short may have left nothing to do
+            best[row] = 0
     return best
 
 

@@ -134,6 +134,12 @@ class Population:
     def _track(self, update: Update) -> None:
         """After the update, which must see the inputs as the policy that chose the actions did."""
         rows = update.inputs.shape[1]
+        if (is_first := update.where(update.number == 1)) is not None:
+            # A guess from loose bounds would outweigh the data for ever.
+            mean, variance = update.networks["moments"]
+            is_loose = is_first * (variance > 1)
+            mean.copy_(update.inputs.float().mean(1, keepdim=True).where(is_loose > 0, mean))
+            variance.masked_fill_(is_loose > 0, 1)
         shares = update.upload(1 / (GUESS_WEIGHT + update.number * rows))[:, None, None]
         passes.track_inputs(update.networks, update.inputs, shares.expand(-1, rows, 1).contiguous())
         for first in self.architecture.convolutions[:1]:  # every position must be scaled alike
@@ -184,12 +190,12 @@ class GradientUpdate(Update):
     def renew(self, layer: int, units: Tensor, incoming: Tensor) -> None:
         """Also makes the optimiser forget what it knew of their old weights."""
         super().renew(layer, units, incoming)
-        kept, size = 1 - units, self.networks["parameters"][0].shape
-        for state in (own for own in self.networks["optimiser"] if own.shape == size):
-            layers = self._population.layers(state)
-            for entering in layers[layer :: len(layers) // 2]:
-                entering.mul_(kept)
-            self.architecture.outgoing(layer, layers).mul_(kept[..., None])
+        optimiser, size = self._population.optimiser, self.networks["parameters"][0].shape
+        state = [self._population.layers(s) for s in self.networks["optimiser"] if s.shape == size]
+        for index in (layer, layer + len(self.networks["weights"])):
+            optimiser.restart([layers[index] for layers in state], units)
+        outgoing = [self.architecture.outgoing(layer, layers) for layers in state]
+        optimiser.restart(outgoing, units[..., None])
 
     def loss(self, networks: Networks) -> Tensor:
         return self._loss(self.forward(self.inputs, networks)[-1], self.batch).mean((1, 2))

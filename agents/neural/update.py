@@ -1,7 +1,7 @@
 """What a learner shows its remedies of an update."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -33,7 +33,7 @@ class Update(ABC):
     #: The pass that led to the latest step of the optimiser.
     activations: Activations
     #: In ``before_step``: those of ``parameters``, before they are clipped.
-    gradients: list[Tensor]
+    gradients: Sequence[Tensor] = ()
     #: Takes numbers by name, each for all these worlds or one for each.
     log: Callable[..., None]
 

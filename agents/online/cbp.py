@@ -2,9 +2,13 @@
 
 from typing import Any
 
-from clenvs.agents.neural.remedies.base import Remedy
+from torch import Tensor
+
+from clenvs.agents.neural.networks import Activations, Networks
 from clenvs.agents.neural.remedies.cbp import CBP
 from clenvs.agents.online.learner import Online
+
+_STATE = "age", "utility", "activity"
 
 
 class OnlineCBP(Online):
@@ -19,8 +23,13 @@ class OnlineCBP(Online):
         maturity: int = 100,
         **kwargs: Any,
     ) -> None:
-        self.replacement, self.maturity = replacement, maturity
         super().__init__(observation_space, action_space, seeds, **kwargs)
+        cbp = CBP(replacement, maturity)
+        self.replacement, self.maturity = cbp.replacement, cbp.maturity
+        cbp.start(self.networks)
+        self.networks |= {name: vars(cbp)[name] for name in _STATE}
 
-    def _own_remedies(self) -> list[Remedy]:
-        return [CBP(self.replacement, self.maturity)]
+    def remedy(self, nets: Networks, lessons: dict[str, Tensor], flow: Activations, _: Any) -> None:
+        cbp = CBP(self.replacement, self.maturity)  # a subclass may change them as it goes
+        vars(cbp).update({name: nets[name] for name in _STATE})
+        cbp.after_update(self._shown(nets, lessons, flow))

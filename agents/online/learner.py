@@ -12,11 +12,12 @@ from torch import Tensor
 
 from clenvs.agents.neural import networks, optimisers
 from clenvs.agents.neural.devices import choose_device, send
+from clenvs.agents.neural.diagnostics import report_divergence
 from clenvs.agents.neural.heads import Reals, head_for
 from clenvs.agents.neural.inputs import Inputs
 from clenvs.agents.neural.layout import hidden_sizes
 from clenvs.agents.neural.networks import GUESS_WEIGHT, Activations, Networks, each, is_common
-from clenvs.agents.neural.remedies.base import Remedies, Remedy
+from clenvs.agents.neural.remedies.base import Remedies
 from clenvs.agents.neural.sharing import SharedNetworks, gathered
 from clenvs.agents.online.base import RATES, BaseModel, find_base
 from clenvs.agents.online.monitor import Monitor
@@ -102,23 +103,17 @@ class Online(BatchAgent):
         self.networks = self._start(base)
         self.rollout = Rollout(self.size, self.inputs.width, self.head.width, base)
         self._chance = LaneRandom(self.seeds)
-        self._equip(self.networks)
+        self._equip()
 
-    def _own_remedies(self) -> list[Remedy]:
-        """Those that make a subclass what it is."""
-        return []
-
-    def _equip(self, nets: Networks) -> None:
+    def _equip(self) -> None:
         self._remedies, self._monitor = Remedies(), Monitor(self.size, self.inputs.width)
         self._due = np.arange(0)  # the lanes of the update that is being made
-        for remedy in self._own_remedies():
-            self._remedies.add(remedy, nets)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if "networks" in state:  # from release 0.1.0, which has the remedies' state among them
+        if "networks" in state:  # from release 0.1.0
             self.networks = vars(self).pop("networks")
-            self._equip({name: self.networks[name] for name in networks.PLAYING})
+            self._equip()
 
     @property
     def networks(self) -> Networks:
@@ -161,7 +156,7 @@ class Online(BatchAgent):
         outputs = networks.forward(playing, now)[-1].cpu().numpy()
         outputs = outputs if is_few else outputs[lanes]
         if not np.isfinite(outputs).all():
-            BatchAgent.log(self, lanes[~np.isfinite(outputs).all((1, 2))], loss=np.nan)
+            report_divergence(self, lanes[~np.isfinite(outputs).all((1, 2))])
             outputs = np.nan_to_num(outputs, posinf=0, neginf=0)
 
         legal = self.head.legal(info.get("action_mask"))
@@ -235,9 +230,7 @@ class Online(BatchAgent):
     ) -> None:
         """What a remedy does after the step, with the activations that led to it."""
         if self._remedies.has("after_update"):
-            update = self._shown(nets, lessons)
-            update.activations, update.gains = flow, gains
-            self._remedies.run("after_update", update)
+            self._remedies.run("after_update", self._shown(nets, lessons, flow, gains))
 
     def chance(self, lanes: Array) -> LaneRandom:
         """Randomness for an update. It is apart from ``rng``, so that both arms explore alike."""
@@ -288,9 +281,13 @@ class Online(BatchAgent):
                 BatchAgent.log(self, lanes, **values)
             self.update(nets, sent)
 
-    def _shown(self, nets: Networks, lessons: dict[str, Tensor]) -> OnlineUpdate:
+    def _shown(
+        self, nets: Networks, lessons: dict[str, Tensor], flow: Any = None, gains: Any = None
+    ) -> OnlineUpdate:
         number, log = self.rollout.updates[self._due], partial(BatchAgent.log, self)
-        return OnlineUpdate(nets, self.head, lessons, self._due, number, self.chance, log)
+        update = OnlineUpdate(nets, self.head, lessons, self._due, number, self.chance, log)
+        update.activations, update.gains = flow, gains
+        return update
 
 
 def _padded(rows: Array, lanes: Array, size: int) -> Array:

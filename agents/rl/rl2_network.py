@@ -35,9 +35,8 @@ class Network(nn.Module):
             nn.Linear(self.seen + memory, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         )
         self.value = nn.Linear(width, 1)
-        self.policy = policy = policy_for(action_space)
-        is_real = isinstance(policy, Gaussian)
-        self._columns = np.flatnonzero(policy.possible)[: policy.width // (1 + is_real)].tolist()
+        self._choose_policy()
+        is_real = isinstance(self.policy, Gaussian)
         self.head = nn.Linear(width, len(self._columns))
         self.log_std = nn.Parameter(torch.full((len(self._columns),), -2.0)) if is_real else None
         with torch.no_grad():
@@ -45,6 +44,15 @@ class Network(nn.Module):
             self.head.bias.zero_()
             # Update gates start at every pace up to the longest (Tallec and Ollivier, 2018).
             self.cell.bias_hh[memory : 2 * memory] = torch.linspace(0, np.log(_LONGEST), memory)
+
+    def _choose_policy(self) -> None:
+        self.policy = policy = policy_for(self.recap.encode_action.space)
+        count = policy.size if isinstance(policy, Gaussian) else policy.width
+        self._columns = np.flatnonzero(policy.possible)[:count].tolist()  # those the head gives
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._choose_policy()  # release 0.1.0 had none
 
     def forward(self, inputs: Tensor, state: Tensor, keep: Tensor) -> tuple[Tensor, Tensor]:
         """Features, steps by lanes, and the last state. It is wiped where not ``keep``."""

@@ -43,8 +43,6 @@ def fault(released, thing):
     before = inspect.signature(names["released"]).parameters.values()
     now = inspect.signature(thing)
     places = [p.name for p in before if p.kind < p.VAR_POSITIONAL]
-    if places[-1:] == ["_"] and "_" not in now.parameters:  # an override's name for what it ignored
-        return fault(released.removesuffix("_") + list(now.parameters)[len(places) - 1], thing)
     by_keyword = [p for p in before if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
     by_place = [p.name for p in before if p.kind is p.POSITIONAL_ONLY]
     required = {p.name: 0 for p in by_keyword if p.default is p.empty}

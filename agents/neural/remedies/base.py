@@ -1,6 +1,7 @@
 """What a remedy is, and how a learner holds the state of its remedies."""
 
 import copy
+import operator
 from collections.abc import Sequence
 from numbers import Number
 from pathlib import PurePath
@@ -10,12 +11,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from clenvs.agents.neural.networks import Networks
+from clenvs.agents.neural.networks import PLAYING, Networks
 from clenvs.agents.neural.update import Update
 from clenvs.core.config.errors import ConfigError
 
 #: What an attribute may be, if it is no state. Nothing can be learned in these.
-_VALUES = NoneType, Number, np.generic, str, bytes, tuple, frozenset, PurePath
+_VALUES = NoneType, Number, np.generic, str, bytes, PurePath
 _SETTINGS = *_VALUES, type, FunctionType, BuiltinFunctionType, torch.device, torch.dtype
 
 
@@ -34,7 +35,7 @@ class Remedy:
         """Called once new steps are in, before anything is learned from them."""
 
     def before_step(self, update: Update) -> None:
-        """Called before each step of the optimiser, to change ``update.gradients`` in place."""
+        """Called before each step of the optimiser, to change ``update.gradients``."""
 
     def after_update(self, update: Update) -> None:
         """Called after the last step on the new steps."""
@@ -44,36 +45,49 @@ class Remedies:
     """A learner's remedies. Their state is kept among its networks, and so goes where those go."""
 
     def __init__(self) -> None:
-        #: Each remedy, and for each of its attributes, the key and whether it is a list.
-        self._held: list[tuple[Remedy, dict[str, tuple[str, bool]]]] = []
+        #: Each remedy, and for each attribute that is its state, the key and the container's type.
+        self._held: list[tuple[Remedy, dict[str, tuple[str, type | None]]]] = []
 
     def add(self, remedy: Remedy, networks: Networks) -> None:
         """Start a remedy, and move its state into ``networks``."""
         remedy, keys, worlds = copy.deepcopy(remedy), {}, len(networks["weights"][0])
         remedy.start(networks)
         for name, value in list(vars(remedy).items()):
-            tensors = value if isinstance(value, list) else [value]
+            kind = type(value) if type(value) in (list, tuple) else None
+            tensors = value if kind else [value]
             if tensors and all(torch.is_tensor(t) and t.shape[:1] == (worlds,) for t in tensors):
-                key = f"{len(self._held)}.{name}" if name in networks else name
-                keys[name], networks[key] = (key, isinstance(value, list)), list(tensors)
+                key = f"{len(self._held)}.{name}" if name in (*networks, *PLAYING) else name
+                keys[name], networks[key] = (key, kind), [each.detach() for each in tensors]
                 delattr(remedy, name)
-            elif not isinstance(value, _SETTINGS):
+            elif not _is_setting(value):
                 raise _not_state(remedy, name)
         self._held.append((remedy, keys))
 
     def run(self, hook: str, update: Update) -> None:
-        """Call a hook of each remedy that has it, with the state of the update's worlds."""
+        """Call a hook of each remedy that has it, with the state of the update's worlds.
+
+        What it assigns, to its state or in place of a layer or a gradient, is copied in.
+        """
         for remedy, keys in self._held:
             if getattr(type(remedy), hook) is getattr(Remedy, hook):
                 continue
-            bound, networks = copy.copy(remedy), update.networks
-            for name, (key, is_list) in keys.items():
-                setattr(bound, name, list(networks[key]) if is_list else networks[key][0])
+            bound, networks, gradients = copy.copy(remedy), update.networks, update.gradients
+            for name, (key, kind) in keys.items():
+                setattr(bound, name, kind(networks[key]) if kind else networks[key][0])
+            layers = {name: networks[name] for name in ("weights", "biases")}
+            networks |= {name: list(tensors) for name, tensors in layers.items()}
+            update.gradients = list(gradients)
             getattr(bound, hook)(update)
+
+            _assign(gradients, update.gradients, remedy, "the gradients")
+            for name, tensors in layers.items():
+                _assign(tensors, networks[name], remedy, f"the {name}")
+            networks |= layers
+            update.gradients = gradients
             for name, value in vars(bound).items():
                 if name in keys:
-                    key, is_list = keys[name]
-                    _assign(networks[key], value if is_list else [value], remedy, name)
+                    key, kind = keys[name]
+                    _assign(networks[key], value if kind else [value], remedy, name)
                 elif name not in vars(remedy) or value is not vars(remedy)[name]:
                     raise _not_state(remedy, name)
 
@@ -82,13 +96,19 @@ class Remedies:
         return any(getattr(type(each), hook) is not getattr(Remedy, hook) for each, _ in self._held)
 
 
-def _assign(state: list[torch.Tensor], values: Sequence[Any], remedy: Remedy, name: str) -> None:
-    """Copy in what a hook has assigned, which may be a view of the weights."""
-    if [getattr(value, "shape", None) for value in values] != [each.shape for each in state]:
-        raise ConfigError(f"{type(remedy).__name__}.{name} must keep the shape that start gave it")
-    for tensor, value in zip(state, values, strict=True):
-        if value is not tensor:
-            tensor.copy_(value)
+def _assign(own: Sequence[torch.Tensor], values: Sequence[Any], remedy: Remedy, name: str) -> None:
+    if len(values) == len(own) and all(map(operator.is_, values, own)):
+        return
+    if [getattr(value, "shape", None) for value in values] != [each.shape for each in own]:
+        raise ConfigError(f"in {type(remedy).__name__}, {name} must keep the same shape")
+    for tensor, value in zip(own, values, strict=True):
+        tensor.copy_(value.detach())
+
+
+def _is_setting(value: Any) -> bool:
+    if isinstance(value, tuple | frozenset):
+        return all(map(_is_setting, value))
+    return isinstance(value, _SETTINGS)
 
 
 def _not_state(remedy: Remedy, name: str) -> ConfigError:

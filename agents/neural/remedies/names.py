@@ -24,6 +24,8 @@ def make_remedies(remedies: Any) -> list[Remedy]:
 
     A table has one of the first three under ``name``, beside the remedy's settings.
     """
+    if isinstance(remedies, str):
+        remedies = [name.strip() for name in remedies.split(",")]
     listed = remedies if isinstance(remedies, list | tuple) else [remedies]
     return [] if remedies is None else [_remedy(each) for each in listed]
 
@@ -35,6 +37,10 @@ def _remedy(given: Any) -> Remedy:
     if "name" not in settings:
         raise ConfigError(f"a remedy's table needs the key 'name', and this is {given!r}")
     cls = name = settings.pop("name")
+    if isinstance(name, str) and name.startswith("{"):
+        raise ConfigError(
+            """give a remedy's table as quoted JSON: '[{"name": "ewc", "period": 9}]'"""
+        )
     if isinstance(name, str) and ":" in name:
         cls = load(name)
     elif isinstance(name, str):

@@ -52,7 +52,7 @@ class Replay(Remedy):
         error[policy] -= head.predict(old[policy], legal[policy])
         error *= update.upload((kept > 0)[..., None] * (self.strength / self.replayed))
         errors = passes.backward(update.networks, activations, error, update.architecture)
-        torch._foreach_add_(update.gradients, passes.gradients(activations, errors))
+        torch._foreach_add_(list(update.gradients), passes.gradients(activations, errors))
 
     def after_update(self, update: Update) -> None:
         rows = update.inputs.shape[1]

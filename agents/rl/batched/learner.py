@@ -1,5 +1,6 @@
 """The loop that ``batch-ppo`` and ``pqn`` share."""
 
+import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
@@ -27,6 +28,8 @@ from clenvs.core.kernels import draw
 
 #: Updates between logs.
 LOG_PERIOD = 32
+#: The default ``n_steps`` is at most this, so that a few lanes update within a lifetime too.
+MOST_STEPS = 128
 
 
 class OnPolicyLearner(BatchAgent):
@@ -89,7 +92,7 @@ class OnPolicyLearner(BatchAgent):
         self.worlds, spare = divmod(self.size, self.lanes)
         if spare:
             raise ConfigError(f"{self.size} lanes are not whole worlds of {self.lanes}")
-        n_steps = -(-self.ROLLOUT // self.lanes) if n_steps is None else n_steps
+        n_steps = min(-(-self.ROLLOUT // self.lanes), MOST_STEPS) if n_steps is None else n_steps
         self.n_steps = checks.whole("n_steps", n_steps, 1, 1 << 20)
         self.batch_size = checks.whole("batch_size", batch_size, 1)
         self.n_epochs = checks.whole("n_epochs", n_epochs, 1)
@@ -116,6 +119,7 @@ class OnPolicyLearner(BatchAgent):
         )
         widths = self.inputs.width, len(self.NOTED) * width
         self.rollouts = Rollouts(self.worlds, self.lanes, self.n_steps, *widths, self.inputs.dtype)
+        self._actions = np.zeros((self.size, *(action_space.shape or ())), action_space.dtype)
 
     @abstractmethod
     def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, list[Array]]:
@@ -124,6 +128,10 @@ class OnPolicyLearner(BatchAgent):
     @abstractmethod
     def values(self, outputs: Array, legal: Array) -> Array:
         """What the outputs say that the states are worth."""
+
+    def overridden(self, actions: Array, lanes: Array) -> None:
+        """Called if a step's actions are not those that were chosen."""
+        raise ConfigError(f"{type(self).__name__} can only learn from the actions that it chose")
 
     def prepare(self, batch: Samples, advantages: Tensor) -> Samples:
         """What the losses read, from a batch with ``inputs``, ``returns`` and what is ``NOTED``."""
@@ -152,6 +160,7 @@ class OnPolicyLearner(BatchAgent):
                 due = self.rollouts.due(lanes)
         outputs = self._outputs(inputs, lanes)
         actions, noted = self.choose(outputs, legal, lanes)
+        self._actions[lanes] = actions
         notes = np.concatenate([legal, *noted], 1, dtype=np.float32)
         self.rollouts.choose(lanes, self.values(outputs, legal), notes)
         return actions
@@ -160,6 +169,8 @@ class OnPolicyLearner(BatchAgent):
         lanes, terminated = np.asarray(lanes), np.asarray(step.terminated, bool)
         while len(due := self.rollouts.due(lanes, is_acting=False)):  # if they never acted
             self._update(due)
+        if not np.array_equal(step.action, self._actions.take(lanes, 0)):
+            self.overridden(np.asarray(step.action), lanes)
         last_values = np.zeros(len(lanes))
         if np.count_nonzero(step.truncated) and (cut := step.truncated & ~terminated).any():
             outputs = self._outputs(self._rows(step.next_observation, lanes)[cut], lanes[cut])
@@ -179,6 +190,15 @@ class OnPolicyLearner(BatchAgent):
                 raise ConfigError("a world's lanes share one learner: restore all of them, or none")
         self.population.restore(state[0], worlds)
         self.rollouts.restore(state[1], worlds)
+
+    def close(self) -> None:
+        # A stateless arm never holds two instances, and is not expected to learn.
+        if ((self.rollouts.starts > 1) & (self.population.updates == 0)).any():
+            warnings.warn(
+                f"{type(self).__name__} made no update in a whole lifetime: it needs "
+                f"{self.rollouts.size:,} steps for its first. Lower n_steps, or raise stretch.",
+                stacklevel=2,
+            )
 
     def reseed(self, seeds: Sequence[int] | Array) -> None:
         super().reseed(self._own_seeds(seeds))
@@ -202,7 +222,7 @@ class OnPolicyLearner(BatchAgent):
         outputs = outputs.reshape(-1, outputs.shape[2]).take(rows, 0)
         if not np.isfinite(outputs).all():
             worlds = lanes[~np.isfinite(outputs).all(1)] // self.lanes
-            BatchAgent.log(self, np.unique(worlds), loss=np.nan)
+            diagnostics.report_divergence(self, np.unique(worlds))
             return np.nan_to_num(outputs, posinf=0, neginf=0)
         return outputs
 

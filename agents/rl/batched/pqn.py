@@ -52,6 +52,9 @@ class PQN(OnPolicyLearner):
         actions, goals = self.head.sample(outputs, legal, uniform, self.exploration)
         return actions, [goals]
 
+    def overridden(self, actions: Array, lanes: Array) -> None:
+        self.rollouts.amend(lanes, self.head.width, self.head.goals(actions))
+
     def values(self, outputs: Array, legal: Array) -> Array:
         return self.head.best(outputs, legal)
 

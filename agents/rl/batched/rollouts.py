@@ -68,6 +68,15 @@ class Rollouts:
         #: The value and the notes of each lane's latest choice.
         self._chosen = np.zeros(worlds * lanes), np.zeros((worlds * lanes, notes), np.float32)
 
+    @property
+    def starts(self) -> Array:
+        """How often each world's lanes have all begun an episode together."""
+        return self._queues["starts"]
+
+    def amend(self, lanes: Array, first: int, columns: Array) -> None:
+        """Replace the notes of the lanes' latest choices, from a column on."""
+        self._chosen[1][lanes, first:] = columns
+
     def bootstrap(self, lanes: Array, values: Array) -> None:
         """Take the values of what the lanes now observe, as the next values of their last steps."""
         _bootstrap(self._rings[2], self._queues, self._open, self._checked(lanes, values), values)

@@ -89,6 +89,11 @@ class AgentFactory:
                 "evaluate(lanes=), as --lanes, or beside seeds in a suite"
             )
         if self.shared and self.prototype is not None:
+            if "lanes" in self.run_keywords and getattr(self.prototype, "worlds", 1) != 1:
+                raise IncompatibleError(
+                    f"this {self.name} holds {self.prototype.worlds} learners, and an agent object "
+                    f"must be one: give its class instead, or build it with lanes={lanes}"
+                )
             if self.prototype.size != lanes:
                 raise IncompatibleError(
                     f"this {self.name} was built for {self.prototype.size} lanes, not {lanes}: "

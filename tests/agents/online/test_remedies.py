@@ -65,3 +65,15 @@ def test_cbp_revives_dead_units():
         return (player.agent.networks["biases"][0] < -50).sum().item()
 
     assert (dead_units("online"), dead_units("online-cbp")) == (3 * 8, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "knob"), [("online-ewc", "strength"), ("online-cbp", "replacement")]
+)
+def test_a_setting_may_be_changed_after_the_start(name, knob):
+    player = played(CUES, name, 0, env_kwargs=BOX)
+    setattr(player.agent, knob, 0)
+    for instance in range(20):
+        player.play(instance)
+    plain = played(CUES, "online", 20, env_kwargs=BOX).agent
+    torch.testing.assert_close(player.agent.networks["weights"], plain.networks["weights"])

@@ -1,4 +1,5 @@
 import itertools
+import pickle
 from pathlib import Path
 
 import gymnasium as gym
@@ -72,3 +73,11 @@ def test_missing_or_broken_weights_get_one_line(tmp_path):
 def test_it_trains_and_plays_on_cuda(tmp_path):
     keywords = trained(DOORS, 40, tmp_path, "cuda")
     assert clenvs.evaluate(DOORS, "rl2", 32, agent_kwargs=keywords).gain.low > 0
+
+
+def test_an_agent_that_was_pickled_without_its_policy_plays_on():
+    env = gym.make("CL/Poker-v0")
+    agent, old = (clenvs.make_agent("rl2", env, device="cpu") for _ in range(2))
+    del old.batch.network.policy, old.batch.network._columns
+    first = env.reset(seed=0)
+    assert pickle.loads(pickle.dumps(old)).act(*first) == agent.act(*first)

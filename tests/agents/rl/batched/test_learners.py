@@ -10,7 +10,7 @@ from clenvs.agents.neural.networks import each
 from clenvs.agents.rl.batched.rollouts import Rollouts
 from clenvs.core.config.errors import IncompatibleError
 from tests.agents.online.lifetimes import ACTIONS, CUES, phases
-from tests.agents.rl.batched.tasks import CORRIDOR, LEARNERS, SORTING, arm, played, quick
+from tests.agents.rl.batched.tasks import CORRIDOR, LEARNERS, SORTING, Sorting, arm, played, quick
 from tests.toys import DOORS
 
 EVERY_REMEDY = [
@@ -160,6 +160,48 @@ def test_weights_that_become_nan_are_reported_and_spare_the_other_worlds(name):
     assert (result.stateful == plain).all(1).tolist() == [True, False, True]
 
 
+@pytest.mark.parametrize("name", ["pqn", "online"])
+def test_nan_weights_are_reported_in_a_users_loop(name):
+    agent = clenvs.make_agent(name, gym.make_vec(SORTING, 2), device="cpu")
+    networks = agent.networks if name == "online" else agent.population.networks
+    networks["weights"][0].fill_(np.nan)
+    with pytest.warns(clenvs.DivergenceWarning, match="no longer finite"):
+        agent.act(np.ones((2, 6), np.float32), {}, np.arange(2))
+
+
+def test_pqn_learns_from_the_action_that_was_played_and_batch_ppo_refuses_another():
+    envs, lanes = gym.make_vec(SORTING, 30, world=0), np.arange(30)
+    seen, played, ended = np.ones((30, 6), np.float32), lanes % 3, lanes >= 0
+    step = clenvs.Step(seen, played, 1.0 * (played == 2), seen, ended, ~ended, {})
+    pqn, ppo = (clenvs.make_agent(name, envs, **quick({})) for name in ("pqn", "batch-ppo"))
+    for _ in range(20):
+        actions = pqn.act(seen, {}, lanes)
+        pqn.learn(step, lanes)
+    assert (actions == 2).mean() > 0.9
+    ppo.act(seen, {}, lanes)
+    with pytest.raises(clenvs.ConfigError, match="only learn from the actions that it chose"):
+        ppo.learn(step, lanes)
+
+
+def test_loose_bounds_dont_hide_the_inputs():
+    class Loose(Sorting):
+        observation_space = gym.spaces.Box(-1e3, 1e6, (6,))
+
+    clenvs.register("Toy/Loose-v0", Loose)
+    assert arm("Toy/Loose-v0", "pqn", [0], {"schedule": phases(60)}).rewards[:, -9:].mean() > 0.8
+
+
+def test_a_lifetime_too_short_for_an_update_gets_a_warning():
+    with pytest.warns(UserWarning, match="made no update in a whole lifetime: it needs 128 steps"):
+        clenvs.evaluate(SORTING, "batch-ppo", 1, env_kwargs={"schedule": phases(3)})
+
+
+def test_an_object_of_many_learners_is_not_taken_for_one():
+    agent = clenvs.make_agent("pqn", gym.make_vec(SORTING, 8))
+    with pytest.raises(IncompatibleError, match="holds 8 learners"):
+        clenvs.evaluate(SORTING, agent, 2, lanes=8)
+
+
 def test_returns_follow_each_lane_through_a_ragged_queue():
     rollouts = Rollouts(1, 2, 2, inputs=1, notes=1, dtype=np.float32)
     # Lane 0 is paid 2 at once. Lane 1 is paid 2 in its third step, and its fourth stays queued.
@@ -190,6 +232,8 @@ def test_returns_follow_each_lane_through_a_ragged_queue():
         ("batch-ppo", {"remedies": ["replai"]}, "did you mean 'replay'"),
         ("batch-ppo", {"remedies": [{"name": "ewc", "strenght": 1}]}, "did you mean 'strength'"),
         ("batch-ppo", {"remedies": [{"strength": 1}]}, "needs the key 'name'"),
+        ("batch-ppo", {"remedies": "redo,replai"}, "unknown remedy 'replai'"),
+        ("batch-ppo", {"remedies": ["{name=ewc"]}, "as quoted JSON"),
         ("batch-ppo", {"remedies": [dict]}, "is not a remedy's name"),
         ("batch-ppo", {"remedies": "redo", "hidden": []}, "needs a hidden layer"),
     ],

@@ -78,22 +78,37 @@ def test_redo_changes_no_output_and_restarts_the_optimiser_for_its_units_alone()
     inputs = torch.rand(3, 50, 6)
     torch.testing.assert_close(renewed.outputs(inputs), plain.outputs(inputs))
     assert networks.forward(renewed.networks, inputs).hidden[0][..., :8].any()
-    for state in renewed.networks["optimiser"][:2]:
-        entering, leaving, *_ = renewed.layers(state)
-        assert not entering[..., :8].any()
-        assert not leaving[:, :8].any()
-        assert entering[..., 8:].any()
+    means, squares = map(renewed.layers, renewed.networks["optimiser"][:2])
+    assert not means[0][..., :8].any()
+    assert not means[1][:, :8].any()
+    assert means[0][..., 8:].any()
+    for own, before in zip(squares[:2], plain.layers(plain.networks["optimiser"][1]), strict=False):
+        torch.testing.assert_close(own[:, 0, 0], before.mean((1, 2)), rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("hook", "change"),
+    [
+        ("before_step", lambda u: setattr(u, "gradients", [0 * g for g in u.gradients])),
+        ("after_update", lambda u: u.networks["weights"].__setitem__(1, 0 * u.parameters[1])),
+    ],
+)
+def test_what_a_remedy_assigns_takes_effect(hook, change):
+    remedy = type("Mine", (Remedy,), {hook: lambda self, update: change(update)})
+    plain, held = (played(SORTING, "pqn", 6, remedies=r).agent.population for r in ((), remedy))
+    assert plain.networks["weights"][1].any()
+    assert not held.networks["weights"][1].any()
 
 
 class Averaged(Remedy):
     """A user's, which assigns to its state and does not change it in place."""
 
     def start(self, networks):
-        self.mean = networks["biases"][0].clone()
-        self.count = torch.zeros(len(self.mean))
+        self.context = (networks["biases"][0].clone(),)
+        self.count = torch.zeros(len(networks["biases"][0]))
 
     def after_update(self, update):
-        self.mean = update.networks["biases"][0]
+        self.context = (update.networks["biases"][0].clone().requires_grad_(),)
         self.count = self.count + 1
 
 
@@ -104,7 +119,9 @@ def test_a_users_remedy_has_state_for_each_world(given):
     assert len(set(population.updates)) > 1
     for key in ("count", "1.count"):
         assert population.networks[key][0].tolist() == population.updates.tolist()
-    torch.testing.assert_close(population.networks["mean"][0], population.networks["biases"][0])
+    torch.testing.assert_close(
+        population.networks["0.context"][0], population.networks["biases"][0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -112,10 +129,11 @@ def test_a_users_remedy_has_state_for_each_world(given):
     [
         ({"start": lambda self, _: setattr(self, "seen", [])}, "seen would be shared by all"),
         ({"start": lambda self, _: setattr(self, "net", torch.nn.Linear(1, 1))}, "net would be"),
+        ({"start": lambda self, _: setattr(self, "pair", (1, []))}, "pair would be"),
         ({"after_update": lambda self, _: setattr(self, "t", 1)}, "t would be shared by all"),
         (
             {"start": Averaged.start, "after_update": lambda self, _: setattr(self, "count", 1)},
-            "count must keep the shape",
+            "count must keep the same shape",
         ),
     ],
 )
