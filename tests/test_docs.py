@@ -17,6 +17,7 @@ OUTCOMES = {
     "README": lambda v: v.envs.num_envs == 1024 and v.result.normalized_reward.low > 0.5,
     "agents": lambda v: v.mine.gain.low > 0 and v.mine.reward.mean < v.theirs.reward.mean,
     "architecture-methods": lambda v: v.result.retention.shape == (1, 5, 5),
+    "batch-learners": lambda v: (v.result.logs["weight_norm"] > 1).any(),
     "certificates": lambda v: (
         v.clenvs.examine("stripes", v.Finetune, 1, images=16, **v.quick).verdict() == "none"
     ),

@@ -62,7 +62,7 @@ class Colours(clenvs.Domain):
         return self.picture, 0.0, True
 
 
-KEYS, COLOURS = "Toy/Keys-v0", "Toy/Colours-v0"
+KEYS, COLOURS = "Toy/Keys-v0", "Toy/Hues-v0"
 clenvs.register(KEYS, Keys)
 clenvs.register(COLOURS, Colours)
 
