@@ -23,6 +23,7 @@ from clenvs.agents.online.base import RATES, BaseModel, find_base
 from clenvs.agents.online.monitor import Monitor
 from clenvs.agents.online.rollout import Rates, Rollout
 from clenvs.agents.online.update import OnlineUpdate
+from clenvs.core.agent import logbook
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks
@@ -269,15 +270,16 @@ class Online(BatchAgent):
         if not len(due):
             return {}
         self._due, lessons = due, self.rollout.take(due, self.rates)
-        steps = lessons["present"].sum((1, 2))
-        self._monitor.note(due, self.rollout.updates[due], lessons["inputs"], steps)
+        if logbook.is_heard(self):
+            steps = lessons["present"].sum((1, 2))
+            self._monitor.note(due, self.rollout.updates[due], lessons["inputs"], steps)
         return self.prepare(due, lessons) | {"due": due}
 
     def _train(self, sent: dict[str, Tensor]) -> None:
         is_all = len(self._due) == self.size
         with self._networks.changing(None if is_all else sent["due"].long()) as nets:
-            lanes, values = self._monitor.log(self._shown(nets, sent))
-            if values:
+            if logbook.is_heard(self):
+                lanes, values = self._monitor.log(self._shown(nets, sent))
                 BatchAgent.log(self, lanes, **values)
             self.update(nets, sent)
 

@@ -20,6 +20,7 @@ from clenvs.agents.neural.optimisers import Adam
 from clenvs.agents.neural.population import GradientUpdate, Population, Samples
 from clenvs.agents.neural.remedies.names import make_remedies
 from clenvs.agents.rl.batched.rollouts import Rollouts, by_world
+from clenvs.core.agent import logbook
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info, take
 from clenvs.core.config import checks
@@ -235,7 +236,8 @@ class OnPolicyLearner(BatchAgent):
         log = partial(BatchAgent.log, self)
         with self.population.updating(worlds, batch, self.value_loss, log, first) as update:
             update.epochs(self.n_epochs, self.batch_size, self.errors)
-            if (is_logged := diagnostics.is_logged(update.number, LOG_PERIOD)).any():
+            is_logged = diagnostics.is_logged(update.number, LOG_PERIOD)
+            if is_logged.any() and logbook.is_heard(self):
                 log(worlds[is_logged], **take(self._diagnose(update), is_logged))
 
     def _diagnose(self, update: GradientUpdate) -> dict[str, Array]:

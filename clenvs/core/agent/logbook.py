@@ -63,6 +63,11 @@ class Logbook:
             np.add.at(counts, worlds, 1)
 
 
+def is_heard(agent: Any) -> bool:
+    """Whether what an agent logs just now is recorded. If not, it need not be worked out."""
+    return any(id(agent) in book._authors for book in _OPEN)
+
+
 def write(agent: Any, rows: Any, values: Mapping[str, Any]) -> None:
     """Hand an agent's values to whoever listens to it."""
     for book in tuple(_OPEN):

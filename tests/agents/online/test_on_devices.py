@@ -6,7 +6,6 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from clenvs.agents.neural import diagnostics
 from clenvs.agents.neural.networks import each
 from clenvs.agents.online import learner
 from tests.agents.online.lifetimes import ACTIONS, CUES, LEARNERS, played
@@ -50,10 +49,9 @@ def elsewhere(monkeypatch):
     ("name", "case"),
     [(name, CASES[0]) for name in LEARNERS] + [("online-ewc", case) for case in CASES[2:]],
 )
-def test_every_tensor_stays_on_the_device(name, case, elsewhere, monkeypatch):
+def test_every_tensor_stays_on_the_device(name, case, elsewhere):
     player = played(case[0], name, 5, range(6), case[1], horizon=1)
     blank = player.agent.snapshot()
-    monkeypatch.setattr(diagnostics, "is_logged", lambda updates, period: updates < 0)
     elsewhere.transfers.clear()
     steps = sum(player.play(instance)[1].max() for instance in range(5))
     assert elsewhere.transfers["from"] == steps
