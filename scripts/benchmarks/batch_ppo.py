@@ -4,8 +4,10 @@ All three have one network (64-64 ReLU, shared by policy and value), batch and n
 """
 
 import itertools
+import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -161,7 +163,23 @@ def jax_updating(agent: Any, rollout: dict[str, np.ndarray]) -> Callable[[], int
     return work
 
 
+@contextmanager
+def one_core() -> Iterator[None]:
+    """JAX starts a thread for each core that it may use, and their waiting counts as its time."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def run() -> Iterator[Row]:
+    with one_core():
+        yield from measure()
+
+
+def measure() -> Iterator[Row]:
     torch.set_num_threads(1)
     for n_epochs in (1, 2, 4):
         name, work = f"batch-ppo, n_epochs={n_epochs}", training(ours(n_epochs))
