@@ -207,8 +207,6 @@ class Online(BatchAgent):
 
     def update(self, nets: Networks, lessons: dict[str, Tensor]) -> None:
         """On the device, one step of each of ``nets`` in place, from what ``prepare`` gave."""
-        if self._remedies.has("before_update"):
-            self._remedies.run("before_update", self._shown(nets, lessons))
         flow = networks.forward(nets, lessons["inputs"])
         errors = networks.backward(nets, flow, self.errors(flow[-1], lessons))
         gains = optimisers.gains(nets, errors, self.hidden_lr)

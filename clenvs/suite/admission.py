@@ -87,9 +87,7 @@ def _is_precious(store: Store, key: Key) -> bool:
     entry = store.entry(key)
     if not entry or not entry["listed"]:
         return False
-    return bool(
-        store.jobs(key, "stateful") or store.jobs(key, "stateless") or store.checkpoints(key)
-    )
+    return store.has_progress(key)
 
 
 def _spellings(label: str) -> set[str]:

@@ -136,9 +136,7 @@ def _require_same_baselines(store: Store, key: Key, result: Result, redo: bool) 
 def _holds_work(store: Store, key: Key) -> bool:
     if store.is_saved(key):  # its stateless arm is written last
         return bool(store.jobs(key, "stateless"))
-    return bool(
-        store.jobs(key, "stateful") or store.jobs(key, "stateless") or store.checkpoints(key)
-    )
+    return store.has_progress(key)
 
 
 def _require_same_agent(

@@ -119,6 +119,12 @@ class Store:
     def checkpoints(self, key: Key) -> list[str]:
         return sorted(path.name for path in self._home("checkpoints", key).glob("*"))
 
+    def has_progress(self, key: Key) -> bool:
+        """Whether a pair has a finished job of either arm, or a checkpoint."""
+        return bool(
+            self.jobs(key, "stateful") or self.jobs(key, "stateless") or self.checkpoints(key)
+        )
+
     def remove(self, key: Key) -> None:
         """Delete a pair's rows and checkpoints, in an order that is safe to interrupt."""
         for table in ("checkpoints", *reversed(tables.TABLES)):

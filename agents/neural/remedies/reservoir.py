@@ -42,14 +42,12 @@ class Reservoir:
     def add(self, rng: np.random.Generator, **fields: Tensor) -> None:
         """Offer a batch of items: each field has one row an item."""
         count = len(next(iter(fields.values())))
-        slots = reservoir_slots(self.seen + np.arange(count), self.capacity, rng.random(count))
+        kept = kept_rows(np.array([self.seen]), self.capacity, rng.random((1, count)))
         self.seen += count
-        # Of two items that drew one slot, the later stays.
-        chosen = {slot: row for row, slot in enumerate(slots.tolist()) if slot < self.capacity}
-        if not chosen:
+        if not kept.size:
             return
         device = next(iter(fields.values())).device
-        into, rows = upload([list(chosen), list(chosen.values())], device)
+        _, rows, into = upload(kept, device)
         for name, values in fields.items():
             self._room(name, values).index_copy_(0, into, values.detach().index_select(0, rows))
 
