@@ -76,6 +76,7 @@ def register_all() -> None:
     _task_domain("Cohort", "cohort studies: estimate survival from biased, partial studies")
     _task_domain("Database", "answer questions about a migrating SQL warehouse")
     _task_domain("Codebase", "fix bugs in a generated Python project")
+    _numeric_domain("Forage", "a grid world: find out what its items are worth, and gather them")
     _online_learners()
     _streams()
     _games()
@@ -143,15 +144,21 @@ def _online_learners() -> None:
     register_agent(*experts, "CL/Spectrum-v0", summary, kernel_size=3)
 
 
-def _task_domain(name: str, summary: str) -> None:
-    """Register a task domain's numeric id and text id, each with its reference agents."""
-    folder = name.lower()
-    numeric, text = f"CL/{name}-v0", f"CL/{name}Text-v0"
-    register(numeric, f"clenvs.domains.{folder}.domain:{name}", summary)
-    register(text, f"clenvs.domains.{folder}.text:{name}Text", f"{numeric}, in text")
-    home = f"clenvs.agents.scripted.{folder}"
+def _numeric_domain(name: str, summary: str) -> None:
+    """Register a task domain's numeric id, with its reference agents."""
+    folder, id = name.lower(), f"CL/{name}-v0"
+    register(id, f"clenvs.domains.{folder}.domain:{name}", summary)
     for agent, about in REFERENCE_AGENTS.items():
         if agent != "random":
-            register_agent(agent, f"{home}.reference:{agent.title()}", numeric, about)
-        if agent in ("random", "heuristic", "adaptive", "oracle"):
-            register_agent(agent, f"{home}.text:{agent.title()}", text, about)
+            entry = f"clenvs.agents.scripted.{folder}.reference:{agent.title()}"
+            register_agent(agent, entry, id, about)
+
+
+def _task_domain(name: str, summary: str) -> None:
+    """The same, and then its text id."""
+    _numeric_domain(name, summary)
+    folder, id = name.lower(), f"CL/{name}Text-v0"
+    register(id, f"clenvs.domains.{folder}.text:{name}Text", f"CL/{name}-v0, in text")
+    for agent in ("random", "heuristic", "adaptive", "oracle"):
+        entry = f"clenvs.agents.scripted.{folder}.text:{agent.title()}"
+        register_agent(agent, entry, id, REFERENCE_AGENTS[agent])

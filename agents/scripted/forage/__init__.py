@@ -1,0 +1,1 @@
+"""The reference agents of Forage."""

@@ -1,0 +1,1 @@
+"""Foraging in a grid world, among items whose worth is hidden."""
