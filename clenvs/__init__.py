@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from clenvs.evaluation.stats.comparison import compare as compare
     from clenvs.evaluation.stats.intervals import Estimate as Estimate
     from clenvs.evaluation.stats.result import Result as Result
+    from clenvs.suite.published import published as published
     from clenvs.suite.results import load as load
 
 _HOMES = {
@@ -50,6 +51,7 @@ _HOMES = {
     "Result": "evaluation.stats.result",
     "compare": "evaluation.stats.comparison",
     "load": "suite.results",
+    "published": "suite.published",
     "audit": "evaluation.audit.checks",
     "examine": "evaluation.certificates.examiner",
     "carg": "evaluation.certificates.carg",

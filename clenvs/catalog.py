@@ -51,6 +51,12 @@ ARCHITECTURE_METHODS = {
     "apd": ("decomposition", "APD", "masked shared weights, plus sparse weights for each task"),
 }
 
+#: What tuning on Forage's training split, with 64 lanes, chose.
+FORAGE_LEARNERS: dict[str, dict[str, float]] = {
+    "batch-ppo": {"n_steps": 48, "n_epochs": 1, "gamma": 0.9, "gae_lambda": 0.5, "ent_coef": 0.05},
+    "pqn": {"n_steps": 12, "n_epochs": 1, "gamma": 0.9, "exploration": 0.1},
+}
+
 LANGUAGE_AGENTS = {
     "llm-context": ("context:ContextAgent", "a language model that sees its whole history"),
     "llm-notepad": ("notepad:NotepadAgent", "a language model that rewrites one notepad"),
@@ -126,6 +132,9 @@ def _rl_policies() -> None:
         register_agent(name, f"clenvs.agents.rl.{entry}", summary=summary)
     pqn = AGENTS[None]["pqn"]  # a random action can cost a whole stack
     register_agent("pqn", pqn.agent, "CL/Poker-v0", pqn.summary, exploration=0.005)
+    for name, tuned in FORAGE_LEARNERS.items():
+        learner = AGENTS[None][name]
+        register_agent(name, learner.agent, "CL/Forage-v0", learner.summary, **tuned)
     about = "a frozen recurrent policy, meta-trained across worlds"
     register_agent("rl2", "clenvs.agents.rl.rl2:RL2", "CL/Poker-v0", about, weights="poker")
 

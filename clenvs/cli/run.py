@@ -73,8 +73,9 @@ def execute(args: argparse.Namespace) -> None:
 def _stored(args: argparse.Namespace, seeds: Any, out: str) -> "Result":
     """The result by way of a store, as a suite of one pair."""
     from clenvs.evaluation.play.env_config import seed_array
+    from clenvs.suite.choices import AgentChoice, EnvChoice, Suite
     from clenvs.suite.runner import run_pair
-    from clenvs.suite.spec import AgentChoice, EnvChoice, Suite, default_label
+    from clenvs.suite.spec import default_label
 
     keywords, id = arguments.env_kwargs(args), resolve_id(args.env)
     env = EnvChoice(

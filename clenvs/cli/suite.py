@@ -9,7 +9,9 @@ from clenvs.cli.printing import print_table
 
 
 def configure(parser: arguments.Parser) -> None:
-    parser.add_argument("suite", metavar="SUITE", help="a TOML file, or quick, full or text")
+    parser.add_argument(
+        "suite", metavar="SUITE", help="a TOML file, or quick, full, text or continual-rl"
+    )
     parser.add_argument("--out", metavar="DIR", help="the store (default: results/SUITE)")
     parser.add_argument(
         "--seeds", metavar="N", type=arguments.value, help="in place of the suite's"
@@ -43,7 +45,8 @@ def execute(args: argparse.Namespace) -> int:
         **arguments.store_options(args),
     )
     if args.dry_run:
-        rows = [[*key, f"{count:,}"] for key, count in summary.missing.items()]
+        work = {(env, f"try {agent}"): count for (env, agent), count in summary.tuning.items()}
+        rows = [[*key, f"{count:,}"] for key, count in (work | summary.missing).items()]
         print_table(["environment", "agent", "lifetimes to play"], rows, right=[2])
     elif load(out):
         report.print_report(out, formats)

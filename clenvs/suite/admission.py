@@ -14,13 +14,20 @@ from clenvs.suite.plan import Pair
 from clenvs.suite.store import Key, Store, stored_revision
 
 
-def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]:
-    """The stored pairs that must go before these can run. Raises if ``redo`` doesn't allow it."""
-    known = {label for pair in pairs for label in (*_spellings(pair.label), *_env_spellings(pair))}
+def labels(pairs: list[Pair]) -> set[str]:
+    """What ``redo`` may name."""
+    return {label for pair in pairs for label in (*_spellings(pair.label), *_env_spellings(pair))}
+
+
+def require_known(redo: Collection[str], known: set[str]) -> None:
     for label in redo:
         if label not in known:
             raise unknown("label to redo:", label, sorted(known))
 
+
+def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]:
+    """The stored pairs that must go before these can run. Raises if ``redo`` doesn't allow it."""
+    require_known(redo, labels(pairs))
     stale: set[Key] = set()
     for pair in pairs:
         env, entry = store.envs.get(pair.env.label), store.entry(pair.key)
@@ -66,10 +73,15 @@ def admit(store: Store, pairs: list[Pair], stale: set[Key]) -> None:
         env = store.envs.setdefault(pair.env.label, {"settings": None, "agents": {}})
         if not env["agents"]:
             env["settings"] = pair.env_identity()
+            env.pop("ranked_by", None)
         entry = env["agents"].get(pair.label) or env["agents"].setdefault(pair.label, pair.entry())
         entry["settings"] = _stored_identity(entry, pair)
         entry["listed"] |= pair.listed
         entry.pop("failure", None)
+        if pair.tuned:
+            entry["tuning"] = pair.tuned
+        if pair.env.ranked_by:
+            env["ranked_by"] = pair.env.ranked_by
         store.tidy(pair.key)
     store.save_manifest()
 

@@ -27,6 +27,8 @@ class Summary:
     missing: dict[Key, int] = field(default_factory=dict)
     skipped: dict[Key, str] = field(default_factory=dict)
     failed: dict[Key, str] = field(default_factory=dict)
+    #: The lifetimes that were missing of each try of tuning.
+    tuning: dict[Key, int] = field(default_factory=dict)
 
 
 class Dispatcher:

@@ -12,8 +12,9 @@ from clenvs.core.config.loading import load
 from clenvs.core.env.lanes import KEYWORDS
 from clenvs.evaluation.evaluate import BASELINES, probe_count
 from clenvs.evaluation.play.env_config import DEFAULT_CHUNK, EnvConfig
+from clenvs.evaluation.stats.metrics import NEED_PROBES
 from clenvs.suite import identity
-from clenvs.suite.spec import AgentChoice, EnvChoice, Suite, within
+from clenvs.suite.choices import AgentChoice, EnvChoice, Suite, within
 from clenvs.version import __version__
 
 #: Worlds in a job, unless the user, the domain or the agent says otherwise. Text is held longer.
@@ -31,6 +32,10 @@ class Pair:
     factory: AgentFactory
     #: False for a baseline that the suite needs but did not ask for. It has one arm.
     listed: bool = True
+    #: True for a try of tuning, which has one arm too.
+    only_stateful: bool = False
+    #: For the winner of tuning: how the tries scored.
+    tuned: dict[str, Any] | None = None
 
     @property
     def key(self) -> tuple[str, str]:
@@ -38,7 +43,9 @@ class Pair:
 
     @property
     def arms(self) -> tuple[str, ...]:
-        return ("stateful", "stateless") if self.listed else ("stateful",)
+        return (
+            ("stateful", "stateless") if self.listed and not self.only_stateful else ("stateful",)
+        )
 
     @property
     def probes(self) -> int:
@@ -85,26 +92,38 @@ class Plan:
     broken: dict[tuple[str, str], str] = field(default_factory=dict)
 
 
-def make_plan(suite: Suite, elsewhere: bool = False) -> Plan:
-    """Build each environment and agent once. ``elsewhere``: the work runs on other machines."""
+def make_plan(suite: Suite, elsewhere: bool = False, only_stateful: bool = False) -> Plan:
+    """Build each environment and agent once. ``elsewhere``: the work runs on other machines.
+
+    With ``only_stateful``, there is no stateless arm, and no baseline is added.
+    """
     plan = Plan()
     with within(suite.source):
         for env in suite.envs:
             with within(f"envs: {env.label}" if suite.source else ""):
-                domain = registry.ENVS[env.id].domain
-                keywords = _respelled(env.keywords, domain, *KEYWORDS)
-                config = EnvConfig(env.id, keywords, lanes=env.lanes)
-                probe_count(config, env.probes)
-            labels = [agent.label for agent in suite.agents]
-            needed = [name for name in BASELINES if name not in labels and config.baseline(name)]
+                config = config_of(env)
+            own = [agent for agent in suite.agents if agent.env in (None, env.label)]
+            needed = [] if only_stateful else [name for name in BASELINES if config.baseline(name)]
+            needed = [name for name in needed if name not in (agent.label for agent in own)]
             # Baselines come first, so that the figures of a run that is cut short are whole.
-            agents = [*(AgentChoice(name, name) for name in needed), *suite.agents]
+            agents = [*(AgentChoice(name, name) for name in needed), *own]
             for agent in sorted(agents, key=lambda each: each.label not in BASELINES):
                 with within(f"agents: {agent.label}" if suite.source else ""):
                     _add(plan, env, config, agent, agent.label not in needed, elsewhere)
-        if not any(pair.listed for pair in plan.pairs):
+        if plan.skipped and not (only_stateful or any(pair.listed for pair in plan.pairs)):
             raise IncompatibleError(next(iter(plan.skipped.values())))
+    for pair in plan.pairs:
+        pair.only_stateful = only_stateful
     return plan
+
+
+def config_of(env: EnvChoice) -> EnvConfig:
+    """An environment of a suite, checked."""
+    keywords = _respelled(env.keywords, registry.ENVS[env.id].domain, *KEYWORDS)
+    config = EnvConfig(env.id, keywords, lanes=env.lanes)
+    if not probe_count(config, env.probes) and env.ranked_by in NEED_PROBES:
+        raise ConfigError(f"{env.ranked_by} can't rank agents without probes")
+    return config
 
 
 def _add(
@@ -116,7 +135,7 @@ def _add(
         named = registry.resolve_agent(agent.name, env.id).agent
         keywords = _respelled(agent.keywords, named)
         factory = AgentFactory(agent.name, env.id, keywords)
-        pair = Pair(env, config, agent.label, agent.name, factory, listed)
+        pair = Pair(env, config, agent.label, agent.name, factory, listed, tuned=agent.tuned)
         if elsewhere and "device" in factory.run_keywords:  # this machine may lack the cluster's
             factory = AgentFactory(agent.name, env.id, {**keywords, "device": "cpu"})
         domain = config.prototype

@@ -60,7 +60,7 @@ class Results(Mapping[Key, Result]):
             raise KeyError(str(unknown("result", key, map(str, self._seeds))))
         env, agent = key
         seeds, entry = self._seeds[key] if seeds is None else seeds, self.store.entry(key)
-        stateful, stateless = self._arm(key, "stateful", seeds), self._arm(key, "stateless", seeds)
+        stateful, stateless = self.arm(key, "stateful", seeds), self.arm(key, "stateless", seeds)
         if entry is None or stateful is None or stateless is None:
             raise ConfigError(
                 f"{self.store.folder} lacks some of these worlds for {agent} on {env}"
@@ -88,6 +88,10 @@ class Results(Mapping[Key, Result]):
         settings = self.store.envs[env]["settings"]
         return Terms.from_dict({key: value for key, value in settings.items() if key not in CODE})
 
+    def ranked_by(self, env: str) -> str:
+        """The figure that ranks an environment's agents: its suite's choice, or the domain's."""
+        return str(self.store.envs[env].get("ranked_by", self.terms(env).ranked_by))
+
     def transcript(
         self, env: str, agent: str, seed: int, arm: str = "stateful"
     ) -> list[dict[str, Any]]:
@@ -110,13 +114,13 @@ class Results(Mapping[Key, Result]):
     def _baseline(self, key: Key, name: str, seeds: Array) -> tuple[Arm, int] | None:
         """A baseline's arm and revision: the store's, or those that a result was saved with."""
         shared: Any = self.store.entry((key[0], name))
-        if not self.store.is_saved(key) and (arm := self._arm((key[0], name), "stateful", seeds)):
+        if not self.store.is_saved(key) and (arm := self.arm((key[0], name), "stateful", seeds)):
             return arm, stored_revision(shared)
         own: Any = self.store.entry(key)
-        arm = self._arm(key, name, seeds)
+        arm = self.arm(key, name, seeds)
         return None if arm is None else (arm, own["baselines"][name])
 
-    def _arm(self, key: Key, name: str, seeds: Array) -> Arm | None:
+    def arm(self, key: Key, name: str, seeds: Array) -> Arm | None:
         """An arm's rows for exactly these seeds, or None if some are missing."""
         entry, jobs = self.store.entry(key), self.store.jobs(key, name)
         if entry is None or not jobs:

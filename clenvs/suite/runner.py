@@ -3,8 +3,9 @@
 import os
 import shlex
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,15 @@ from clenvs.core.config.loading import load
 from clenvs.evaluation.play.memory_check import warn_of
 from clenvs.evaluation.play.progress import progress_bar
 from clenvs.evaluation.stats.result import Result
-from clenvs.suite import admission, sources
+from clenvs.suite import admission, sources, tuning
 from clenvs.suite.backlog import missing_jobs
+from clenvs.suite.choices import Suite
 from clenvs.suite.dispatch import Dispatcher, Summary
 from clenvs.suite.engines import Engine, cores
 from clenvs.suite.engines.local import LocalEngine
 from clenvs.suite.job import Job
 from clenvs.suite.plan import Plan, make_plan
 from clenvs.suite.results import Results
-from clenvs.suite.spec import Suite
 from clenvs.suite.store import Key, Store
 from clenvs.suite.tensorboard import WORLDS, TensorBoard
 
@@ -54,16 +55,68 @@ def run_suite(
         require("ray")
     elif address:
         raise ConfigError("an address is that of a Ray cluster: add --engine ray")
-    store, plan = Store(out), make_plan(suite, elsewhere=address is not None)
+    elsewhere = address is not None
+    store, plan = Store(out), make_plan(suite, elsewhere)
+
+    def make_engine(plan: Plan) -> Engine:
+        return _ray(plan, suite, workers, address) if on_ray else LocalEngine(workers or cores())
+
+    play = partial(_play, suite.imports, make_engine, dry_run, progress)
+    if not any(agent.tries for agent in suite.agents):
+        return play(store, plan, redo, keep, board)
+
+    # Whatever can be refused before the winners are known is refused now.
+    untuned = [pair for pair in plan.pairs if pair.label not in _tuned_labels(suite)]
+    tries, known = tuning.plan_tries(suite, elsewhere), admission.labels(plan.pairs)
+    admission.require_known(redo, known)
+    admission.outdated(store, untuned, admission.labels(untuned).intersection(redo))
+
+    folder = store.folder / tuning.FOLDER
+    tried = play(Store(folder), tries, admission.labels(tries.pairs).intersection(redo))
+    unfinished = {*tried.failed, *tried.skipped}
+    unfinished |= {key for key, count in tried.missing.items() if count and dry_run}
+    chosen = make_plan(tuning.with_winners(suite, tries, Store(folder), unfinished), elsewhere)
+    summary = play(store, chosen, admission.labels(chosen.pairs).intersection(redo), keep, board)
+    if dry_run:  # a winner that is still unknown will play everything
+        whole = {pair.key: len(pair.arms) * len(pair.env.seeds) for pair in plan.pairs}
+        summary.missing = whole | summary.missing
+    summary.tuning = tried.missing
+    summary.failed |= tried.failed
+    summary.skipped |= plan.skipped | {
+        key: reason for key, reason in tried.skipped.items() if not _is_of(key, plan.skipped)
+    }
+    return summary
+
+
+def _tuned_labels(suite: Suite) -> set[str]:
+    return {agent.label for agent in suite.agents if agent.tries}
+
+
+def _is_of(key: Key, agents: Collection[Key]) -> bool:
+    """Whether a try belongs to one of these agents."""
+    return any(key[0] == env and key[1].startswith(f"{label}[") for env, label in agents)
+
+
+def _play(
+    imports: list[str],
+    make_engine: Callable[[Plan], Engine],
+    dry_run: bool,
+    progress: bool | None,
+    store: Store,
+    plan: Plan,
+    redo: Collection[str],
+    keep: bool = False,
+    board: TensorBoard | None = None,
+) -> Summary:
     if dry_run:
         stale = admission.outdated(store, plan.pairs, redo)
         if keep:
             _name_unkept(store, plan, stale)
-        return _summary(plan, missing_jobs(store, plan, suite.imports, stale))
+        return _summary(plan, missing_jobs(store, plan, imports, stale))
 
     with store.locked(), board or nullcontext():
         admission.admit(store, plan.pairs, admission.outdated(store, plan.pairs, redo))
-        jobs = missing_jobs(store, plan, suite.imports, set())
+        jobs = missing_jobs(store, plan, imports, set())
         summary, listed = _summary(plan, jobs), {p.key: p.env for p in plan.pairs if p.listed}
         for job in jobs:
             if job.arm == "stateful" and job.key in listed:
@@ -76,10 +129,8 @@ def run_suite(
             dispatcher = Dispatcher(store, plan, jobs, summary, report, board)
             for key, trace in plan.broken.items():
                 dispatcher.fail(key, trace)
-            if dispatcher.waiting and on_ray:
-                dispatcher.drain(_ray(plan, suite, workers, address))
-            elif dispatcher.waiting:
-                dispatcher.drain(LocalEngine(workers or cores()))
+            if dispatcher.waiting:
+                dispatcher.drain(make_engine(plan))
         if keep:
             _name_unkept(store, plan, set())
         if board:

@@ -53,6 +53,8 @@ def digests(cls: type, keywords: Mapping[str, Any]) -> dict[str, str]:
 def named_code(keywords: Mapping[str, Any]) -> list[ModuleType]:
     """The loaded modules behind keywords such as ``memory="mine.py:Notes"``, and ``remedies``."""
     remedies = keywords.get("remedies")
+    if isinstance(remedies, str):
+        remedies = [name.strip() for name in remedies.split(",")]
     listed = remedies if isinstance(remedies, list | tuple) else [remedies]
     values = [*keywords.values(), *(r.get("name") if isinstance(r, Mapping) else r for r in listed)]
     places = [v.split(":")[-2] for v in values if isinstance(v, str) and ":" in v]

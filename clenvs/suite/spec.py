@@ -3,14 +3,13 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from clenvs.core.batches import Array
+import numpy as np
+
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.core.config.files import fold_keys, read_file
@@ -20,45 +19,14 @@ from clenvs.core.env.batch_domain import BatchDomain
 from clenvs.core.env.lanes import common_keywords
 from clenvs.evaluation.evaluate import DEFAULT_SEEDS
 from clenvs.evaluation.play.env_config import seed_array
+from clenvs.evaluation.stats.metrics import RANKING
+from clenvs.suite.choices import AgentChoice, EnvChoice, Suite, Tuning, within
 
-BUILTIN = ("quick", "full", "text")
+BUILTIN = ("quick", "full", "text", "continual-rl")
 MAX_AGENTS = 1000
+TUNING_SEEDS = 8
 
 _SIZES = ("seeds", "probes", "batch_size", "lanes")  # at the top of a file, or for one environment
-
-
-@dataclass(frozen=True)
-class EnvChoice:
-    """An id with its keywords, and how much of it to play."""
-
-    label: str
-    id: str
-    keywords: dict[str, Any]
-    seeds: Array
-    probes: int | None = None
-    batch_size: int | None = None
-    lanes: int = 1
-
-
-@dataclass(frozen=True)
-class AgentChoice:
-    """An agent with its keywords."""
-
-    label: str
-    name: str
-    keywords: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Suite:
-    """Every agent on every environment."""
-
-    envs: list[EnvChoice]
-    agents: list[AgentChoice]
-    #: The user's modules that register domains or agents, by name.
-    imports: list[str] = field(default_factory=list)
-    #: What to put before an error's message.
-    source: str = ""
 
 
 def read_suite(name: str | os.PathLike[str], seeds: Any = None, lanes: int | None = None) -> Suite:
@@ -68,11 +36,14 @@ def read_suite(name: str | os.PathLike[str], seeds: Any = None, lanes: int | Non
     }
     path = Path(name)
     if os.fspath(name).lower() in BUILTIN and not path.is_file():
-        path = Path(str(resources.files("clenvs.suite") / "builtin" / f"{path.name.lower()}.toml"))
+        path = _builtin(path.name.lower())
     elif not path.suffix and not path.exists():
         raise unknown("suite", os.fspath(name), BUILTIN)
     with within(os.fspath(name)):
-        table = _table(read_file(path), ["envs", "agents", "imports", *_SIZES])
+        table = _table(read_file(path), ["envs", "agents", "imports", "base", "tune", *_SIZES])
+        if "base" in table:
+            base = read_file(_builtin(checks.one_of("base", table["base"], BUILTIN)))
+            table = {**base, "agents": [], **table}
         folder = path.resolve().parent
         search_in(folder)  # so that "mine:Agent" is the mine.py beside the file
         with within("imports"):
@@ -83,25 +54,46 @@ def read_suite(name: str | os.PathLike[str], seeds: Any = None, lanes: int | Non
         for entry in _required(table, "envs"):
             envs.append(_env(entry, sizes, given, folder, envs))
         with within("agents"):
-            agents = [
-                each for entry in _required(table, "agents") for each in _agents(entry, folder)
-            ]
+            grids = [_grid(entry, folder) for entry in _required(table, "agents")]
+        agents, tuning = [each for _, points in grids for each in points], None
+        if "tune" in table:
+            with within("tune"):
+                agents, tuning = _tuned(grids, table["tune"])
         for key, choices in (("envs", envs), ("agents", agents)):
             labels = [choice.label for choice in choices]
             if repeated := [label for label in labels if labels.count(label) > 1]:
                 raise ConfigError(f"{key}: {repeated[0]!r} is there twice: give each its own label")
-    return Suite(envs, agents, imports, os.fspath(name))
+    return Suite(envs, agents, imports, os.fspath(name), tuning)
 
 
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Say where in a suite a mistake is."""
-    try:
-        yield
-    except ConfigError as error:
-        if not place or str(error).startswith(place):
-            raise
-        raise type(error)(f"{place}: {error}") from None
+def _builtin(name: str) -> Path:
+    return Path(str(resources.files("clenvs.suite") / "builtin" / f"{name}.toml"))
+
+
+def _tuned(
+    grids: list[tuple[str, list[AgentChoice]]], entry: Any
+) -> tuple[list[AgentChoice], Tuning]:
+    """An agent for each grid, with as many tries as any other. One with no grid is not tuned."""
+    table = _table(entry, ["seeds", "tries", "phases"])
+    phases = checks.whole("phases", table["phases"], 1) if "phases" in table else None
+    sizes = {label: len(points) for label, points in grids if points[0].point}
+    tries = checks.whole("tries", table.get("tries", max(sizes.values(), default=1)), 1)
+    agents = []
+    for label, points in grids:
+        if label not in sizes:
+            agents += points
+            continue
+        if len(points) < tries:
+            raise ConfigError(
+                f"every method gets {tries} tries, and the grid of {label} has {len(points)} "
+                "points: add to it, or set fewer tries"
+            )
+        if len({each.label for each in points}) < len(points):
+            raise ConfigError(f"the grid of {label} has a point twice")
+        drawn = np.sort(np.random.default_rng(0).permutation(len(points))[:tries])
+        chosen = tuple(points[index] for index in drawn)
+        agents.append(AgentChoice(label, chosen[0].name, chosen[0].keywords, tries=chosen))
+    return agents, Tuning(seed_array(table.get("seeds", TUNING_SEEDS)), phases)
 
 
 def _env(
@@ -109,13 +101,13 @@ def _env(
 ) -> EnvChoice:
     with within("envs"):
         entry = {"id": entry} if isinstance(entry, str) else entry
-        table = _keywords(entry, "id", "name", "label", "schedule", *_SIZES)
+        table = _keywords(entry, "id", "name", "label", "schedule", "ranked_by", *_SIZES)
         names = [table.pop(key) for key in ("id", "name") if key in table]
         if len(names) != 1:
             raise ConfigError("each table needs one key 'id'")
         id = registry.resolve_id(_beside(folder, word(names[0])))
         label = word(table.pop("label"), "label") if "label" in table else None
-    ours = [key for key in _SIZES if key in table and not (key == "lanes" and _takes_lanes(id))]
+    ours = [key for key in (*_SIZES, "ranked_by") if key in table and not _is_domains(id, key)]
     own = {**sizes, **{key: table.pop(key) for key in ours}, **given}
     lanes = checks.whole("lanes", own.get("lanes", 1), 1)
     if label is None:
@@ -133,20 +125,24 @@ def _env(
         checks.whole("probes", own["probes"]) if "probes" in own else None,
         checks.whole("batch_size", own["batch_size"], 1) if "batch_size" in own else None,
         lanes,
+        checks.one_of("ranked_by", own["ranked_by"], RANKING) if "ranked_by" in own else None,
     )
 
 
-def _takes_lanes(id: str) -> bool:
-    """Whether a user's domain has a keyword ``lanes`` of its own."""
+def _is_domains(id: str, key: str) -> bool:
+    """Whether a user's domain has this keyword, if it is one that release 0.1.0 passed on to it."""
+    if key not in ("lanes", "ranked_by"):
+        return False
     domain = registry.ENVS[id].domain
     cls = load(domain) if isinstance(domain, str) else domain
     if not isinstance(cls, type) or is_ours(cls):
         return False
     names, takes_any = checks.keywords_of(cls, int(issubclass(cls, BatchDomain)))
-    return takes_any or "lanes" in map(str.lower, names)
+    return takes_any or key in map(str.lower, names)
 
 
-def _agents(entry: Any, folder: Path) -> Iterator[AgentChoice]:
+def _grid(entry: Any, folder: Path) -> tuple[str, list[AgentChoice]]:
+    """An agent's label, and the agent at each point of its grid. With no grid, that is one."""
     table = {"name": entry} if isinstance(entry, str) else _keywords(entry, "name", "label", "grid")
     if "name" not in table:
         raise ConfigError("each table needs the key 'name'")
@@ -160,9 +156,10 @@ def _agents(entry: Any, folder: Path) -> Iterator[AgentChoice]:
         points = list(itertools.islice(itertools.product(*grid.values()), MAX_AGENTS + 1))
         if len(points) > MAX_AGENTS:
             raise ConfigError(f"it has more than {MAX_AGENTS:,} points")
-    for chosen in points:
-        point = dict(zip(grid, chosen, strict=True))
-        yield AgentChoice(_labelled(label, point), _beside(folder, name), {**table, **point})
+    return label, [
+        AgentChoice(_labelled(label, point), _beside(folder, name), {**table, **point}, point)
+        for point in (dict(zip(grid, chosen, strict=True)) for chosen in points)
+    ]
 
 
 def default_label(name: str) -> str:

@@ -7,17 +7,17 @@ import numpy as np
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
 from clenvs.evaluation.stats import metrics
+from clenvs.evaluation.stats.figures import Figures, Samples
 from clenvs.evaluation.stats.intervals import Estimate, estimate, linearised, mean_estimate
-from clenvs.evaluation.stats.result import Result, Samples
 
 
-def compare(a: Result, b: Result, figure: str = "reward") -> Estimate | None:
+def compare(a: Figures, b: Figures, figure: str = "reward") -> Estimate | None:
     """A figure of ``a`` minus that of ``b``, paired over the worlds that both played.
 
     ``a`` beats ``b`` if the lower limit is above 0. None if the figure is undefined.
     """
-    if not (isinstance(a, Result) and isinstance(b, Result)):
-        raise ConfigError("compare takes two results, as evaluate or load gives them")
+    if not (isinstance(a, Figures) and isinstance(b, Figures)):
+        raise ConfigError("compare takes two results, as evaluate, load or published gives them")
     names = [each.name for each in fields(a.terms)]
     differing = [name for name in names if getattr(a.terms, name) != getattr(b.terms, name)]
     if differing:

@@ -30,6 +30,13 @@ class Lifetimes(Protocol):
     def oracle(self) -> Array | None: ...
 
 
+class Probed(Lifetimes, Protocol):
+    """The same with probe rewards, worlds by phases by concepts."""
+
+    @property
+    def retention(self) -> Array | None: ...
+
+
 class Curve(NamedTuple):
     """Each point is the mean of a few instances within one phase. One lifetime has no margin."""
 
@@ -60,6 +67,16 @@ def curves_of_logs(result: Lifetimes, logs: Mapping[str, Array]) -> dict[str, Cu
         )
         curves[name] = _curve(sums / np.where(counts, counts, np.nan), edges)
     return curves
+
+
+def mean_retention(result: Probed) -> Array | None:
+    """Mean probe rewards, phases by concepts. Under random timing, concepts in order of arrival."""
+    retention = result.retention
+    if retention is not None and result.terms.random_timing:
+        arrivals = [list(dict.fromkeys(p.concept for p in own.phases)) for own in result.schedules]
+        columns = np.searchsorted(result.terms.schedule.concepts, arrivals)
+        retention = np.take_along_axis(retention, columns[:, None], axis=2)
+    return None if retention is None else retention.mean(axis=0)
 
 
 def aligned(own: Schedule, schedule: Schedule) -> Array:

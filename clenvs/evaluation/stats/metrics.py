@@ -26,12 +26,26 @@ FORMULAS = {
     "final_reward": "mean probe reward over all concepts, after the last phase",
     "forgetting": "a concept's probe reward when it leaves, minus that at the end of its absence",
     "forward_transfer": "probe reward before a concept's first phase, minus the untrained agent's",
+    "normalized_final_reward": "final_reward, normalized by the baselines' mean over concepts",
+    "normalized_early_reward": "normalized reward over the first fifth of ten or more phases",
+    "normalized_late_reward": "normalized reward over the last fifth of ten or more phases",
 }
+#: The figures that can rank agents: they are the agent's own, and more is better.
+RANKING = [
+    name
+    for name in FORMULAS
+    if name not in ("stateless_reward", "heuristic_reward", "oracle_reward", "forgetting")
+]
+
+NEED_PROBES = ("final_reward", "forgetting", "forward_transfer", "normalized_final_reward")
 
 #: The baselines that a figure depends on.
 BASELINES_OF = {
     **dict.fromkeys(
-        ("normalized_reward", "sample_efficiency", "plasticity", "stability", "recall"),
+        (
+            *(f"normalized_{part}reward" for part in ("", "final_", "early_", "late_")),
+            *("sample_efficiency", "plasticity", "stability", "recall"),
+        ),
         ("oracle", "heuristic"),
     ),
     "normalized_gain": ("oracle",),
@@ -70,7 +84,16 @@ def spans_of(window: int) -> dict[str, Spans]:
         "sample_efficiency": lambda schedule: first_windows(schedule, schedule.arrivals, window),
         "plasticity": lambda schedule: second_halves(schedule, schedule.arrivals),
         "stability": lambda schedule: first_windows(schedule, schedule.returns, window),
+        "normalized_early_reward": lambda schedule: _fifth(schedule, is_last=False),
+        "normalized_late_reward": lambda schedule: _fifth(schedule, is_last=True),
     }
+
+
+def _fifth(schedule: Schedule, is_last: bool) -> list[slice]:
+    phases = list(range(len(schedule.phases)))
+    if (size := len(phases) // 5) < 2:
+        return []
+    return whole_phases(schedule, phases[-size:] if is_last else phases[:size])
 
 
 def count(spans: list[slice]) -> int:
@@ -82,6 +105,19 @@ def mean_over(rewards: Array, spans: list[slice]) -> Array:
     """Each lifetime's mean reward over the instances of the spans."""
     total = sum(rewards[:, span].sum(axis=1) for span in spans)
     return np.asarray(total / count(spans))
+
+
+def mean_by_concept(rewards: Array, schedule: Schedule) -> Array:
+    """Each lifetime's mean reward, with every concept weighing the same.
+
+    Of a blend only the last instance counts, and only where the phase has no other.
+    """
+    spans: dict[int, list[slice]] = {}
+    for phase, start, end in zip(
+        schedule.phases, schedule.starts, schedule.starts[1:], strict=False
+    ):
+        spans.setdefault(phase.concept, []).append(slice(min(start + phase.blend, end - 1), end))
+    return np.asarray(np.mean([mean_over(rewards, own) for own in spans.values()], axis=0))
 
 
 def final_reward(retention: Array) -> Array:

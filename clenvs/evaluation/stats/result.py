@@ -9,35 +9,20 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.config.errors import unknown
 from clenvs.core.config.loading import load
 from clenvs.core.env.clock import concepts_played
 from clenvs.core.env.schedule import Schedule
 from clenvs.evaluation.stats import cost as costing
 from clenvs.evaluation.stats import metrics
 from clenvs.evaluation.stats.arm import Arm
-from clenvs.evaluation.stats.intervals import Estimate, estimate, linearised, mean_estimate
+from clenvs.evaluation.stats.figures import Figures, Samples
+from clenvs.evaluation.stats.intervals import Estimate, mean_estimate
 from clenvs.evaluation.stats.schedules import Schedules
 from clenvs.evaluation.stats.terms import Terms
 
-#: One numerator a lifetime and, for a ratio, one denominator.
-Samples = tuple[Array, Array | None]
-
-_ALL = slice(None)
-
-
-class _Figure:
-    """An attribute that is an ``Estimate``, or None where the figure is undefined."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name, self.__doc__ = name, metrics.FORMULAS[name]
-
-    def __get__(self, result: "Result | None", owner: type) -> Estimate | None:
-        return None if result is None else result.figures[self.name]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Figures):
     """Both arms of one agent, beside the baselines. Arrays have one row a world."""
 
     terms: Terms
@@ -73,21 +58,6 @@ class Result:
     stateless_costs: costing.Ledger = field(default_factory=dict)
     #: What a store is to know of the ``agent``, of the ``env``'s code, and if it is a ``control``.
     origin: dict[str, Any] = field(default_factory=dict)
-
-    normalized_reward = _Figure()
-    normalized_gain = _Figure()
-    gain = _Figure()
-    reward = _Figure()
-    stateless_reward = _Figure()
-    heuristic_reward = _Figure()
-    oracle_reward = _Figure()
-    sample_efficiency = _Figure()
-    plasticity = _Figure()
-    stability = _Figure()
-    recall = _Figure()
-    final_reward = _Figure()
-    forgetting = _Figure()
-    forward_transfer = _Figure()
 
     @classmethod
     def of_arms(
@@ -166,12 +136,6 @@ class Result:
         return concepts_played(self.schedule, self.seeds, self.terms.split)
 
     @cached_property
-    def figures(self) -> dict[str, Estimate | None]:
-        """Every figure by its name."""
-        samples = {name: self.samples(name) for name in metrics.FORMULAS}
-        return {name: each and estimate(*each) for name, each in samples.items()}
-
-    @cached_property
     def phase_gains(self) -> list[Estimate]:
         """The gain within each world's first phase, its second, and so on."""
 
@@ -182,18 +146,6 @@ class Result:
 
         by_phase: Any = self._schedules.measure(gains, self.stateful, self.stateless)
         return [mean_estimate(np.ascontiguousarray(each)) for each in by_phase.T]
-
-    def samples(self, figure: str, rows: Array | slice = _ALL) -> Samples | None:
-        """What a figure is estimated from, in each lifetime or in some. None if it is undefined."""
-        if figure not in metrics.FORMULAS:
-            raise unknown("figure", figure, metrics.FORMULAS)
-        if figure == "recall":
-            return self._recall(rows)
-        if figure in metrics.spans_of(self.terms.window):
-            ratio = self._normalized(figure)
-            return ratio and (ratio[0][rows], ratio[1][rows])
-        values = self._plain(figure)
-        return None if values is None else (values[rows], None)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, the costs and the terms as plain data: what ``--json`` prints."""
@@ -261,6 +213,14 @@ class Result:
     def _schedules(self) -> Schedules:
         return Schedules(self.schedule, self.drawn_phases)
 
+    def _samples(self, figure: str) -> Samples | None:
+        if figure == "normalized_final_reward":
+            return self._normalized_final()
+        if figure in metrics.spans_of(self.terms.window):
+            return self._normalized(figure)
+        values = self._plain(figure)
+        return None if values is None else (values, None)
+
     def _normalized(self, figure: str) -> tuple[Array, Array] | None:
         base = self.stateless if figure == "normalized_gain" else self.heuristic
         if base is None or self.oracle is None:
@@ -271,13 +231,14 @@ class Result:
         )
         return None if above is None or below is None else (above, below)
 
-    def _recall(self, rows: Array | slice) -> Samples | None:
-        ratios = [self.samples(name, rows) for name in ("stability", "sample_efficiency")]
-        returning, arriving = (
-            linearised(each[0], each[1]) if each and each[1] is not None else None
-            for each in ratios
-        )
-        return None if returning is None or arriving is None else (returning - arriving, None)
+    def _normalized_final(self) -> Samples | None:
+        """The baselines learn nothing, so their lifetimes tell what they earn on each concept."""
+        final = self._plain("final_reward")
+        if final is None or self.oracle is None or self.heuristic is None:
+            return None
+        low: Any = self._schedules.measure(metrics.mean_by_concept, self.heuristic)
+        high: Any = self._schedules.measure(metrics.mean_by_concept, self.oracle)
+        return final - low, high - low
 
     def _plain(self, figure: str) -> Array | None:
         arms = {

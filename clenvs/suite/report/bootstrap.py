@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from clenvs.core.batches import Array
+from clenvs.evaluation.stats.figures import Samples
 from clenvs.evaluation.stats.intervals import Estimate, critical_t
-from clenvs.evaluation.stats.result import Samples
 from clenvs.suite.report.statistics import (
     interquartile_mean,
     performance_profile,

@@ -15,6 +15,8 @@ FIGURES = [*metrics.FORMULAS, "normalized_reward_iqm", "normalized_gain_iqm", *C
 
 #: The thresholds at which a table shows the performance profile.
 _TABULATED = (-1, 0, 0.25, 0.5, 0.75, 1)
+#: The figures that a preset is made to show.
+_BESIDE = {"long": ["normalized_early_reward", "normalized_late_reward"], "revisits": ["recall"]}
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -39,6 +41,7 @@ class Table(NamedTuple):
 def columns(board: Board) -> list[str]:
     """The figures that a board shows, the ranking one first."""
     wanted = [board.ranked_by, *([] if board.terms else ["normalized_reward"])]
+    wanted += _BESIDE.get(board.terms.schedule.name, []) if board.terms else []
     wanted += ["normalized_gain", "forgetting"]
     wanted += [] if board.has("normalized_gain") else ["gain"]
     is_timed = board.cost == "seconds"
@@ -97,7 +100,9 @@ def tables(board: Board) -> Iterator[Table]:
 
 
 def comparison_tables(board: Board) -> Iterator[Table]:
-    """An overall board's performance profile and probabilities of improvement."""
+    """An overall board's performance profile and probabilities of improvement; or for an
+    environment, the leads over the published results, and the tuning.
+    """
     if profiled := [entry for entry in board.entries if entry.profile]:
         lines = [["rank", "agent", *(f"above {threshold}" for threshold in _TABULATED)]]
         for entry in profiled:
@@ -112,6 +117,36 @@ def comparison_tables(board: Board) -> Iterator[Table]:
             lines.append([*_names(entry), *(_cell(chance, "") for chance in chances)])
         legend = "The chance that a lifetime scores above one of the other's, with 95% intervals"
         yield Table("Probability of improvement", board.subtitle, lines, legend)
+
+    if agents := list(dict.fromkeys(agent for agent, _ in board.leads)):
+        lines = [["rank", "agent", *(f"lead of {agent}" for agent in agents)]]
+        for entry in (entry for entry in board.entries if (agents[0], entry.agent) in board.leads):
+            leads = (board.leads[agent, entry.agent] for agent in agents)
+            lines.append([*_names(entry), *(_cell(lead, "") for lead in leads)])
+        legend = f"Differences in {heading(board.ranked_by)}, paired by world, with 95% intervals"
+        yield Table(f"{board.title}: beside the published results", board.subtitle, lines, legend)
+
+    if any(entry.tuning for entry in board.entries if not entry.is_published):
+        lines = [["rank", "agent", "tries", "training worlds", "winner"]]
+        for entry in (entry for entry in board.entries if entry.rank and not entry.is_published):
+            lines.append([*_names(entry), *_tuning_cells(entry.tuning)])
+        legend = "The best of each agent's tries on the training split"
+        yield Table(f"{board.title}: tuning", board.subtitle, lines, legend)
+
+
+def _tuning_cells(tuning: dict[str, Any] | None) -> list[str]:
+    if tuning is None:
+        return ["not tuned", "-", "-"]
+
+    def spelled(value: Any) -> str:
+        if isinstance(value, dict):
+            return ",".join(
+                spelled(v) if k == "name" else f"{k}={spelled(v)}" for k, v in value.items()
+            )
+        return "+".join(map(spelled, value)) if isinstance(value, list) else str(value)
+
+    tries = tuning["tries"]
+    return [str(len(tries)), str(tuning["worlds"]), spelled(tries[tuning["winner"]])]
 
 
 def warnings(boards: list[Board]) -> list[str]:

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.batches import Array
+from clenvs.evaluation.evaluate import BASELINES
 from clenvs.evaluation.stats import cost, metrics
 from clenvs.evaluation.stats.comparison import paired_difference
-from clenvs.evaluation.stats.curves import Curve, curves_of, curves_of_logs
+from clenvs.evaluation.stats.curves import Curve, curves_of, curves_of_logs, mean_retention
+from clenvs.evaluation.stats.figures import Samples
 from clenvs.evaluation.stats.intervals import Estimate, estimate, mean_estimate
-from clenvs.evaluation.stats.result import Result, Samples
+from clenvs.evaluation.stats.result import Result
 from clenvs.evaluation.stats.terms import Terms
+from clenvs.suite.published import PUBLISHED, PublishedResult, published
 from clenvs.suite.report.bootstrap import Resampled, aggregate, improvement, profile
 from clenvs.suite.results import Results
 from clenvs.suite.store import stored_revision
@@ -51,6 +54,10 @@ class Entry:
     warnings: tuple[str, ...] = ()
     logs: dict[str, Curve] = field(default_factory=dict)
     baseline_revisions: dict[str, int] = field(default_factory=dict)
+    #: How its tries scored, if it was tuned.
+    tuning: dict[str, Any] | None = None
+    #: Whether it comes with the package, and not from the store.
+    is_published: bool = False
 
     @property
     def remarks(self) -> str:
@@ -70,6 +77,8 @@ class Board:
     terms: Terms | None = None
     #: On an overall board: the probability that the first agent of a pair scores above the second.
     improvements: dict[tuple[str, str], Estimate | None] = field(default_factory=dict)
+    #: The paired lead of each of the store's agents over each published one.
+    leads: dict[tuple[str, str], Estimate | None] = field(default_factory=dict)
 
     def has(self, figure: str) -> bool:
         return any(entry.figures.get(figure) for entry in self.entries)
@@ -78,7 +87,7 @@ class Board:
     def cost(self) -> str:
         """The cost that tells agents apart: money if all of it is known, else tokens, else time."""
         for name in ("dollars", "tokens"):
-            amounts = [entry.figures.get(name) for entry in self.entries]
+            amounts = [entry.figures.get(name) for entry in self.entries if not entry.is_published]
             if all(amounts) and any(amount and amount.mean for amount in amounts):
                 return name
         return "seconds"
@@ -86,18 +95,8 @@ class Board:
 
 def make_boards(results: Results) -> list[Board]:
     """The overall boards, then one for each environment."""
-    domains = []
-    for env, stored in results.store.envs.items():
-        labels = [agent for agent in stored["agents"] if (env, agent) in results]
-        entries = [
-            _entry(results[env, agent], stored["agents"][agent]["control"]) for agent in labels
-        ]
-        for entry in entries:  # one that was saved has its own, which --redo can't renew
-            for name, revision in entry.baseline_revisions.items():
-                if name in stored["agents"] and stored_revision(stored["agents"][name]) != revision:
-                    entry.note = entry.note or _OTHER_BASELINES
-        if entries:
-            domains.append(_domain(env, results.terms(env), entries))
+    benchmarks = [result for name in PUBLISHED for result in published(name).values()]
+    domains = list(filter(None, (_domain(results, env, benchmarks) for env in results.store.envs)))
 
     groups: dict[tuple[Any, ...], list[Board]] = {}
     for board in domains:
@@ -125,38 +124,71 @@ def _entry(result: Result, control: bool) -> Entry:
         seeds=result.seeds,
         samples=samples,
         curves=curves_of(result),
-        retention=_mean_retention(result),
+        retention=mean_retention(result),
         warnings=result.warnings,
         logs=curves_of_logs(result, result.logs),
         baseline_revisions=result.baseline_revisions,
     )
 
 
-def _mean_retention(result: Result) -> Array | None:
-    retention = result.retention
-    if retention is not None and result.terms.random_timing:
-        arrivals = [list(dict.fromkeys(p.concept for p in own.phases)) for own in result.schedules]
-        columns = np.searchsorted(result.schedule.concepts, arrivals)
-        retention = np.take_along_axis(retention, columns[:, None], axis=2)
-    return None if retention is None else retention.mean(axis=0)
+def _published_entry(result: PublishedResult) -> Entry:
+    """Its costs are left out: they are another machine's."""
+    return Entry(
+        f"{result.agent} (published)",
+        len(result.seeds),
+        dict(result.figures),
+        seeds=result.seeds,
+        samples={name: each for name in metrics.FORMULAS if (each := result.samples(name))},
+        curves=result.curves,
+        retention=result.mean_retention,
+        warnings=result.warnings,
+        logs=result.logs,
+        baseline_revisions=result.baseline_revisions,
+        tuning=result.tuning,
+        is_published=True,
+    )
 
 
-def _domain(env: str, terms: Terms, entries: list[Entry]) -> Board:
-    board = Board(env, terms.conditions, terms.ranked_by, entries, terms)
+def _domain(results: Results, env: str, benchmarks: list[PublishedResult]) -> Board | None:
+    stored, terms, entries = results.store.envs[env], results.terms(env), []
+    agents = stored["agents"]
+    for agent in (agent for agent in agents if (env, agent) in results):
+        entries.append(_entry(results[env, agent], agents[agent]["control"]))
+        entries[-1].tuning = agents[agent].get("tuning")
+    if not entries:
+        return None
+    # A saved or published result has baselines of its own, which --redo can't renew.
+    revisions = {name: stored_revision(agents[name]) for name in BASELINES if name in agents}
+    revisions = entries[0].baseline_revisions | revisions
+    board = Board(env, terms.conditions, results.ranked_by(env), entries, terms)
+
+    for result in (each for each in benchmarks if each.terms == terms):
+        if "ranked_by" not in stored and board.has(result.ranked_by):
+            board.ranked_by = result.ranked_by
+        if agents.get(result.agent, {}).get("settings") != result.settings:  # or it was run here
+            entries.append(_published_entry(result))
+    for entry in entries:
+        if any(revisions.get(name, own) != own for name, own in entry.baseline_revisions.items()):
+            entry.note = entry.note or _OTHER_BASELINES
+
     if not board.has(board.ranked_by):
         board.ranked_by = "reward"
     figure = board.ranked_by
-    _rank(
-        board,
-        lambda a, b: paired_difference(a.seeds, a.samples[figure], b.seeds, b.samples[figure]),
-    )
+
+    def lead(a: Entry, b: Entry) -> Estimate | None:
+        return paired_difference(a.seeds, a.samples[figure], b.seeds, b.samples[figure])
+
+    _rank(board, lead)
+    ranked = [entry for entry in board.entries if entry.rank]
+    for own in [entry for entry in ranked if not entry.is_published][:COMPARED]:
+        board.leads |= {(own.agent, b.agent): lead(own, b) for b in ranked if b.is_published}
     return board
 
 
 def _overall(domains: list[Board]) -> Board:
     lines: dict[str, dict[str, Entry]] = {}
     for board in domains:
-        for entry in board.entries:
+        for entry in (entry for entry in board.entries if not entry.is_published):
             lines.setdefault(entry.agent, {})[board.title] = entry
     envs = [board.title for board in domains]
     entries = [_across(agent, own, envs) for agent, own in lines.items()]

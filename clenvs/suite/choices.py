@@ -1,0 +1,72 @@
+"""What a suite asks for: environments, agents, and how to tune those."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from clenvs.core.batches import Array
+from clenvs.core.config.errors import ConfigError
+
+
+@dataclass(frozen=True)
+class EnvChoice:
+    """An id with its keywords, and how much of it to play."""
+
+    label: str
+    id: str
+    keywords: dict[str, Any]
+    seeds: Array
+    probes: int | None = None
+    batch_size: int | None = None
+    lanes: int = 1
+    #: The figure that ranks its agents, if not the domain's.
+    ranked_by: str | None = None
+
+
+@dataclass(frozen=True)
+class AgentChoice:
+    """An agent with its keywords."""
+
+    label: str
+    name: str
+    keywords: dict[str, Any] = field(default_factory=dict)
+    #: Those of the keywords that a grid set.
+    point: dict[str, Any] = field(default_factory=dict)
+    #: What tuning is to choose among. Until it has, the keywords are the first try's.
+    tries: tuple["AgentChoice", ...] = ()
+    #: Once it has: the label of the one environment that this is for, and how the tries scored.
+    env: str | None = None
+    tuned: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The training worlds, and how many of a schedule's first phases a try plays: None for all."""
+
+    seeds: Array
+    phases: int | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Every agent on every environment."""
+
+    envs: list[EnvChoice]
+    agents: list[AgentChoice]
+    #: The user's modules that register domains or agents, by name.
+    imports: list[str] = field(default_factory=list)
+    #: What to put before an error's message.
+    source: str = ""
+    tuning: Tuning | None = None
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Say where in a suite a mistake is."""
+    try:
+        yield
+    except ConfigError as error:
+        if not place or str(error).startswith(place):
+            raise
+        raise type(error)(f"{place}: {error}") from None
