@@ -12,6 +12,7 @@ from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.registry import resolve_id
 
 if TYPE_CHECKING:
+    from clenvs.evaluation.film import Film
     from clenvs.evaluation.stats.cost import Cost
     from clenvs.evaluation.stats.result import Result
 
@@ -27,6 +28,7 @@ def configure(parser: arguments.Parser) -> None:
     )
     parser.add_argument("--batch-size", metavar="N", type=int, help="the most worlds held at once")
     parser.add_argument("--plot", metavar="FILE", help="draw the curves, as PNG, PDF or SVG")
+    parser.add_argument("--gif", metavar="FILE", help="film the first world around its first drift")
     parser.add_argument("--out", metavar="DIR", help="add the rows to a store, and resume from it")
     parser.add_argument("--label", help="the agent's name in the store")
     parser.add_argument("--env-label", metavar="LABEL", help="the environment's name in the store")
@@ -43,6 +45,7 @@ def execute(args: argparse.Namespace) -> None:
     if not args.out and (args.label or args.env_label or args.redo or args.workers or args.keep):
         raise ConfigError("--label, --env-label, --redo, --workers and --keep go with --out")
     seeds = DEFAULT_SEEDS if args.seeds is None else args.seeds
+    film = None if args.gif is None else _film(args, seeds)
     with contextlib.redirect_stdout(sys.stderr):  # what an agent prints must not spoil the JSON
         if args.out:
             result = _stored(args, seeds, args.out)
@@ -68,6 +71,20 @@ def execute(args: argparse.Namespace) -> None:
     print_warnings(result.warnings)
     if args.plot:
         result.plot(args.plot)
+    if film:
+        with contextlib.redirect_stdout(sys.stderr):
+            film.write()
+
+
+def _film(args: argparse.Namespace, seeds: Any) -> "Film":
+    from clenvs.core.agent.factory import AgentFactory
+    from clenvs.evaluation.film import Film
+    from clenvs.evaluation.play.env_config import EnvConfig, seed_array
+
+    keywords = arguments.env_kwargs(args)
+    config = EnvConfig(args.env, keywords, lanes=args.lanes)
+    factory = AgentFactory(args.agent, config.id, arguments.agent_kwargs(args))
+    return Film(config, factory, int(seed_array(seeds)[0]), args.gif)
 
 
 def _stored(args: argparse.Namespace, seeds: Any, out: str) -> "Result":

@@ -14,12 +14,9 @@ from clenvs.suite.plan import Pair
 from clenvs.suite.store import Key, Store, stored_revision
 
 
-def labels(pairs: list[Pair]) -> set[str]:
-    """What ``redo`` may name."""
-    return {label for pair in pairs for label in (*_spellings(pair.label), *_env_spellings(pair))}
-
-
-def require_known(redo: Collection[str], known: set[str]) -> None:
+def require_known(redo: Collection[str], pairs: list[Pair]) -> None:
+    """Refuse a label that names none of these pairs' agents or environments."""
+    known = {label for pair in pairs for label in (*_spellings(pair.label), *_env_spellings(pair))}
     for label in redo:
         if label not in known:
             raise unknown("label to redo:", label, sorted(known))
@@ -27,7 +24,6 @@ def require_known(redo: Collection[str], known: set[str]) -> None:
 
 def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]:
     """The stored pairs that must go before these can run. Raises if ``redo`` doesn't allow it."""
-    require_known(redo, labels(pairs))
     stale: set[Key] = set()
     for pair in pairs:
         env, entry = store.envs.get(pair.env.label), store.entry(pair.key)

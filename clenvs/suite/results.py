@@ -33,10 +33,11 @@ class Results(Mapping[Key, Result]):
 
     @property
     def failures(self) -> dict[Key, str]:
-        """The traceback of each pair that failed when it was last run."""
+        """The traceback of each pair, or try of tuning, that failed when it was last run."""
         return {
             (env, agent): entry["failure"]
-            for env, stored in self.store.envs.items()
+            for store in (self.store, self.store.of_tries())
+            for env, stored in store.envs.items()
             for agent, entry in stored["agents"].items()
             if "failure" in entry
         }

@@ -61,40 +61,26 @@ def run_suite(
     def make_engine(plan: Plan) -> Engine:
         return _ray(plan, suite, workers, address) if on_ray else LocalEngine(workers or cores())
 
-    play = partial(_play, suite.imports, make_engine, dry_run, progress)
-    if not any(agent.tries for agent in suite.agents):
-        return play(store, plan, redo, keep, board)
+    admission.require_known(redo, plan.pairs)
+    play = partial(_play, suite.imports, make_engine, dry_run, progress, redo)
+    if not (tuned := {agent.label for agent in suite.agents if agent.tries}):
+        return play(store, plan, keep, board)
 
     # Whatever can be refused before the winners are known is refused now.
-    untuned = [pair for pair in plan.pairs if pair.label not in _tuned_labels(suite)]
-    tries, known = tuning.plan_tries(suite, elsewhere), admission.labels(plan.pairs)
-    admission.require_known(redo, known)
-    admission.outdated(store, untuned, admission.labels(untuned).intersection(redo))
-
-    folder = store.folder / tuning.FOLDER
-    tried = play(Store(folder), tries, admission.labels(tries.pairs).intersection(redo))
+    admission.outdated(store, [pair for pair in plan.pairs if pair.label not in tuned], redo)
+    tries = tuning.plan_tries(suite, elsewhere)
+    tried = play(store.of_tries(), tries)
     unfinished = {*tried.failed, *tried.skipped}
     unfinished |= {key for key, count in tried.missing.items() if count and dry_run}
-    chosen = make_plan(tuning.with_winners(suite, tries, Store(folder), unfinished), elsewhere)
-    summary = play(store, chosen, admission.labels(chosen.pairs).intersection(redo), keep, board)
+    winners = tuning.with_winners(suite, tries, store.of_tries(), unfinished)
+    summary = play(store, make_plan(winners, elsewhere), keep, board)
     if dry_run:  # a winner that is still unknown will play everything
         whole = {pair.key: len(pair.arms) * len(pair.env.seeds) for pair in plan.pairs}
         summary.missing = whole | summary.missing
     summary.tuning = tried.missing
     summary.failed |= tried.failed
-    summary.skipped |= plan.skipped | {
-        key: reason for key, reason in tried.skipped.items() if not _is_of(key, plan.skipped)
-    }
+    summary.skipped |= tried.skipped
     return summary
-
-
-def _tuned_labels(suite: Suite) -> set[str]:
-    return {agent.label for agent in suite.agents if agent.tries}
-
-
-def _is_of(key: Key, agents: Collection[Key]) -> bool:
-    """Whether a try belongs to one of these agents."""
-    return any(key[0] == env and key[1].startswith(f"{label}[") for env, label in agents)
 
 
 def _play(
@@ -102,9 +88,9 @@ def _play(
     make_engine: Callable[[Plan], Engine],
     dry_run: bool,
     progress: bool | None,
+    redo: Collection[str],
     store: Store,
     plan: Plan,
-    redo: Collection[str],
     keep: bool = False,
     board: TensorBoard | None = None,
 ) -> Summary:

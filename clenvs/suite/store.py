@@ -39,6 +39,10 @@ class Store:
         envs: dict[str, Any] = self.manifest["envs"]
         return envs
 
+    def of_tries(self) -> "Store":
+        """The store within this one that holds the tries of tuning, as it is now."""
+        return Store(self.folder / "tuning.store")
+
     def entry(self, key: Key) -> dict[str, Any] | None:
         """What the manifest says of a pair."""
         entry: dict[str, Any] | None = self.envs.get(key[0], {}).get("agents", {}).get(key[1])

@@ -19,8 +19,6 @@ from clenvs.suite.plan import Plan, config_of, make_plan
 from clenvs.suite.results import Results
 from clenvs.suite.store import Key, Store
 
-FOLDER = "tuning"
-
 
 def plan_tries(suite: Suite, elsewhere: bool) -> Plan:
     """Every try of every agent, on each environment's training split."""

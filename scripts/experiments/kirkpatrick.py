@@ -1,6 +1,8 @@
-"""Games in turn, one network, with and without EWC: a small analogue of Kirkpatrick et al. (2017).
+"""Tasks in turn, one network, with and without EWC: after Kirkpatrick et al. (2017).
 
-python scripts/experiments/kirkpatrick.py --plot games.png
+The tasks are three concepts of Forage with a visible cue, or else games.
+
+python scripts/experiments/kirkpatrick.py --plot forage.png
 python scripts/experiments/kirkpatrick.py --atari breakout space_invaders pong --instances 2000
 """
 
@@ -10,10 +12,9 @@ from contextlib import closing
 from typing import Any
 
 import numpy as np
-from arcade import GAMES
 from matplotlib.figure import Figure
 
-from clenvs import ConfigError, Phase
+from clenvs import ConfigError, Phase, published
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.config import checks
 from clenvs.evaluation.play.env_config import EnvConfig, seed_array
@@ -23,24 +24,33 @@ from clenvs.evaluation.play.progress import progress_bar
 from clenvs.evaluation.stats import plots
 from clenvs.evaluation.stats.intervals import critical_t, mean_estimate
 
-#: What suits the tiny games. Other games get the agents' defaults.
-_SHARED = {"n_steps": 60, "batch_size": 60, "n_epochs": 6, "gamma": 0.9, "ent_coef": 0.1}
-TUNED = {
-    "ppo": {**_SHARED, "hidden": (32, 32), "learning_rate": 2e-3},
-    "ppo-ewc": {**_SHARED, "hidden": (32, 32), "learning_rate": 4e-3, "strength": 5.0},
-}
+FORAGE_TASKS = ["concept 0", "concept 1", "concept 2"]
+#: The defaults of --agents, --instances, --probes and --lanes.
+ON_FORAGE = {"agents": ["batch-ppo", "batch-ppo+ewc", "batch-ppo+replay"], "instances": 64}
+ON_FORAGE |= {"probes": 2, "lanes": 64}
+ON_GAMES = {"agents": ["ppo", "ppo-ewc"], "instances": 1000, "probes": 20, "lanes": 1}
+
+
+def agent(name: str, config: EnvConfig, keywords: dict[str, Any]) -> AgentFactory:
+    """On Forage, a method of the benchmark has the settings that won on its forgetting track."""
+    tuned = published("continual-rl").get(("forgetting", name))
+    if tuned is None or config.id != tuned.terms.env:
+        return AgentFactory(name, config.id, keywords)
+    factory = AgentFactory(tuned.settings["name"], config.id, tuned.settings["keywords"] | keywords)
+    factory.name = name
+    return factory
 
 
 def scores(
     config: EnvConfig, factory: AgentFactory, seeds: np.ndarray, marks: list[int], probes: int
 ) -> np.ndarray:
-    """Every game's score on held-out episodes: seeds by ``marks``, in instances, by games."""
+    """Every task's score on held-out episodes: seeds by ``marks``, in instances, by tasks."""
     games, length = config.terms.schedule.concepts, len(config.terms.schedule)
     found = []
     with closing(Player(config, factory, seeds)) as player, progress_bar(length, None) as report:
         for instance in range(length + 1):
             if instance in marks:
-                found.append(probe(player, games, probes, warmup=0)[0])
+                found.append(player.mean_by_world(probe(player, games, probes, warmup=0)[0]))
             if instance < length:
                 player.play(instance)
                 report(1, factory.name)
@@ -48,15 +58,15 @@ def scores(
 
 
 def summary(found: np.ndarray, points: int) -> dict[str, Any]:
-    """Intervals over seeds. The earlier games are all but the last."""
+    """Intervals over seeds. The earlier tasks are all but the last."""
     earlier = np.arange(found.shape[2] - 1)
     left, end = found[:, (earlier + 1) * points, earlier].mean(1), found[:, -1, earlier].mean(1)
     return {
-        "earlier games, when left": mean_estimate(left),
-        "earlier games, at the end": mean_estimate(end),
+        "earlier tasks, when left": mean_estimate(left),
+        "earlier tasks, at the end": mean_estimate(end),
         "forgetting": mean_estimate(left - end),
-        "last game": mean_estimate(found[:, -1, -1]),
-        "all games, at the end": mean_estimate(found[:, -1].mean(1)),
+        "last task": mean_estimate(found[:, -1, -1]),
+        "all tasks, at the end": mean_estimate(found[:, -1].mean(1)),
     }
 
 
@@ -78,7 +88,7 @@ def draw(results: dict[str, np.ndarray], games: list[str], marks: list[int]) -> 
             xlim=(0, marks[-1]),
         )
         axes.spines[["top", "right"]].set_visible(False)
-    rows[-1].set_xlabel("episodes played")
+    rows[-1].set_xlabel("episodes played in each lane")
     figure.legend(
         *rows[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
     )
@@ -86,25 +96,24 @@ def draw(results: dict[str, np.ndarray], games: list[str], marks: list[int]) -> 
 
 
 def run(args: argparse.Namespace) -> dict[str, np.ndarray]:
-    games, points = (
-        args.atari or args.envs,
-        checks.whole("--points", args.points, 1, args.instances),
-    )
+    games = args.atari or args.envs or FORAGE_TASKS
+    for name, default in (ON_FORAGE if games is FORAGE_TASKS else ON_GAMES).items():
+        vars(args)[name] = default if vars(args)[name] is None else vars(args)[name]
+    points = checks.whole("--points", args.points, 1, args.instances)
     if len(games) < 2:
         raise ConfigError("give at least two games")
     if args.plot:
         plots.check_path(args.plot)
-    # Like the paper's agent, ours is told when the game changes, and here it is never told which.
-    keywords = {
-        "schedule": [Phase(c, args.instances) for c in range(len(games))],
-        "reveal": "drift",
-    }
-    keywords |= {"games" if args.atari else "envs": games, "split": args.split, **args.env_kwargs}
-    config = EnvConfig("CL/Atari-v0" if args.atari else "CL/Sequence-v0", keywords)
-    tuned = TUNED if games == list(GAMES) else {}
-    factories = [
-        AgentFactory(n, config.id, {**tuned.get(n, {}), **args.agent_kwargs}) for n in args.agents
-    ]
+    # As in the paper, an agent may know when the task changes. It is never told which it is.
+    keywords = {"schedule": [Phase(c, args.instances) for c in range(len(games))]}
+    keywords |= {"reveal": "drift", "split": args.split}
+    id, own = "CL/Forage-v0", {"cue": "visible"}
+    if args.atari or args.envs:
+        id, own = (
+            ("CL/Atari-v0", {"games": games}) if args.atari else ("CL/Sequence-v0", {"envs": games})
+        )
+    config = EnvConfig(id, keywords | own | args.env_kwargs, lanes=args.lanes)
+    factories = [agent(name, config, args.agent_kwargs) for name in args.agents]
     marks = [args.instances * point // points for point in range(points * len(games) + 1)]
 
     seeds, probes, results = seed_array(args.seeds), checks.whole("--probes", args.probes, 1), {}
@@ -122,13 +131,14 @@ def run(args: argparse.Namespace) -> dict[str, np.ndarray]:
 
 def main(argv: list[str] | None = None) -> dict[str, np.ndarray]:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--envs", nargs="+", default=list(GAMES), help="Gymnasium ids")
-    parser.add_argument("--atari", nargs="+", metavar="GAME", help="Atari games, in their place")
-    parser.add_argument("--agents", nargs="+", default=["ppo", "ppo-ewc"])
-    parser.add_argument("--instances", type=int, default=1000, help="episodes of each game")
+    parser.add_argument("--envs", nargs="+", help="Gymnasium ids, in place of Forage")
+    parser.add_argument("--atari", nargs="+", metavar="GAME", help="Atari games, likewise")
+    parser.add_argument("--agents", nargs="+")
+    parser.add_argument("--instances", type=int, help="episodes of each task")
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--points", type=int, default=4, help="rounds of probes during each game")
-    parser.add_argument("--probes", type=int, default=20, help="episodes of each game in a round")
+    parser.add_argument("--points", type=int, default=4, help="rounds of probes during each task")
+    parser.add_argument("--probes", type=int, help="episodes of each task in a round")
+    parser.add_argument("--lanes", type=int)
     parser.add_argument("--split", default="test")
     parser.add_argument("--env-kwargs", type=json.loads, default={}, help="as JSON")
     parser.add_argument("--agent-kwargs", type=json.loads, default={}, help="as JSON, for all")

@@ -14,6 +14,7 @@ SAMPLES = {
     "CL/Spectrum-v0": (16, 1),
     "CL/Sales-v0": (32, 1),
     "CL/Cohort-v0": (32, 1),
+    "CL/Forage-v0": (24, 0.4),
     "CL/Database-v0": (4, 0.5),
     "CL/Codebase-v0": (4, 0.5),
     "CL/DatabaseText-v0": (3, 0.5),

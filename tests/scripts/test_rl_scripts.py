@@ -4,7 +4,6 @@ import importlib
 import itertools
 from pathlib import Path
 
-import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -60,38 +59,39 @@ def test_meta_training_writes_weights_that_rl2_plays(script, tmp_path):
     assert result.stateful.shape == (2, 40)
 
 
-def test_the_games_experiment_plots_every_game_for_both_learners(script, tmp_path, capsys):
-    small = '--instances 40 --seeds 2 --points 2 --probes 2 --agent-kwargs {"learning_rate":0.01}'
+def test_the_forgetting_experiment_plots_every_task_for_each_learner(script, tmp_path, capsys):
+    small = "--instances 4 --seeds 2 --points 2 --probes 1 --lanes 4"
     found = script("kirkpatrick", f"{small} --plot {tmp_path}/a.png")
-    plain, ewc = found.values()
+    plain, ewc, replay = found.values()
     assert plain.shape == (2, 7, 3)
-    assert np.array_equal(plain[:, :3], ewc[:, :3]), "they are one learner until the first switch"
-    assert "earlier games, at the end" in capsys.readouterr().out
+    assert np.array_equal(plain[:, 0], ewc[:, 0]), "they are one learner before any training"
+    assert not np.array_equal(ewc, replay)
+    assert "earlier tasks, at the end" in capsys.readouterr().out
     assert (tmp_path / "a.png").stat().st_size > 10_000
 
 
 @pytest.mark.filterwarnings("ignore:.*made no update")
-def test_the_games_experiment_takes_atari(script):
+def test_the_forgetting_experiment_takes_atari(script):
     pytest.importorskip("ale_py")
     small = '--instances 1 --seeds 1 --points 1 --probes 1 --env-kwargs {"max_steps":3}'
     (found,) = script("kirkpatrick", f"--atari breakout pong --agents ppo-ewc {small}").values()
     assert found.shape == (1, 3, 2)
 
 
-def test_each_tiny_game_can_be_won_from_every_start_and_not_by_waiting(script):
-    for id in importlib.import_module("arcade").GAMES:
-        env, waited = gym.make(id), []
-        game = env.unwrapped
+def test_a_network_without_memory_is_trained_and_scored_in_other_worlds(script, capsys):
+    found = script("continual_rl", "memoryless --lanes 16 --instances 5 --tests 4")
+    assert found.high < 0.15
+    assert capsys.readouterr().out.endswith(f"normalized reward {found}\n")
 
-        def press(move, env=env):
-            return env.step(env.unwrapped.buttons.index(move))[1]
 
-        for seed in range(20):
-            env.reset(seed=seed)
-            assert sum(press(np.sign(game.goal - game.player)) for _ in range(3)) == 1
-            env.reset(seed=seed)
-            waited.append(sum(press(0) for _ in range(3)))
-        assert np.mean(waited) < 0.5
+def test_the_docs_have_the_tables_of_the_published_results(script, capsys, tmp_path):
+    script("continual_rl", f"tables --plot {tmp_path}/leads.png")
+    root = Path(__file__).parents[2]
+    *tracks, overview = (t for t in capsys.readouterr().out.split("\n\n") if t.startswith("|"))
+    assert len(tracks) == 4
+    assert all(table in (root / "docs/continual-rl.md").read_text() for table in tracks)
+    assert overview in (root / "README.md").read_text()
+    assert (tmp_path / "leads.png").stat().st_size > 10_000
 
 
 def test_the_two_ppos_are_compared_on_the_same_instances(script, capsys):

@@ -221,13 +221,15 @@ def test_a_module_imported_late_is_watched_and_a_keyword_keeps_its_case(play, tm
         play('{ name = "late:Late", k = 3 }')
 
 
-@pytest.mark.parametrize("remedy", ['"cure:Idle"', '{ name = "cure:Idle" }'])
-def test_an_edit_to_a_users_remedy_is_refused(play, tmp_path, monkeypatch, remedy):
+@pytest.mark.parametrize(
+    "remedies", ['["redo", "cure:Idle"]', '["redo", { name = "cure:Idle" }]', '"redo, cure:Idle"']
+)
+def test_an_edit_to_a_users_remedy_is_refused(play, tmp_path, monkeypatch, remedies):
     pytest.importorskip("torch")
     monkeypatch.delitem(sys.modules, "cure", raising=False)
     source = "from clenvs.agents import Remedy\nclass Idle(Remedy): ...\n"
     (tmp_path / "cure.py").write_text(source)
-    agent = f'{{ name = "pqn", device = "cpu", remedies = ["redo", {remedy}] }}'
+    agent = f'{{ name = "pqn", device = "cpu", remedies = {remedies} }}'
     assert not play(agent).failed
     (tmp_path / "cure.py").write_text(source + "# edited\n")
     with pytest.raises(clenvs.ConfigError, match=r"cure\.py has been edited"):

@@ -41,17 +41,21 @@ class _Foraging(BatchAgent):
         self.charts = np.zeros(self.size, planner.CHART)
 
     def act(self, observations: Batch, info: Info, lanes: Array) -> Array:
-        lanes = self._checked(lanes)
-        mind.perceive(self.minds, self.floras, self.charts, self.habits, lanes, _rows(observations))
+        seen = _rows(observations)
+        lanes = self._checked(lanes, seen)
+        mind.perceive(self.minds, self.floras, self.charts, self.habits, lanes, seen)
         return planner.decide(self.charts, lanes)
 
     def learn(self, step: Step, lanes: Array) -> None:
         before, after = _rows(step.observation), _rows(step.next_observation)
-        seen = self._checked(lanes), before, np.asarray(step.reward, np.float64), after
-        mind.taste(self.minds, self.floras, self.charts, *seen)
+        rows = before, np.asarray(step.reward, np.float64), after
+        mind.taste(self.minds, self.floras, self.charts, self._checked(lanes, *rows), *rows)
 
-    def _checked(self, lanes: Array) -> Array:
-        return np.arange(self.size)[lanes]  # kernels don't check bounds
+    def _checked(self, lanes: Array, *arrays: Array) -> Array:
+        """Kernels don't check bounds."""
+        if any(len(rows) != len(lanes) for rows in arrays):
+            raise ValueError(f"expected a row for each of {len(lanes)} lanes")
+        return np.arange(self.size)[lanes]
 
 
 class Heuristic(_Foraging):
@@ -134,4 +138,4 @@ class Oracle(_Foraging):
 def _rows(observations: Batch) -> Array:
     given = np.asarray(observations)
     rows = observation.numbers_in(given) if given.ndim == 4 else given
-    return np.ascontiguousarray(rows, np.float32)
+    return np.ascontiguousarray(rows, np.float32).reshape(len(rows), observation.LENGTH)

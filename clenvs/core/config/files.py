@@ -82,3 +82,13 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise ConfigError(f"the key {key!r} is given twice")
         table[key] = value
     return table
+
+
+def require_writable(path: str | os.PathLike[str]) -> None:
+    """Make a file's folder, or refuse the path before the work that would go into it."""
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(f"can't write {os.fspath(path)}: {error.strerror}") from None
+    if Path(path).is_dir() or not os.access(Path(path).parent, os.W_OK):
+        raise ConfigError(f"can't write {os.fspath(path)}")

@@ -53,6 +53,9 @@ class NativeArena:
     def parameters(self) -> dict[str, Batch]:
         return self._lanes.domain.parameters(self._lanes.all)
 
+    def picture(self, lane: int) -> Array:
+        return np.asarray(self._lanes.render(lane, "rgb_array"))
+
     def snapshot(self) -> Any:
         return None
 

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from clenvs.core.config.errors import ConfigError, unknown
+from clenvs.core.config.errors import unknown
+from clenvs.core.config.files import require_writable
 from clenvs.core.env.schedule import Schedule
 from clenvs.evaluation.stats.curves import Curve, Lifetimes, curves_of
 
@@ -63,12 +64,7 @@ def check_path(path: str | os.PathLike[str]) -> None:
     suffix = Path(path).suffix.lower().removeprefix(".")
     if suffix not in formats:
         raise unknown("plot format", suffix, ["png", "pdf", "svg"])
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise ConfigError(f"can't write {os.fspath(path)}: {error.strerror}") from None
-    if Path(path).is_dir() or not os.access(Path(path).parent, os.W_OK):
-        raise ConfigError(f"can't write {os.fspath(path)}")
+    require_writable(path)
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:

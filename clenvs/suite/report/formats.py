@@ -136,7 +136,7 @@ def comparison_tables(board: Board) -> Iterator[Table]:
 
 def _tuning_cells(tuning: dict[str, Any] | None) -> list[str]:
     if tuning is None:
-        return ["not tuned", "-", "-"]
+        return ["untuned", "-", "-"]
 
     def spelled(value: Any) -> str:
         if isinstance(value, dict):

@@ -162,11 +162,13 @@ def _domain(results: Results, env: str, benchmarks: list[PublishedResult]) -> Bo
     revisions = entries[0].baseline_revisions | revisions
     board = Board(env, terms.conditions, results.ranked_by(env), entries, terms)
 
+    played = np.concatenate([entry.seeds for entry in entries])
     for result in (each for each in benchmarks if each.terms == terms):
         if "ranked_by" not in stored and board.has(result.ranked_by):
             board.ranked_by = result.ranked_by
         if agents.get(result.agent, {}).get("settings") != result.settings:  # or it was run here
             entries.append(_published_entry(result))
+            entries[-1].note = "" if np.isin(result.seeds, played).any() else "other worlds"
     for entry in entries:
         if any(revisions.get(name, own) != own for name, own in entry.baseline_revisions.items()):
             entry.note = entry.note or _OTHER_BASELINES

@@ -23,8 +23,8 @@ CLASSES = [load(registry.ENVS[id].domain) for id in IDS]
 COMPILED = [cls for cls in CLASSES if issubclass(cls, CompiledDomain)]
 
 
-def test_the_four_fast_domains_are_compiled():
-    assert {cls.__name__ for cls in COMPILED} >= {"Poker", "Spectrum", "Sales", "Cohort"}
+def test_the_fast_domains_are_compiled():
+    assert {cls.__name__ for cls in COMPILED} >= {"Poker", "Spectrum", "Sales", "Cohort", "Forage"}
 
 
 @pytest.mark.parametrize("world", [None, "fresh"])
@@ -47,14 +47,14 @@ def test_one_pass_equals_the_methods_that_a_subclass_overrides(cls, world, limit
     assert same(*(envs.reset(seed=1) for envs in both))
     both[0].action_space.seed(0)
     truncations = ends = 0
-    for _ in range(60):
+    for _ in range(140):
         actions = both[0].action_space.sample()
         ends += both[0].clock.cursors["done"].sum()
         fast, slow = (envs.step(actions) for envs in both)
         assert same(fast, slow)
         assert (both[0].clock.cursors == both[1].clock.cursors).all()
         truncations += fast[3].sum()
-    assert both[1].lanes.domain.steps == 60 * 16 - ends
+    assert both[1].lanes.domain.steps == 140 * 16 - ends
     assert fast[-1]["instance"].min() > 9
     assert bool(truncations) == (limit < cls.max_steps)
 

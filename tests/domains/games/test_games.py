@@ -160,3 +160,21 @@ def test_a_convolutional_policy_trains_on_atari(name, keywords):
     assert "Conv2d" in str(agent.model.policy)
     assert agent.updates == 2
     assert not same(agent.model.policy.parameters_to_vector(), before)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "kept_up"),
+    [
+        ({}, [True, True, True]),
+        ({"concepts": [{"force_mag": 10}, {"force_mag": -10}]}, [True, False]),
+    ],
+)
+def test_one_rule_balances_the_default_poles_and_not_those_of_the_example(keywords, kept_up):
+    env, scores = gym.make(DRIFT, schedule=IN_TURN, **keywords), []
+    for instance in range(len(kept_up)):
+        (seen, _), done, score = env.reset(seed=None if instance else 0), False, 0
+        while not done:
+            seen, reward, *ends, _ = env.step(int(seen @ [0.1, 0.5, 10, 2] > 0))
+            score, done = score + reward, any(ends)
+        scores.append(score)
+    assert [score == 500 for score in scores] == kept_up

@@ -37,10 +37,28 @@ RESULT = Result(
         ("final_reward", (10 + 6) / 2),
         ("forgetting", ((9 - 5) + (8 - 6)) / 2),
         ("forward_transfer", 3 - 2),
+        ("normalized_final_reward", (8 - 2) / (12 - 2)),
     ],
 )
 def test_worked(figure, value):
     assert getattr(RESULT, figure) == (pytest.approx(value), None, None)
+
+
+def test_the_final_reward_is_normalized_concept_by_concept():
+    schedule = Schedule([Phase(0, 6), Phase(1, 2, blend=1)])
+    oracle = np.array([[10.0] * 6 + [99.0, 30.0]])
+    result = replace(RESULT, terms=replace(TERMS, schedule=schedule), oracle=oracle)
+    assert result.normalized_final_reward.mean == pytest.approx((8 - 2) / ((10 + 30) / 2 - 2))
+
+
+def test_early_and_late_are_the_outer_fifths_of_ten_phases_or_more():
+    assert RESULT.normalized_early_reward is RESULT.normalized_late_reward is None
+    schedule = Schedule([Phase(0, 3), *(Phase(concept, 1) for concept in range(1, 10))])
+    zeros = np.zeros((1, 12))
+    arms = np.arange(12.0)[None], zeros, zeros + 10, zeros
+    result = Result(replace(TERMS, schedule=schedule), "agent", np.array([0]), *arms)
+    assert result.normalized_early_reward.mean == pytest.approx((0 + 1 + 2 + 3) / 4 / 10)
+    assert result.normalized_late_reward.mean == pytest.approx((10 + 11) / 2 / 10)
 
 
 def test_phase_gains():
