@@ -84,7 +84,7 @@ def read(path: str | os.PathLike[str]) -> PublishedResults:
                 {name: _arrays(each) for name, each in own["by_world"].items()},
                 {name: Curve(*_arrays(each)) for name, each in own["curves"].items()},
                 {name: Curve(*_arrays(each)) for name, each in own["logs"].items()},
-                *_arrays([own["mean_retention"]]),
+                _arrays([own["mean_retention"]])[0],
                 own["costs"],
                 tuple(own["warnings"]),
             )

@@ -133,7 +133,7 @@ def _search(chart: Record, scratch: Record) -> int:
 
 
 @inlined
-def _lengthen(chart: Record, scratch: Record, length: int, count: int, weight: float) -> int:
+def _lengthen(chart: Record, scratch: Record, length: int, count: int, weight: np.float32) -> int:
     """Returns the number of longer routes. As on a chessboard, none ends where a shorter does."""
     found = np.uint64(0)
     for index in range(count):

@@ -29,7 +29,7 @@ class _Foraging(BatchAgent):
         **habits: float,
     ) -> None:
         super().__init__(observation_space, action_space, seeds)
-        if observation_space not in map(observation.observation_space, (False, True)):
+        if observation_space not in [*map(observation.observation_space, (False, True))]:
             raise IncompatibleError(
                 f"forage's agents need its own observation, not {observation_space}"
             )

@@ -23,6 +23,7 @@ class Forage(CompiledDomain):
     phase_length = 64
     short_length = 40
     window = 8
+    audit_worlds = 64
     audit_fresh_instances = 64
 
     def __init__(self, size: int, cue: str = "hidden", pixels: bool = False) -> None:

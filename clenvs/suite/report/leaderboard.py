@@ -162,10 +162,11 @@ def _domain(results: Results, env: str, benchmarks: list[PublishedResult]) -> Bo
     revisions = entries[0].baseline_revisions | revisions
     board = Board(env, terms.conditions, results.ranked_by(env), entries, terms)
 
+    alike = [result for result in benchmarks if result.terms == terms]
+    if alike and "ranked_by" not in stored and board.has(alike[0].ranked_by):
+        board.ranked_by = alike[0].ranked_by
     played = np.concatenate([entry.seeds for entry in entries])
-    for result in (each for each in benchmarks if each.terms == terms):
-        if "ranked_by" not in stored and board.has(result.ranked_by):
-            board.ranked_by = result.ranked_by
+    for result in alike:
         if agents.get(result.agent, {}).get("settings") != result.settings:  # or it was run here
             entries.append(_published_entry(result))
             entries[-1].note = "" if np.isin(result.seeds, played).any() else "other worlds"

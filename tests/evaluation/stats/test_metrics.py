@@ -71,6 +71,7 @@ def test_what_is_undefined_is_none():
     )
     missing = {"sample_efficiency", "plasticity", "stability", "recall"}
     missing |= {"forgetting", "forward_transfer"}
+    missing |= {"normalized_early_reward", "normalized_late_reward"}
     assert {name for name, figure in still.figures.items() if figure is None} == missing
     assert replace(RESULT, oracle=None).normalized_gain is None
     assert replace(RESULT, heuristic=None).normalized_reward is None

@@ -5,7 +5,7 @@ import pytest
 import clenvs
 from clenvs.agents.scripted.forage import belief
 from clenvs.core.agent.factory import AgentFactory
-from clenvs.domains.forage.world import NOTHING, WALL, cell_at
+from clenvs.domains.forage.world import NOTHING, cell_at
 from clenvs.evaluation.play.arm_run import play_arm
 from clenvs.evaluation.play.env_config import EnvConfig
 
@@ -42,16 +42,14 @@ def test_the_oracle_takes_the_chain_in_order_and_walks_around_poison():
     poison, _, starter, _, middle, prize = np.argsort(state["worth"])
     state["ground"][[cell_at(*at) for at in np.ndindex(11, 11)]] = 0
     state["cell"], state["items"][:] = cell_at(5, 5), NOTHING
-    for kind, at in ((prize, (5, 6)), (poison, (5, 4)), (starter, (5, 3)), (middle, (4, 5))):
+    for kind, at in ((starter, (6, 5)), (poison, (6, 6)), (middle, (6, 7)), (prize, (5, 6))):
         state["items"][cell_at(*at)] = kind
-    state["ground"][cell_at(6, 5)] = WALL
     agent, picked = clenvs.make_agent("oracle", env), []
     seen = env.unwrapped.lanes.domain.observe(np.array([0]))[0]
     for _ in range(20):
         seen, reward, *_ = env.step(agent.act(seen, {}))
         picked += [state["carried"]] * (reward != 0)
-    assert poison not in picked
-    assert picked[-2:] == [starter, middle] or picked == [starter, middle, prize]
+    assert picked == [starter, middle, prize]
 
 
 @pytest.mark.parametrize("name", ["heuristic", "adaptive", "oracle"])
