@@ -36,25 +36,29 @@ def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]
             kept = [
                 key
                 for key in stored
-                if _is_precious(store, key) and not _spellings(key[1]) & set(redo)
+                if _is_precious(store, key) and not _is_redone(store, key, redo)
             ]
             if kept:
                 saved = [key[1] for key in kept if store.is_saved(key)]
-                raise _refusal(store, pair.env.label, pair.env.label, change, saved)
+                # To redo the environment of some tries would delete its untuned results too.
+                labels = _tuned_labels(store, kept) if pair.try_of else [pair.env.label]
+                raise _refusal(store, pair.env.label, labels, change, saved)
             stale.update(stored)
         elif entry is not None:
             before, ours = _stored_identity(entry, pair), pair.agent_identity()
             if not pair.listed:  # a baseline's rewards are the same with any probes
                 ours["probes"] = before["probes"]
             change = difference(before, ours)
-            redone = _spellings(pair.label) & set(redo)
+            redone = _is_redone(store, pair.key, redo)
             # The figures of every agent beside a baseline change with it.
             is_rebased = pair.label in BASELINES and before["revision"] != ours["revision"]
             affected = [pair.key]
             if is_rebased:
-                affected += [key for key in stored if not _spellings(key[1]) & set(redo)]
+                affected += [key for key in stored if not _is_redone(store, key, redo)]
             if change and not redone and any(_is_precious(store, key) for key in affected):
-                raise _refusal(store, f"{pair.label} on {pair.env.label}", pair.label, change)
+                raise _refusal(
+                    store, f"{pair.label} on {pair.env.label}", [pair.try_of or pair.label], change
+                )
             if change or redone:
                 stale.add(pair.key)
     return stale
@@ -78,6 +82,13 @@ def admit(store: Store, pairs: list[Pair], stale: set[Key]) -> None:
             entry["tuning"] = pair.tuned
         if pair.env.ranked_by:
             env["ranked_by"] = pair.env.ranked_by
+        elif pair.env.ranked_by is not None:
+            env.pop("ranked_by", None)
+        if pair.try_of:
+            entry["try_of"] = pair.try_of
+            for other in env["agents"].values():  # one that failed may have left the grid
+                if other.get("try_of") == pair.try_of:
+                    other.pop("failure", None)
         store.tidy(pair.key)
     store.save_manifest()
 
@@ -98,6 +109,16 @@ def _is_precious(store: Store, key: Key) -> bool:
     return store.has_progress(key)
 
 
+def _is_redone(store: Store, key: Key, redo: Collection[str]) -> bool:
+    return bool({*_spellings(key[1]), *_tuned_labels(store, [key])} & set(redo))
+
+
+def _tuned_labels(store: Store, keys: list[Key]) -> list[str]:
+    """The agents that these stored pairs are tries of."""
+    entries = filter(None, map(store.entry, keys))
+    return list(dict.fromkeys(entry["try_of"] for entry in entries if "try_of" in entry))
+
+
 def _spellings(label: str) -> set[str]:
     """A label, and for a point of a grid, the label of the whole grid."""
     return {label, label.partition("[")[0]}
@@ -109,11 +130,12 @@ def _env_spellings(pair: Pair) -> set[str]:
 
 
 def _refusal(
-    store: Store, what: str, label: str, change: str, saved: Collection[str] = ()
+    store: Store, what: str, labels: list[str], change: str, saved: Collection[str] = ()
 ) -> ConfigError:
     loss = f" and deletes the saved {', '.join(saved)}, which no suite can play again"
+    flags = " ".join(f"--redo {shlex.quote(label)}" for label in labels)
     return ConfigError(
         f"{store.folder} has rows of {what} with other settings ({change}): "
-        f"--redo {shlex.quote(label)} replaces them{loss if saved else ''}, or use another label "
+        f"{flags} replaces them{loss if saved else ''}, or use another label "
         "or folder"
     )

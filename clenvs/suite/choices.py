@@ -20,7 +20,7 @@ class EnvChoice:
     probes: int | None = None
     batch_size: int | None = None
     lanes: int = 1
-    #: The figure that ranks its agents, if not the domain's.
+    #: The figure that ranks its agents. Empty for the domain's, and None for what the store has.
     ranked_by: str | None = None
 
 
@@ -35,7 +35,9 @@ class AgentChoice:
     point: dict[str, Any] = field(default_factory=dict)
     #: What tuning is to choose among. Until it has, the keywords are the first try's.
     tries: tuple["AgentChoice", ...] = ()
-    #: Once it has: the label of the one environment that this is for, and how the tries scored.
+    #: For a try: the label of the agent that it is for.
+    try_of: str | None = None
+    #: For a winner: the label of the one environment that it is for, and how the tries scored.
     env: str | None = None
     tuned: dict[str, Any] | None = None
 

@@ -12,7 +12,7 @@ from clenvs.core.config.loading import load
 from clenvs.core.env.lanes import KEYWORDS
 from clenvs.evaluation.evaluate import BASELINES, probe_count
 from clenvs.evaluation.play.env_config import DEFAULT_CHUNK, EnvConfig
-from clenvs.evaluation.stats.metrics import NEED_PROBES
+from clenvs.evaluation.stats import metrics
 from clenvs.suite import identity
 from clenvs.suite.choices import AgentChoice, EnvChoice, Suite, within
 from clenvs.version import __version__
@@ -32,8 +32,8 @@ class Pair:
     factory: AgentFactory
     #: False for a baseline that the suite needs but did not ask for. It has one arm.
     listed: bool = True
-    #: True for a try of tuning, which has one arm too.
-    only_stateful: bool = False
+    #: For a try of tuning, which has one arm too: the label of the agent that it is for.
+    try_of: str | None = None
     #: For the winner of tuning: how the tries scored.
     tuned: dict[str, Any] | None = None
 
@@ -43,9 +43,7 @@ class Pair:
 
     @property
     def arms(self) -> tuple[str, ...]:
-        return (
-            ("stateful", "stateless") if self.listed and not self.only_stateful else ("stateful",)
-        )
+        return ("stateful", "stateless") if self.listed and not self.try_of else ("stateful",)
 
     @property
     def probes(self) -> int:
@@ -92,28 +90,21 @@ class Plan:
     broken: dict[tuple[str, str], str] = field(default_factory=dict)
 
 
-def make_plan(suite: Suite, elsewhere: bool = False, only_stateful: bool = False) -> Plan:
-    """Build each environment and agent once. ``elsewhere``: the work runs on other machines.
-
-    With ``only_stateful``, there is no stateless arm, and no baseline is added.
-    """
+def make_plan(suite: Suite, elsewhere: bool = False, baselines: bool = True) -> Plan:
+    """Build each environment and agent once. ``elsewhere``: the work runs on other machines."""
     plan = Plan()
     with within(suite.source):
         for env in suite.envs:
             with within(f"envs: {env.label}" if suite.source else ""):
                 config = config_of(env)
             own = [agent for agent in suite.agents if agent.env in (None, env.label)]
-            needed = [] if only_stateful else [name for name in BASELINES if config.baseline(name)]
+            needed = [name for name in BASELINES if baselines and config.baseline(name)]
             needed = [name for name in needed if name not in (agent.label for agent in own)]
             # Baselines come first, so that the figures of a run that is cut short are whole.
             agents = [*(AgentChoice(name, name) for name in needed), *own]
             for agent in sorted(agents, key=lambda each: each.label not in BASELINES):
                 with within(f"agents: {agent.label}" if suite.source else ""):
                     _add(plan, env, config, agent, agent.label not in needed, elsewhere)
-        if plan.skipped and not (only_stateful or any(pair.listed for pair in plan.pairs)):
-            raise IncompatibleError(next(iter(plan.skipped.values())))
-    for pair in plan.pairs:
-        pair.only_stateful = only_stateful
     return plan
 
 
@@ -121,8 +112,15 @@ def config_of(env: EnvChoice) -> EnvConfig:
     """An environment of a suite, checked."""
     keywords = _respelled(env.keywords, registry.ENVS[env.id].domain, *KEYWORDS)
     config = EnvConfig(env.id, keywords, lanes=env.lanes)
-    if not probe_count(config, env.probes) and env.ranked_by in NEED_PROBES:
-        raise ConfigError(f"{env.ranked_by} can't rank agents without probes")
+    is_probed = probe_count(config, env.probes) > 0
+    if figure := env.ranked_by:
+        if figure in metrics.NEED_PROBES and not is_probed:
+            raise ConfigError(f"{figure} can't rank agents without probes")
+        if not metrics.is_defined(figure, config.terms.schedule):
+            raise ConfigError(f"{figure} can't rank agents: the schedule lacks the phases for it")
+        for name in metrics.BASELINES_OF.get(figure, ()):
+            if not config.baseline(name):
+                raise ConfigError(f"{figure} can't rank agents: {env.id} has no {name}")
     return config
 
 
@@ -135,7 +133,9 @@ def _add(
         named = registry.resolve_agent(agent.name, env.id).agent
         keywords = _respelled(agent.keywords, named)
         factory = AgentFactory(agent.name, env.id, keywords)
-        pair = Pair(env, config, agent.label, agent.name, factory, listed, tuned=agent.tuned)
+        pair = Pair(
+            env, config, agent.label, agent.name, factory, listed, agent.try_of, agent.tuned
+        )
         if elsewhere and "device" in factory.run_keywords:  # this machine may lack the cluster's
             factory = AgentFactory(agent.name, env.id, {**keywords, "device": "cpu"})
         domain = config.prototype

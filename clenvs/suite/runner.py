@@ -18,7 +18,7 @@ from clenvs.evaluation.play.progress import progress_bar
 from clenvs.evaluation.stats.result import Result
 from clenvs.suite import admission, sources, tuning
 from clenvs.suite.backlog import missing_jobs
-from clenvs.suite.choices import Suite
+from clenvs.suite.choices import Suite, within
 from clenvs.suite.dispatch import Dispatcher, Summary
 from clenvs.suite.engines import Engine, cores
 from clenvs.suite.engines.local import LocalEngine
@@ -57,6 +57,9 @@ def run_suite(
         raise ConfigError("an address is that of a Ray cluster: add --engine ray")
     elsewhere = address is not None
     store, plan = Store(out), make_plan(suite, elsewhere)
+    if not any(pair.listed for pair in plan.pairs):
+        with within(suite.source):
+            raise IncompatibleError(next(iter(plan.skipped.values())))
 
     def make_engine(plan: Plan) -> Engine:
         return _ray(plan, suite, workers, address) if on_ray else LocalEngine(workers or cores())

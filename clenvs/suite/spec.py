@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -56,7 +57,7 @@ def read_suite(name: str | os.PathLike[str], seeds: Any = None, lanes: int | Non
         with within("agents"):
             grids = [_grid(entry, folder) for entry in _required(table, "agents")]
         agents, tuning = [each for _, points in grids for each in points], None
-        if "tune" in table:
+        if table.get("tune", False) is not False:
             with within("tune"):
                 agents, tuning = _tuned(grids, table["tune"])
         for key, choices in (("envs", envs), ("agents", agents)):
@@ -91,7 +92,7 @@ def _tuned(
         if len({each.label for each in points}) < len(points):
             raise ConfigError(f"the grid of {label} has a point twice")
         drawn = np.sort(np.random.default_rng(0).permutation(len(points))[:tries])
-        chosen = tuple(points[index] for index in drawn)
+        chosen = tuple(replace(points[index], try_of=label) for index in drawn)
         agents.append(AgentChoice(label, chosen[0].name, chosen[0].keywords, tries=chosen))
     return agents, Tuning(seed_array(table.get("seeds", TUNING_SEEDS)), phases)
 
@@ -125,7 +126,7 @@ def _env(
         checks.whole("probes", own["probes"]) if "probes" in own else None,
         checks.whole("batch_size", own["batch_size"], 1) if "batch_size" in own else None,
         lanes,
-        checks.one_of("ranked_by", own["ranked_by"], RANKING) if "ranked_by" in own else None,
+        checks.one_of("ranked_by", own["ranked_by"], RANKING) if "ranked_by" in own else "",
     )
 
 

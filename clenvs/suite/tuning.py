@@ -11,6 +11,7 @@ import numpy as np
 
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env.schedule import Schedule
+from clenvs.evaluation.stats import metrics
 from clenvs.evaluation.stats.arm import Arm
 from clenvs.evaluation.stats.result import Result
 from clenvs.suite import identity
@@ -26,7 +27,7 @@ def plan_tries(suite: Suite, elsewhere: bool) -> Plan:
     tries = [each for agent in suite.agents for each in agent.tries]
     with within(suite.source):
         envs = [_for_training(env, suite.tuning) for env in suite.envs]
-    return make_plan(replace(suite, envs=envs, agents=tries), elsewhere, only_stateful=True)
+    return make_plan(replace(suite, envs=envs, agents=tries), elsewhere, baselines=False)
 
 
 def with_winners(suite: Suite, plan: Plan, store: Store, unfinished: set[Key]) -> Suite:
@@ -57,14 +58,18 @@ def with_winners(suite: Suite, plan: Plan, store: Store, unfinished: set[Key]) -
 
 
 def _for_training(env: EnvChoice, tuning: Tuning) -> EnvChoice:
+    own: dict[str, Any] = {"split": "train"}
     with within(f"envs: {env.label}"):
         terms = config_of(env).terms
-        if "gain" in (env.ranked_by or terms.ranked_by):
+        if "gain" in (figure := env.ranked_by or terms.ranked_by):
             raise ConfigError("tuning plays no stateless arm, so it can't rank by a gain")
-    own: dict[str, Any] = {"split": "train"}
-    if tuning.phases and tuning.phases < len(terms.schedule.phases):
-        first = Schedule(terms.schedule.phases[: tuning.phases], terms.schedule.name)
-        own |= {"schedule": first, "stretch": 1}
+        if terms.split == "train":
+            raise ConfigError("tuning takes the training split, so the results need the test split")
+        if tuning.phases and tuning.phases < len(terms.schedule.phases):
+            first = Schedule(terms.schedule.phases[: tuning.phases], terms.schedule.name)
+            if not metrics.is_defined(figure, first):
+                raise ConfigError(f"{figure} needs more than tuning's {tuning.phases} phases")
+            own |= {"schedule": first, "stretch": 1}
     others = {key: each for key, each in env.keywords.items() if key.lower() not in own}
     return replace(env, keywords=others | own, seeds=tuning.seeds)
 

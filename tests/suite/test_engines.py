@@ -151,6 +151,20 @@ def test_a_cluster_of_our_own_plays_lanes_and_keeps_agents(write_suite, tmp_path
     assert [each.door for each in stored.agents] == [each.door for each in expected.agents]
 
 
+def test_a_cluster_of_our_own_tunes_and_then_tests(write_suite, tmp_path):
+    pytest.importorskip("ray")
+    agent = '{ name = "tests.suite.test_tuning:Lazy", label = "lazy", grid.start = [9, 0] }'
+    suite = write_suite(agent, more="seeds = 2\ntune = { seeds = 2 }")
+    process = start("suite", suite, "--out", tmp_path / "out", "--engine", "ray", "--workers", 1)
+    try:
+        assert process.wait(300) == 0, process.communicate()[1]
+    finally:
+        process.terminate()
+    assert clenvs.load(tmp_path / "out")["doors", "lazy"].origin["agent"]["keywords"] == {
+        "start": 0
+    }
+
+
 def test_a_job_asks_for_a_gpu_if_its_agent_can_use_one():
     gpus_for = pytest.importorskip("clenvs.suite.engines.ray").gpus_for
     assert [gpus_for(device, 2) for device in (None, "cpu", "auto", "cuda:0")] == [0, 0, 1, 1]

@@ -139,6 +139,33 @@ def test_a_method_whose_try_fails_is_not_ranked_on_fewer(play, tmp_path):
 def test_the_report_names_a_failed_try(play, tmp_path, cli):
     play(f"{lazy([-1, 0], 'bad')}, {lazy([5, 0])}", more=TUNE)
     assert f"bad[start=-1] failed on {DOORS}" in cli("report", tmp_path / "out")[1]
+    play(f"{lazy([1, 0], 'bad')}, {lazy([5, 0])}", more=TUNE)
+    assert not clenvs.load(tmp_path / "out").failures
+
+
+def test_a_refusal_among_the_tries_names_a_redo_that_works_and_spares_the_rest(play, tmp_path):
+    agent = lazy([5, 0], "lazy[v2]")
+    play(f'{agent}, "adaptive"', more=TUNE)
+    edited = agent.replace('"lazy",', '"tests.suite.test_tuning:Lazy",')
+    for agents, more in ((edited, TUNE), (edited, "seeds = 4\ntune = { phases = 2 }")):
+        with pytest.raises(clenvs.ConfigError, match=r": --redo 'lazy\[v2\]' replaces"):
+            play(agents, more=more)
+        assert all(play(agents, more=more, redo=["lazy[v2]"]).tuning.values())
+        assert (DOORS, "adaptive") in clenvs.load(tmp_path / "out")
+
+
+def test_a_dry_run_skips_what_does_not_fit(write_suite, tmp_path):
+    suite = read_suite(write_suite(f'{lazy([5, 0])}, "llm-context"', more=TUNE))
+    summary = runner.run_suite(suite, tmp_path / "out", dry_run=True)
+    assert list(summary.skipped) == [(DOORS, "llm-context")]
+
+
+def test_a_ranking_figure_lasts_until_a_suite_drops_it(play, tmp_path, cli):
+    play(envs='{ id = "doors", ranked_by = "plasticity" }')
+    assert cli("run", "doors", "--agent", "random", "--seeds", 2, "--out", tmp_path / "out")[0] == 0
+    assert clenvs.load(tmp_path / "out").ranked_by(DOORS) == "plasticity"
+    play()
+    assert clenvs.load(tmp_path / "out").ranked_by(DOORS) == "normalized_reward"
 
 
 def test_a_salt_is_in_no_file(play, tmp_path):
@@ -150,7 +177,7 @@ def test_a_salt_is_in_no_file(play, tmp_path):
 
 
 def test_without_the_table_a_grid_is_still_a_sweep(play, tmp_path):
-    play(lazy([5, 0]))
+    play(lazy([5, 0]), more="seeds = 4\ntune = false")
     assert [agent for _, agent in clenvs.load(tmp_path / "out")] == [
         "lazy[start=5]",
         "lazy[start=0]",
@@ -169,6 +196,10 @@ def test_without_the_table_a_grid_is_still_a_sweep(play, tmp_path):
         ('{ id = "doors", ranked_by = "gain" }', "tune = {}", "no stateless arm"),
         ('{ id = "doors", ranked_by = "forgetting" }', "", "ranked_by"),
         ('{ id = "doors", ranked_by = "final_reward" }', "", "without probes"),
+        ('{ id = "doors", ranked_by = "recall", schedule = "abrupt" }', "", "lacks the phases"),
+        ('{ id = "doors", ranked_by = "recall" }', "tune = { phases = 2 }", "tuning's 2 phases"),
+        ('{ id = "bare", ranked_by = "recall" }', "", "has no oracle"),
+        ('{ id = "doors", split = "train" }', "tune = {}", "need the test split"),
         ('"doors"', 'base = "continual"', "continual-rl"),
     ],
 )

@@ -77,7 +77,9 @@ def perceive(
         flora = floras[lane, mind.current]
         for index in range(WINDOW * WINDOW):
             cell = chart.cell + (index // WINDOW - SIGHT) * STRIDE + index % WINDOW - SIGHT
-            ground, kind = _ground(seen[index * CHANNELS + 3]), _kind(flora, seen, index * CHANNELS)
+            # The wall around the map keeps the planner within bounds, whatever is observed.
+            ground = _ground(seen[index * CHANNELS + 3]) if _INSIDE[cell] else WALL
+            kind = _kind(flora, seen, index * CHANNELS)
             if chart.contents[cell] >= UNSEEN and ground != WALL and cell != chart.cell:
                 flora.found[ground, kind] += 1
             chart.contents[cell] = BLOCKED if ground == WALL else kind

@@ -89,6 +89,13 @@ def spans_of(window: int) -> dict[str, Spans]:
     }
 
 
+def is_defined(figure: str, schedule: Schedule) -> bool:
+    """Whether a schedule has the phases that a ranking figure is taken over."""
+    parts = {"recall": ["stability", "sample_efficiency"], "forward_transfer": ["plasticity"]}
+    spans = spans_of(1)
+    return all(spans[name](schedule) for name in parts.get(figure, [figure]) if name in spans)
+
+
 def _fifth(schedule: Schedule, is_last: bool) -> list[slice]:
     phases = list(range(len(schedule.phases)))
     if (size := len(phases) // 5) < 2:

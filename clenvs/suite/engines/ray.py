@@ -15,6 +15,9 @@ from clenvs.core.config.errors import ConfigError
 from clenvs.suite.engines import cores, exported, one_thread
 from clenvs.suite.job import Event, Job, work
 
+#: Ray keeps the first token that a process reads, so all of its own clusters have the same.
+_TOKEN = secrets.token_hex(32)
+
 
 class RayEngine:
     """Each job is a task that streams its events back."""
@@ -45,7 +48,7 @@ class RayEngine:
             home = Path(self._scratch.name)
             # Ray would keep the cluster's token in that home, and the workers have the user's.
             token = home / "token"
-            token.write_text(secrets.token_hex(32))
+            token.write_text(_TOKEN)
             with exported({**private_cluster(home), "RAY_AUTH_TOKEN_PATH": str(token)}):
                 ray.init("local", num_cpus=workers or cores(), include_dashboard=False, **options)
         self._workers = workers

@@ -167,7 +167,8 @@ def _domain(results: Results, env: str, benchmarks: list[PublishedResult]) -> Bo
         board.ranked_by = alike[0].ranked_by
     played = np.concatenate([entry.seeds for entry in entries])
     for result in alike:
-        if agents.get(result.agent, {}).get("settings") != result.settings:  # or it was run here
+        was_run = (env, result.agent) in results
+        if not (was_run and agents[result.agent]["settings"] == result.settings):
             entries.append(_published_entry(result))
             entries[-1].note = "" if np.isin(result.seeds, played).any() else "other worlds"
     for entry in entries:

@@ -3,13 +3,15 @@ import numpy as np
 import pytest
 
 import clenvs
-from clenvs.agents.scripted.forage import belief
+from clenvs.agents.scripted.forage import belief, planner
 from clenvs.core.agent.factory import AgentFactory
+from clenvs.domains.forage.rules import offset
 from clenvs.domains.forage.world import NOTHING, cell_at
 from clenvs.evaluation.play.arm_run import play_arm
 from clenvs.evaluation.play.env_config import EnvConfig
 
 ID = "CL/Forage-v0"
+OUTSIDE = np.pad(np.zeros((11, 11), bool), 2, constant_values=True).ravel()
 
 
 def rewards(name, phases, worlds=24, **keywords):
@@ -35,20 +37,21 @@ def test_the_posterior_finds_a_chain_that_shows_only_in_the_order_of_picking():
     assert spreads.max() < 0.1
 
 
-def test_the_oracle_takes_the_chain_in_order_and_walks_around_poison():
-    env = gym.make(ID)
-    env.reset(seed=0)
-    state = env.unwrapped.lanes.domain.states[0]
-    poison, _, starter, _, middle, prize = np.argsort(state["worth"])
-    state["ground"][[cell_at(*at) for at in np.ndindex(11, 11)]] = 0
-    state["cell"], state["items"][:] = cell_at(5, 5), NOTHING
+def test_the_planner_takes_a_chain_in_order_and_walks_around_poison():
+    poison, starter, middle, prize = range(4)
+    charts, picked = np.zeros(1, planner.CHART), []
+    chart = charts[0]
+    chart["contents"] = np.where(OUTSIDE, planner.BLOCKED, NOTHING)
     for kind, at in ((starter, (6, 5)), (poison, (6, 6)), (middle, (6, 7)), (prize, (5, 6))):
-        state["items"][cell_at(*at)] = kind
-    agent, picked = clenvs.make_agent("oracle", env), []
-    seen = env.unwrapped.lanes.domain.observe(np.array([0]))[0]
-    for _ in range(20):
-        seen, reward, *_ = env.step(agent.act(seen, {}))
-        picked += [state["carried"]] * (reward != 0)
+        chart["contents"][cell_at(*at)] = kind
+    chart["means"][:, poison] = -2
+    chart["means"][starter, middle], chart["means"][middle, prize] = 2, 3
+    chart["cell"], chart["carried"] = cell_at(5, 5), NOTHING
+    for _ in range(7):
+        chart["cell"] += offset(planner.decide(charts, np.array([0]))[0])
+        if (kind := chart["contents"][chart["cell"]]) != NOTHING:
+            picked.append(kind)
+            chart["carried"], chart["contents"][chart["cell"]] = kind, NOTHING
     assert picked == [starter, middle, prize]
 
 
@@ -94,6 +97,7 @@ def test_observations_that_a_wrapper_has_spoiled_stay_within_the_kernels_bounds(
         before, after = rng.normal(0, 5, (2, 8, 107))
         actions = agent.act(before, {}, lanes)
         assert set(actions) <= {0, 1, 2, 3}
+        assert (agent.charts["contents"][:, OUTSIDE] == planner.BLOCKED).all()
         agent.learn(clenvs.Step(before, actions, before[:, 0], after, False, False, {}), lanes)
     with pytest.raises(ValueError, match="a row for each"):
         agent.act(before[:3], {}, lanes)
