@@ -19,6 +19,7 @@ import importlib.util, clenvs.wrappers.vector
 assert not any(map(importlib.util.find_spec, ("agents", "wrappers", "tests", "scripts", "torch")))'
     clenvs run poker --schedule short --seeds 4 --out store --redo adaptive >/dev/null
     clenvs report store >/dev/null
+    python -c 'import clenvs; assert clenvs.published("continual-rl")'
     clenvs suite quick --dry-run >/dev/null
     pip uninstall --quiet --yes clenvs
     echo "runs when installed from $package"
