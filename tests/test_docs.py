@@ -24,10 +24,12 @@ OUTCOMES = {
     "codebase": lambda v: v.done and 0 < v.reward < 1,
     "cohort": lambda v: v.terminated and "study" in v.report.lower(),
     "concepts": lambda v: Path("curves.png").exists() and v.fresh.unwrapped.clock.world == "fresh",
+    "continual-rl": lambda v: v.lead.low > 0 and len(v.results) == 64,
     "database": lambda v: v.done and v.reward == 0 and v.tables.count("\n") > 5,
     "environments": lambda v: v.info["instance"] == 1,
     "experts": lambda v: v.in_use[:, 29::30].tolist() == [[0, 1, 0]] * 2,
     "fair-figures": lambda v: v.result.recall.mean > 0 and v.salt not in str(v.result.to_dict()),
+    "forage": lambda v: v.window[2, 2, :3].tolist() == [0, 0, 0] and not v.terminated,
     "games": lambda v: v.result.gain.mean == v.result.forgetting.mean == 0,
     "histories": lambda v: len(v.rewards) == 600 and len(v.labels) == len(v.episode) > 600,
     "lanes": lambda v: (
