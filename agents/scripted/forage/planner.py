@@ -19,9 +19,9 @@ CONTENTS = UNSEEN + TERRAINS + 1
 DEPTH, DISCOUNT = 8, 0.9
 #: The spreads that are added to an item's mean worth in an instance's first step. None in its last.
 OPTIMISM = 0.8
-#: What is counted of an unseen cell's promise, of the best item that could follow the one carried,
-#: and of the riches around a route's end.
-PROMISE, PROSPECT, RICHES = 1.3, 0.6, 0.7
+#: What is counted of an unseen cell's promise, of the best two items that could follow the one
+#: carried, of the second of those, and of the riches around a route's end.
+PROMISE, PROSPECT, SEQUEL, RICHES = 1.3, 0.6, 0.8, 0.7
 #: The share of a cell's riches that reaches its neighbour.
 SEEPAGE = 0.9
 
@@ -52,7 +52,8 @@ _ROUTE = np.dtype(
 _SCRATCH = np.dtype(
     [
         ("gains", np.float32, (KINDS + 1, CONTENTS)),  # of entering a cell, by the kind carried
-        ("prospects", np.float32, KINDS + 1),
+        ("best", np.float32, KINDS + 1),  # of the items that could follow the one carried
+        ("prospects", np.float32, KINDS + 1),  # the same with the item after that
         ("routes", _ROUTE, CELLS),
         ("scores", np.float32, CELLS),  # the routes' gains and prospects; -inf where none ends
         ("ends", np.uint8, (2, CELLS)),  # of the routes of odd length, and of even
@@ -90,6 +91,11 @@ def _price(chart: Record, scratch: Record) -> None:
                 promise = np.float32(PROMISE) * chart.growth[terrain, kind]
                 gains[carried, UNSEEN + terrain] += promise * wanted
         gains[carried, UNSEEN + TERRAINS] = PROMISE * MEAN_GROWTH * total
+        scratch.best[carried] = best
+    for carried in range(KINDS + 1):
+        best = np.float32(0)
+        for kind in range(KINDS):
+            best = max(best, gains[carried, kind] + np.float32(SEQUEL) * scratch.best[kind])
         scratch.prospects[carried] = PROSPECT * best
 
 

@@ -42,7 +42,7 @@ def test_the_planner_takes_a_chain_in_order_and_walks_around_poison():
     charts, picked = np.zeros(1, planner.CHART), []
     chart = charts[0]
     chart["contents"] = np.where(OUTSIDE, planner.BLOCKED, NOTHING)
-    for kind, at in ((starter, (6, 5)), (poison, (6, 6)), (middle, (6, 7)), (prize, (5, 6))):
+    for kind, at in ((prize, (4, 5)), (poison, (5, 6)), (starter, (5, 7)), (middle, (4, 7))):
         chart["contents"][cell_at(*at)] = kind
     chart["means"][:, poison] = -2
     chart["means"][starter, middle], chart["means"][middle, prize] = 2, 3
