@@ -37,12 +37,12 @@ def test_the_posterior_finds_a_chain_that_shows_only_in_the_order_of_picking():
     assert spreads.max() < 0.1
 
 
-def test_the_planner_takes_a_chain_in_order_and_walks_around_poison():
+def test_the_planner_walks_around_poison_to_the_start_of_a_chain():
     poison, starter, middle, prize = range(4)
     charts, picked = np.zeros(1, planner.CHART), []
     chart = charts[0]
     chart["contents"] = np.where(OUTSIDE, planner.BLOCKED, NOTHING)
-    for kind, at in ((prize, (4, 5)), (poison, (5, 6)), (starter, (5, 7)), (middle, (4, 7))):
+    for kind, at in ((poison, (5, 6)), (starter, (5, 7)), (middle, (5, 8)), (prize, (5, 9))):
         chart["contents"][cell_at(*at)] = kind
     chart["means"][:, poison] = -2
     chart["means"][starter, middle], chart["means"][middle, prize] = 2, 3
