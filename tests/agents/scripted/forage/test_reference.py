@@ -6,7 +6,7 @@ import clenvs
 from clenvs.agents.scripted.forage import belief, planner
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.domains.forage.rules import offset
-from clenvs.domains.forage.world import NOTHING, cell_at
+from clenvs.domains.forage.world import FOOD, MIDDLE, NOTHING, POISON, PRIZE, STARTER, cell_at
 from clenvs.evaluation.play.arm_run import play_arm
 from clenvs.evaluation.play.env_config import EnvConfig
 
@@ -37,22 +37,29 @@ def test_the_posterior_finds_a_chain_that_shows_only_in_the_order_of_picking():
     assert spreads.max() < 0.1
 
 
-def test_the_planner_walks_around_poison_to_the_start_of_a_chain():
-    poison, starter, middle, prize = range(4)
+@pytest.mark.parametrize(
+    ("items", "expected"),
+    [
+        ({(5, 6): POISON, (5, 7): FOOD}, [FOOD]),
+        ({(5, 4): FOOD, (5, 6): STARTER, (5, 7): MIDDLE, (5, 8): PRIZE}, [STARTER, MIDDLE, PRIZE]),
+    ],
+    ids=["around poison", "a chain before nearer food"],
+)
+def test_the_planners_route(items, expected):
     charts, picked = np.zeros(1, planner.CHART), []
     chart = charts[0]
     chart["contents"] = np.where(OUTSIDE, planner.BLOCKED, NOTHING)
-    for kind, at in ((poison, (5, 6)), (starter, (5, 7)), (middle, (5, 8)), (prize, (5, 9))):
+    for at, kind in items.items():
         chart["contents"][cell_at(*at)] = kind
-    chart["means"][:, poison] = -2
-    chart["means"][starter, middle], chart["means"][middle, prize] = 2, 3
+    chart["means"][:, [FOOD, POISON]] = 1, -2
+    chart["means"][STARTER, MIDDLE], chart["means"][MIDDLE, PRIZE] = 2, 3
     chart["cell"], chart["carried"] = cell_at(5, 5), NOTHING
-    for _ in range(7):
+    for chart["steps"] in range(44, 48):
         chart["cell"] += offset(planner.decide(charts, np.array([0]))[0])
         if (kind := chart["contents"][chart["cell"]]) != NOTHING:
             picked.append(kind)
             chart["carried"], chart["contents"][chart["cell"]] = kind, NOTHING
-    assert picked == [starter, middle, prize]
+    assert picked == expected
 
 
 @pytest.mark.parametrize("name", ["heuristic", "adaptive", "oracle"])
