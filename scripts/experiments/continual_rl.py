@@ -24,7 +24,7 @@ FORAGE = "CL/Forage-v0"
 SHIPPED = Path(published.__file__).parent / "builtin" / "continual-rl.json"
 #: What stands beside each track's ranking figure.
 BESIDE = {
-    "forgetting": ["forgetting", "normalized_reward"],
+    "forgetting": ["forgetting"],
     "plasticity": ["normalized_early_reward", "normalized_late_reward"],
     "recall-forage": ["recall"],
     "recall-poker": ["recall"],
@@ -45,8 +45,7 @@ def lead(results: published.PublishedResults, track: str, agent: str) -> Estimat
 def cell(figure: Estimate | None, bold: bool = False) -> str:
     if figure is None:
         return ""
-    text = f"{figure.mean:z.3f} ± {(figure.high - figure.low) / 2:.3f}"
-    return f"**{text}**" if bold else text
+    return f"**{figure:z.3f}**" if bold else f"{figure:z.3f}"
 
 
 def table(header: list[str], rows: list[list[str]]) -> None:
@@ -67,7 +66,7 @@ def tables(args: argparse.Namespace) -> None:
             wins, score = bool(ahead and ahead.low > 0), own.figures[ranked_by]
             more = [cell(own.figures[name]) for name in beside]
             rows.append([f"`{agent}`", cell(score), cell(ahead, wins), *more])
-            overview[agent].append(f"**{score.mean:z.2f}**" if wins else f"{score.mean:z.2f}")
+            overview[agent].append(f"**{score.mean:z.3f}**" if wins else f"{score.mean:z.3f}")
         print(f"{track}\n")
         names = [ranked_by, "lead over plain", *beside]
         table(["agent", *(name.replace("_", " ") for name in names)], rows)
