@@ -39,17 +39,26 @@ def _name(entry: Entry) -> str:
     return literal(entry.agent) + " (may be wrong)" * bool(entry.warnings)
 
 
+def _legend(figure: Figure, handles: dict[str, Any]) -> None:
+    """Names the agents below the plots, in the columns that fit, and makes room for the rows."""
+    longest = max(map(len, handles), default=0)
+    columns = int(np.clip(WIDTH // (0.75 + 0.08 * longest), 1, 6))  # inches: a handle, a letter
+    figure.set_figheight(figure.get_figheight() + 0.25 * -(-len(handles) // columns))
+    figure.legend(
+        handles.values(), handles, loc="outside lower center", ncols=columns, frameon=False
+    )
+
+
 def _profile(entries: list[Entry], agents: list[str]) -> Figure:
     """The share of lifetimes above each score, with pointwise bands."""
-    legend_rows = -(-len(entries) // 6)
-    figure = Figure(figsize=(WIDTH, 3.2 + 0.25 * legend_rows), layout="constrained")
-    axes, handles = figure.subplots(), []
+    figure = Figure(figsize=(WIDTH, 3.2), layout="constrained")
+    axes, handles = figure.subplots(), {}
     for entry in entries:
         look, thresholds = agents.index(entry.agent), list(entry.profile)
         colour = COLOURS[look % len(COLOURS)]
         share, low, high = np.array(list(entry.profile.values()), float).T  # None becomes NaN
         axes.fill_between(thresholds, low, high, color=colour, alpha=0.18, linewidth=0)
-        handles += axes.plot(
+        (handles[_name(entry)],) = axes.plot(
             thresholds,
             share,
             color=colour,
@@ -65,8 +74,7 @@ def _profile(entries: list[Entry], agents: list[str]) -> Figure:
     axes.set(xlabel="score: 0 is the heuristic, 1 the oracle", ylabel="share of lifetimes above")
     axes.set_ylim(-0.03, 1.03)
     axes.spines[["top", "right"]].set_visible(False)
-    labels = [_name(entry) for entry in entries]
-    figure.legend(handles, labels, loc="outside lower center", ncols=6, frameon=False)
+    _legend(figure, handles)
     return figure
 
 
@@ -77,8 +85,7 @@ def _trade_offs(board: Board, agents: list[str]) -> Figure:
     panels = [(across, up) for across, up in panels if board.has(across)]
     returns = [up for up in ("stability", "recall") if board.has("plasticity") and board.has(up)]
     panels += [("plasticity", up) for up in returns]
-    legend_rows = -(-len(board.entries) // 6)
-    figure = Figure(figsize=(WIDTH, 3.0 + 0.25 * legend_rows), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 3.0), layout="constrained")
     handles: dict[str, Any] = {}
     for axes, (across, up) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
@@ -101,7 +108,7 @@ def _trade_offs(board: Board, agents: list[str]) -> Figure:
             axes.tick_params(which="minor", labelbottom=False)
         axes.set(xlabel=heading(across), ylabel=heading(up))
         axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=6, frameon=False)
+    _legend(figure, handles)
     return figure
 
 
@@ -166,7 +173,7 @@ def _logs(board: Board, entries: list[Entry], agents: list[str]) -> Figure:
         axes.set_xlabel("instance, aligned on drifts" if terms.random_timing else "instance")
         axes.set_xlim(0, len(terms.schedule))
         axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=6, frameon=False)
+    _legend(figure, handles)
     return figure
 
 
