@@ -27,7 +27,9 @@ def test_each_world_is_scored_as_if_its_draw_had_been_the_schedule(agent, wrappe
         for name in ("stateful", "stateless", "oracle", "concepts", "retention", "untrained"):
             assert np.array_equal(getattr(result, name)[row], getattr(alone, name)[0]), name
         for figure in result.figures.keys() - {"recall"}:
-            for found, expected in zip(result.samples(figure), alone.samples(figure), strict=True):
+            # Some figures need more phases than a schedule has.
+            samples = (each.samples(figure) or () for each in (result, alone))
+            for found, expected in zip(*samples, strict=True):
                 assert found is expected or found[row] == pytest.approx(expected[0]), figure
         assert result.total_costs["steps"][row] == alone.total_costs["steps"][0]
 
