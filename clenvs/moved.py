@@ -13,7 +13,7 @@ from typing import Any
 #: From the released name to today's, both within ``clenvs``. A package takes its modules along.
 MOVED = {
     # Modules and packages.
-    "agents.devices": "agents.neural.devices",
+    "agents.devices": "core.kernels.devices",
     "agents.online.heads": "agents.neural.heads",
     "agents.online.inputs": "agents.neural.inputs",
     "agents.online.networks": "agents.neural.networks",

@@ -11,6 +11,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs a GPU")
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs a command in this process. Returns its exit status, output and errors."""

@@ -14,7 +14,7 @@ from tests import images
 STRIPES, SPLIT, PERMUTED = clenvs.catalog.STREAMS
 DEVICES = [
     "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+    pytest.param("cuda", marks=pytest.mark.cuda),
 ]
 
 

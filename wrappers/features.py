@@ -8,9 +8,12 @@ from gymnasium import Space, spaces
 from clenvs import moved
 from clenvs.core.batches import Array, Batch
 from clenvs.core.config.errors import IncompatibleError
+from clenvs.core.kernels.arrays import Numbers, arange, as_numbers, cast, constant, library, zeros
 
 #: The bound of ``symlog``, which a reward of 22,000 reaches.
 REWARD_BOUND = 10.0
+
+_ONE = np.ones(1, np.float32)
 
 
 def is_image(space: Space[Any]) -> bool:
@@ -18,10 +21,11 @@ def is_image(space: Space[Any]) -> bool:
     return isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3
 
 
-def symlog(rewards: Array) -> Array:
+def symlog(rewards: Numbers) -> Numbers:
     """Rewards on a logarithmic scale, as a column."""
-    size = np.minimum(np.log1p(np.abs(rewards)), REWARD_BOUND)
-    return np.asarray(np.sign(rewards) * size, np.float32)[:, None]
+    xp = library(rewards)
+    size = xp.log1p(xp.abs(rewards)).clip(max=REWARD_BOUND)
+    return cast(xp.sign(rewards) * size, np.float32)[:, None]
 
 
 class Flattener:
@@ -37,26 +41,28 @@ class Flattener:
         self.low = np.minimum(np.concatenate([[], *(part.low for part in flat)]), 0)
         self.high = np.maximum(np.concatenate([[], *(part.high for part in flat)]), 0)
 
-    def __call__(self, batch: Batch) -> Array:
+    def __call__(self, batch: Batch) -> Numbers:
         if isinstance(self.space, spaces.Dict):
             return np.hstack([_rows(part, batch[key]) for key, part in self.space.items()])
         return _rows(self.space, batch)
 
 
-def _rows(space: Space[Any], batch: Any) -> Array:
-    values = np.asarray(batch)
+def _rows(space: Space[Any], batch: Any) -> Numbers:
+    values, xp = as_numbers(batch), library(batch)
     if is_image(space):
-        return np.zeros((len(values), 0), np.float32)
+        return zeros(values, (len(values), 0), np.float32)
     values = values.reshape(len(values), -1)
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-        columns = values.astype(np.int64) - np.ravel(space.start) + np.cumsum(counts) - counts
-        rows = np.zeros((len(values), counts.sum()), np.float32)
-        np.put_along_axis(rows, columns, 1, axis=1)
+        firsts = np.cumsum(counts) - counts - np.ravel(space.start)
+        rows = zeros(values, (len(values), counts.sum()), np.float32)
+        columns = cast(values, np.int64) + constant(values, firsts)
+        rows[arange(values, len(values))[:, None], columns] = constant(rows, _ONE)
         return rows
     if isinstance(space, spaces.Box):  # an action may lie outside, and is played clipped
-        values = np.minimum(np.maximum(values, space.low.ravel()), space.high.ravel())
-    return values.astype(np.float32, copy=False)
+        low, high = constant(values, space.low.ravel()), constant(values, space.high.ravel())
+        values = xp.minimum(xp.maximum(values, low), high)
+    return cast(values, np.float32)
 
 
 class Extension:
@@ -78,10 +84,10 @@ class Extension:
         """The numbers before anything has happened."""
         return np.zeros((lanes, self.width), np.float32)
 
-    def join(self, observations: Batch, rows: Array) -> Batch:
+    def join(self, observations: Batch, rows: Numbers) -> Batch:
         """Fresh observations, with one row of further numbers each."""
         if self.flatten:
-            return np.concatenate([self.flatten(observations), rows], axis=1)
+            return library(rows).concatenate([self.flatten(observations), rows], 1)
         parts = observations if isinstance(observations, dict) else {"observation": observations}
         return {**parts, self.key: rows.copy()}
 
@@ -102,11 +108,12 @@ class Recap(Extension, moved.Renamed):
         # A saved model keeps its space, so `SB3Agent` can tell how it was trained.
         vars(self.space)["recap_of"] = observation_space
 
-    def of(self, observations: Batch, actions: Any, rewards: Array, ended: Array) -> Array:
+    def of(self, observations: Batch, actions: Any, rewards: Numbers, ended: Numbers) -> Numbers:
         """The rows that follow a step."""
-        flag = ended.astype(np.float32)[:, None]
+        flag = cast(ended, np.float32)[:, None]
         feedback = self.encode_observation(observations) * flag
-        return np.concatenate([feedback, self.encode_action(actions), symlog(rewards), flag], 1)
+        parts = feedback, self.encode_action(actions), symlog(rewards), flag
+        return library(flag).concatenate(parts, 1)
 
 
 __getattr__ = moved.forwarding(__name__)

@@ -37,7 +37,7 @@ def choose_embedder(given: Any, model: Model, device: str) -> Embedder:
     if given.startswith("hf:"):
         require("transformers")
         from clenvs.agents.llm.local import embed
-        from clenvs.agents.neural.devices import choose_device
+        from clenvs.core.kernels.devices import choose_device
 
         local = partial(embed, given.removeprefix("hf:"), choose_device(device))
         return choose_embedder(local, model, device)

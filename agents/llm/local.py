@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from clenvs.agents.llm.model import Message, Model, OverlongError, Reply, Usage, as_text
-from clenvs.agents.neural.devices import choose_device
 from clenvs.core.batches import Array
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, RunStoppedError
+from clenvs.core.kernels.devices import choose_device
 
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 #: Without a chat template, a model goes on to write the other side's turn.

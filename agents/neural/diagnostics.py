@@ -1,6 +1,7 @@
 """The usual signs of a loss of plasticity. Each function gives one number a world."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,18 +15,28 @@ from clenvs.core.config.errors import DivergenceWarning
 DORMANT = 0.1
 
 
-def is_logged(updates: Array, period: int) -> Array:
+def is_logged(updates: Any, period: int) -> Any:
     """Whether to log after so many updates: after 1, 2, 4 and so on, and then every ``period``."""
-    return np.asarray((updates % period == 0) | (updates & (updates - 1) == 0))
+    return (updates % period == 0) | (updates & (updates - 1) == 0)
 
 
-def diagnose(parameters: list[Tensor], hidden: list[Tensor], loss: Tensor) -> dict[str, Array]:
-    """What a learner logs. ``hidden`` are its hidden layers' activations on some recent rows."""
+def measure(parameters: list[Tensor], hidden: list[Tensor], loss: Tensor) -> dict[str, Tensor]:
+    """What a learner logs. ``hidden`` are its hidden layers' activations on some recent rows.
+
+    A rank takes an iteration that a device would have to wait for, so the features stand in for it.
+    """
     found = {"loss": loss, "weight_norm": weight_norm(parameters)}
     if hidden:
-        found |= {"dormant_share": dormant_share(hidden)}
-        found |= {"effective_rank": effective_rank(hidden[-1])}
-    return {name: values.cpu().numpy() for name, values in found.items()}
+        found |= {"dormant_share": dormant_share(hidden), "effective_rank": hidden[-1]}
+    return found
+
+
+def finish(measured: dict[str, Tensor], rows: Tensor) -> dict[str, Tensor]:
+    """The values to log, for some rows of what ``measure`` gave."""
+    found = {name: values[rows] for name, values in measured.items()}
+    if "effective_rank" in found:
+        found["effective_rank"] = effective_rank(found["effective_rank"])
+    return found
 
 
 def report_divergence(agent: BatchAgent, rows: Array) -> None:
@@ -47,7 +58,8 @@ def dormant_share(hidden: list[Tensor]) -> Tensor:
 
 def effective_rank(features: Tensor) -> Tensor:
     """exp(-Σ p log p), where p are the features' singular values over their sum. 0 if all are 0."""
-    rows = features.nan_to_num(0, 0, 0).cpu().double()  # not every device has doubles
+    rows = features.nan_to_num(0, 0, 0)
+    rows = (rows if rows.is_cuda else rows.cpu()).double()  # not every device has doubles
     gram = rows.mT @ rows if rows.shape[1] > rows.shape[2] else rows @ rows.mT
     values = torch.linalg.eigvalsh(gram).clamp(min=0).sqrt()
     total = values.sum(1)

@@ -10,11 +10,19 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import Space, spaces
-from scipy.special import logit, ndtri
 from torch import Tensor
 
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import IncompatibleError
+from clenvs.core.kernels.arrays import (
+    Numbers,
+    as_numbers,
+    cast,
+    constant,
+    library,
+    maybe_any,
+    special,
+)
 
 #: Noise this faint only breaks ties, so an untrained network plays uniformly.
 _FAINT = 1e-6
@@ -22,7 +30,7 @@ _EDGE = 1e-12
 
 
 class Head(ABC):
-    """Arrays are on the host, with one row a lane. Tensors have outputs as their last axis."""
+    """``Numbers`` have one row a lane. Tensors have outputs as their last axis."""
 
     #: The number of outputs, and which of them stand for an action.
     width: int
@@ -37,21 +45,23 @@ class Head(ABC):
         self.width = int(np.prod(space.shape))
         self.possible = np.ones(self.width, bool)
 
-    def legal(self, action_mask: Array | None) -> Array:
+    def legal(self, action_mask: Numbers | None) -> Numbers:
         """The outputs that may be chosen."""
         return self.possible
 
     @abstractmethod
-    def choose(self, outputs: Array, legal: Array, exploring: Array, uniform: Array) -> Array:
+    def choose(
+        self, outputs: Numbers, legal: Numbers, exploring: Numbers, uniform: Numbers
+    ) -> Numbers:
         """Actions: drawn where a lane is ``exploring``, and elsewhere the likeliest."""
 
     @abstractmethod
-    def goals(self, actions: Array) -> Array:
+    def goals(self, actions: Numbers) -> Numbers:
         """What ``predict`` would give if it were sure of these actions."""
 
-    def covered(self, mask: Array) -> Array:
+    def covered(self, mask: Numbers) -> Numbers:
         """The outputs that a mask in the action's shape is about."""
-        return np.reshape(mask, (len(mask), -1)) != 0
+        return _rows(mask) != 0
 
     @abstractmethod
     def predict(self, outputs: Tensor, legal: Tensor) -> Tensor:
@@ -65,8 +75,8 @@ class Head(ABC):
     def scores(self, outputs: Tensor, legal: Tensor, signs: Tensor) -> Tensor:
         """From random signs, errors whose covariance is the outputs' Fisher information."""
 
-    def _actions(self, values: Array) -> Array:
-        return values.reshape(len(values), *self.space.shape).astype(self.space.dtype)
+    def _actions(self, values: Numbers) -> Numbers:
+        return cast(values.reshape(len(values), *self.space.shape), self.space.dtype)
 
 
 class Choices(Head):
@@ -80,22 +90,26 @@ class Choices(Head):
         self.possible = (self._options < counts[:, None]).ravel()
         self.width = len(self.possible)
 
-    def legal(self, action_mask: Array | None) -> Array:
+    def legal(self, action_mask: Numbers | None) -> Numbers:
         if action_mask is None or not isinstance(self.space, spaces.Discrete):
             return self.possible
-        return np.asarray(action_mask) != 0
+        return as_numbers(action_mask) != 0
 
-    def choose(self, outputs: Array, legal: Array, exploring: Array, uniform: Array) -> Array:
-        gumbel = -np.log(-np.log(uniform + _EDGE * (0.5 - uniform)))
-        noisy = np.where(legal, outputs + np.where(exploring, 1, _FAINT) * gumbel, -np.inf)
-        return self._actions(self._start + noisy.reshape(-1, *self._shape).argmax(2))
+    def choose(
+        self, outputs: Numbers, legal: Numbers, exploring: Numbers, uniform: Numbers
+    ) -> Numbers:
+        xp = library(outputs)
+        gumbel = -xp.log(-xp.log(uniform + _EDGE * (0.5 - uniform)))
+        noisy = outputs + xp.where(exploring, gumbel, _FAINT * gumbel)
+        noisy = xp.where(constant(outputs, legal), noisy, -np.inf)
+        return self._options_taken(noisy.reshape(-1, *self._shape).argmax(2))
 
-    def goals(self, actions: Array) -> Array:
-        chosen = np.reshape(actions, (len(actions), -1)) - self._start
-        return (chosen[..., None] == self._options).reshape(len(actions), -1)
+    def goals(self, actions: Numbers) -> Numbers:
+        chosen = _rows(actions) - constant(actions, self._start)
+        return _rows(chosen[..., None] == constant(actions, self._options))
 
-    def covered(self, mask: Array) -> Array:
-        return super().covered(mask).repeat(len(self._options), axis=1)
+    def covered(self, mask: Numbers) -> Numbers:
+        return _rows(super().covered(mask)[..., None] & constant(mask, self._options >= 0))
 
     def predict(self, outputs: Tensor, legal: Tensor) -> Tensor:
         logits = outputs.masked_fill(legal == 0, -1e9)
@@ -106,16 +120,23 @@ class Choices(Head):
         free = chance.sqrt() * signs.unflatten(-1, self._shape)
         return (free - chance * free.sum(-1, keepdim=True)).flatten(-2)
 
+    def _options_taken(self, options: Numbers) -> Numbers:
+        """The actions, from each part's option as counted from 0."""
+        return self._actions(constant(options, self._start) + options)
+
 
 class Bits(Head):
     """A Bernoulli variable for each bit of ``MultiBinary``."""
 
-    def choose(self, outputs: Array, legal: Array, exploring: Array, uniform: Array) -> Array:
-        noise = logit(uniform) if exploring.any() else uniform
-        return self._actions(outputs > np.where(exploring, noise, _FAINT * (uniform - 0.5)))
+    def choose(
+        self, outputs: Numbers, legal: Numbers, exploring: Numbers, uniform: Numbers
+    ) -> Numbers:
+        noise = special(uniform).logit(uniform) if maybe_any(exploring) else uniform
+        threshold = library(uniform).where(exploring, noise, _FAINT * (uniform - 0.5))
+        return self._actions(outputs > threshold)
 
-    def goals(self, actions: Array) -> Array:
-        return np.reshape(actions, (len(actions), -1))
+    def goals(self, actions: Numbers) -> Numbers:
+        return _rows(actions)
 
     def predict(self, outputs: Tensor, legal: Tensor) -> Tensor:
         return outputs.sigmoid()
@@ -136,15 +157,19 @@ class Reals(Head):
         self._centre, self._radius = extent(self._low, self._high)
         self._limit = 1.0 if space.is_bounded() else torch.inf
 
-    def choose(self, outputs: Array, legal: Array, exploring: Array, uniform: Array) -> Array:
+    def choose(
+        self, outputs: Numbers, legal: Numbers, exploring: Numbers, uniform: Numbers
+    ) -> Numbers:
         values = outputs.clip(-self._limit, self._limit)
-        if exploring.any():
-            values = values + exploring * self.noise * normal(uniform)
-        values = (self._centre + self._radius * values).clip(self._low, self._high)
+        if maybe_any(exploring):
+            values = values + exploring * (self.noise * normal(uniform))
+        ranges = self._centre, self._radius, self._low, self._high
+        centre, radius, low, high = (constant(values, each) for each in ranges)
+        values = (centre + radius * values).clip(low, high)
         return self._actions(values if self.space.dtype.kind == "f" else values.round())
 
-    def goals(self, actions: Array) -> Array:
-        return (np.reshape(actions, (len(actions), -1)) - self._centre) / self._radius
+    def goals(self, actions: Numbers) -> Numbers:
+        return (_rows(actions) - constant(actions, self._centre)) / constant(actions, self._radius)
 
     def predict(self, outputs: Tensor, legal: Tensor) -> Tensor:
         return outputs.clamp(-self._limit, self._limit)
@@ -158,9 +183,9 @@ class Reals(Head):
         return signs
 
 
-def normal(uniform: Array) -> Array:
+def normal(uniform: Numbers) -> Numbers:
     """Standard normal variates, from uniform ones."""
-    return np.asarray(ndtri(uniform + _EDGE * (0.5 - uniform)))
+    return special(uniform).ndtri(uniform + _EDGE * (0.5 - uniform))
 
 
 def extent(low: Array, high: Array) -> tuple[Array, Array]:
@@ -180,3 +205,7 @@ def head_for(space: Space[Any]) -> Head:
     if isinstance(space, spaces.Box):
         return Reals(space)
     raise IncompatibleError(f"this learner needs numeric actions, not {type(space).__name__}")
+
+
+def _rows(values: Numbers) -> Numbers:
+    return as_numbers(values).reshape(len(values), -1)

@@ -6,8 +6,9 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from clenvs.agents.neural.heads import extent
-from clenvs.core.batches import Array, Batch
+from clenvs.core.batches import Batch
 from clenvs.core.config.errors import IncompatibleError
+from clenvs.core.kernels.arrays import Numbers, cast, constant, select
 from clenvs.wrappers.features import Flattener, is_image
 
 
@@ -34,9 +35,9 @@ class Inputs:
         if isinstance(space, spaces.Box) and not clip:
             self._is_raw, self.dtype = True, np.uint8 if space.dtype == np.uint8 else np.float32
 
-    def __call__(self, observations: Batch) -> Array:
+    def __call__(self, observations: Batch) -> Numbers:
         if self._is_raw:
-            return np.asarray(observations, self.dtype).reshape(-1, self.width)
+            return cast(observations, self.dtype).reshape(-1, self.width)
         return self._flatten(observations)
 
 
@@ -65,9 +66,9 @@ class PictureFirst(Inputs):
         self._is_ordered = bool((np.diff(self._order) == 1).all())
         self.moments = self.moments[:, self._order]
 
-    def __call__(self, observations: Batch) -> Array:
+    def __call__(self, observations: Batch) -> Numbers:
         rows = super().__call__(observations)
-        return rows if self._is_ordered else rows.take(self._order, 1)
+        return rows if self._is_ordered else select(rows, constant(rows, self._order), 1)
 
 
 def picture_in(space: Space[Any]) -> Picture | None:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from gymnasium import Space, spaces
-from scipy.special import expit
 from torch import Tensor
 from torch.nn import functional
 
 from clenvs.agents.neural.heads import Bits, Choices, Head, Reals, head_for, normal
 from clenvs.core.batches import Array
-from clenvs.core.kernels.jit import kernel
+from clenvs.core.kernels.arrays import Numbers, library, special, zeros
+from clenvs.core.kernels.jit import inlined
+from clenvs.core.kernels.rows import for_rows
 
 
 class Likelihood(NamedTuple):
@@ -36,12 +37,13 @@ class Policy(Head):
         self.draws = self.width
 
     @abstractmethod
-    def sample(self, outputs: Array, legal: Array, uniform: Array) -> tuple[Array, Array]:
+    def sample(self, outputs: Numbers, legal: Numbers, uniform: Numbers) -> tuple[Numbers, Numbers]:
         """Actions, and the same as ``likelihood`` takes them."""
 
-    def mode(self, outputs: Array, legal: Array) -> Array:
+    def mode(self, outputs: Numbers, legal: Numbers) -> Numbers:
         """The likeliest actions."""
-        return self.choose(outputs, legal, np.zeros((1, 1), bool), np.full(outputs.shape, 0.5))
+        exploring, uniform = zeros(outputs, (1, 1), bool), zeros(outputs, outputs.shape) + 0.5
+        return self.choose(outputs, legal, exploring, uniform)
 
     @abstractmethod
     def likelihood(self, outputs: Tensor, legal: Tensor, goals: Tensor) -> Likelihood:
@@ -55,9 +57,9 @@ class Categorical(Choices, Policy):
         super().__init__(space)
         self.draws = self._shape[0]
 
-    def sample(self, outputs: Array, legal: Array, uniform: Array) -> tuple[Array, Array]:
-        chosen, goals = _draw(outputs, legal, uniform)
-        return self._actions(self._start + chosen), goals
+    def sample(self, outputs: Numbers, legal: Numbers, uniform: Numbers) -> tuple[Numbers, Numbers]:
+        chosen, goals = _drawn(outputs, legal, uniform)
+        return self._options_taken(chosen), goals
 
     def likelihood(self, outputs: Tensor, legal: Tensor, goals: Tensor) -> Likelihood:
         # With the rows last, a few options are still a long vector for the processor.
@@ -77,8 +79,8 @@ class Categorical(Choices, Policy):
 class Bernoulli(Bits, Policy):
     """For ``MultiBinary``."""
 
-    def sample(self, outputs: Array, legal: Array, uniform: Array) -> tuple[Array, Array]:
-        bits = uniform < expit(outputs)
+    def sample(self, outputs: Numbers, legal: Numbers, uniform: Numbers) -> tuple[Numbers, Numbers]:
+        bits = uniform < special(outputs).expit(outputs)
         return self._actions(bits), bits
 
     def likelihood(self, outputs: Tensor, legal: Tensor, goals: Tensor) -> Likelihood:
@@ -107,12 +109,13 @@ class Gaussian(Reals, Policy):
         self.size = self.width
         self.width, self.possible = 2 * self.size, np.ones(2 * self.size, bool)
 
-    def sample(self, outputs: Array, legal: Array, uniform: Array) -> tuple[Array, Array]:
+    def sample(self, outputs: Numbers, legal: Numbers, uniform: Numbers) -> tuple[Numbers, Numbers]:
         log_std = (outputs[:, self.size :] + self.first_log_std).clip(*self.log_std_range)
-        drawn = outputs[:, : self.size] + np.exp(log_std) * normal(uniform)
-        return self.mode(drawn, legal), np.pad(drawn, ((0, 0), (0, self.size)))
+        xp = library(outputs)
+        drawn = outputs[:, : self.size] + xp.exp(log_std) * normal(uniform)
+        return self.mode(drawn, legal), xp.hstack([drawn, xp.zeros_like(drawn)])
 
-    def mode(self, outputs: Array, legal: Array) -> Array:
+    def mode(self, outputs: Numbers, legal: Numbers) -> Numbers:
         return super().mode(outputs[:, : self.size], legal)
 
     def likelihood(self, outputs: Tensor, legal: Tensor, goals: Tensor) -> Likelihood:
@@ -145,15 +148,19 @@ class ActionValues(Choices):
     """An output for each ``Discrete`` action, which is its value."""
 
     def sample(
-        self, outputs: Array, legal: Array, uniform: Array, exploration: float
-    ) -> tuple[Array, Array]:
+        self, outputs: Numbers, legal: Numbers, uniform: Numbers, exploration: float
+    ) -> tuple[Numbers, Numbers]:
         """The best legal actions, or with some chance any, from two uniform numbers for each."""
-        chosen, goals = _draw(_greedy(outputs, legal, uniform, exploration), legal, uniform[:, 1:])
-        return self._actions(self._start + chosen), goals
+        best, logits = self.best(outputs, legal), zeros(outputs, outputs.shape, np.float32)
+        for_rows(_greedy, len(outputs), outputs, best, uniform, exploration, logits)
+        chosen, goals = _drawn(logits, legal, uniform[:, 1:])
+        return self._options_taken(chosen), goals
 
-    def best(self, outputs: Array, legal: Array) -> Array:
+    def best(self, outputs: Numbers, legal: Numbers) -> Numbers:
         """The value of the best legal action."""
-        return _best(outputs, legal)
+        best = zeros(outputs, len(outputs), np.float32)
+        for_rows(_best, len(outputs), outputs, legal, best)
+        return best
 
     def predict(self, outputs: Tensor, legal: Tensor) -> Tensor:
         return outputs * legal
@@ -187,46 +194,46 @@ def clipped_objective(
     return objective.add_(likelihood.entropy, alpha=ent_coef).neg_(), errors
 
 
-@kernel
-def _draw(logits: Array, legal: Array, uniform: Array) -> tuple[Array, Array]:
+def _drawn(logits: Numbers, legal: Numbers, uniform: Numbers) -> tuple[Numbers, Numbers]:
     """From a softmax for each column of ``uniform``: the options, and the same one-hot."""
-    rows, parts = uniform.shape
-    options = logits.shape[1] // parts
-    chosen, goals = np.zeros((rows, parts), np.int64), np.zeros(logits.shape, np.float32)
-    sums = np.empty(options, np.float32)
-    for row in range(rows):
-        for part in range(parts):
-            first, top, total = part * options, np.float32(-np.inf), np.float32(0)
-            for column in range(first, first + options):
-                top = max(top, logits[row, column] if legal[row, column] else top)
-            for option in range(options):
-                if legal[row, first + option]:
-                    total += math.exp(logits[row, first + option] - top)
-                sums[option] = total
-            if total == 0:
-                raise ValueError("a lane's action mask allows nothing")
-            for option in range(options - 1):
-                chosen[row, part] += sums[option] <= uniform[row, part] * total
-            goals[row, first + chosen[row, part]] = 1
+    chosen, goals = zeros(logits, uniform.shape, np.int64), zeros(logits, logits.shape, np.float32)
+    for_rows(_draw, len(logits), logits, legal, uniform, chosen, goals)
     return chosen, goals
 
 
-@kernel
-def _best(values: Array, legal: Array) -> Array:
-    best = np.full(len(values), -np.inf, np.float32)
-    for row in range(len(values)):
-        for column in range(values.shape[1]):
-            best[row] = max(best[row], values[row, column] if legal[row, column] else best[row])
-        if best[row] == -np.inf:  # an episode that was cut short may have left nothing to do
-            best[row] = 0
-    return best
+@inlined
+def _draw(
+    row: int, logits: Array, legal: Array, uniform: Array, chosen: Array, goals: Array
+) -> None:
+    options = logits.shape[1] // uniform.shape[1]
+    for part in range(uniform.shape[1]):
+        first, top, total = part * options, np.float32(-np.inf), np.float32(0)
+        for column in range(first, first + options):
+            top = max(top, logits[row, column] if legal[row, column] else top)
+        for column in range(first, first + options):
+            if legal[row, column]:
+                total += math.exp(logits[row, column] - top)
+            goals[row, column] = total  # scratch space, until the choice is made
+        if total == 0:
+            raise ValueError("a lane's action mask allows nothing")
+        for column in range(first, first + options - 1):
+            chosen[row, part] += goals[row, column] <= uniform[row, part] * total
+        for option in range(options):
+            goals[row, first + option] = option == chosen[row, part]
 
 
-@kernel
-def _greedy(values: Array, legal: Array, uniform: Array, exploration: float) -> Array:
+@inlined
+def _best(row: int, values: Array, legal: Array, best: Array) -> None:
+    top = np.float32(-np.inf)
+    for column in range(values.shape[1]):
+        top = max(top, values[row, column] if legal[row, column] else top)
+    best[row] = top if top > -np.inf else 0  # an episode that was cut short may leave nothing to do
+
+
+@inlined
+def _greedy(
+    row: int, values: Array, best: Array, uniform: Array, exploration: float, logits: Array
+) -> None:
     """Logits that are even among the best actions, or among all in a row that explores."""
-    best, logits = _best(values, legal), np.zeros(values.shape, np.float32)
-    for row in range(len(values)):
-        for column in range(values.shape[1] if uniform[row, 0] >= exploration else 0):
-            logits[row, column] = 0 if values[row, column] == best[row] else -np.inf
-    return logits
+    for column in range(values.shape[1] if uniform[row, 0] >= exploration else 0):
+        logits[row, column] = 0 if values[row, column] == best[row] else -np.inf

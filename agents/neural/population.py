@@ -18,7 +18,9 @@ from clenvs.agents.neural.remedies.base import Remedies, Remedy
 from clenvs.agents.neural.sharing import SharedNetworks, gathered
 from clenvs.agents.neural.update import Update
 from clenvs.core.batches import Array
+from clenvs.core.kernels.arrays import Numbers, arange, cast, library
 from clenvs.core.kernels.lane_random import LaneRandom
+from clenvs.core.kernels.records import twin_on
 
 #: Tensors by name, each worlds by rows by columns. ``inputs`` and ``legal`` are among them.
 Samples = dict[str, Tensor]
@@ -87,7 +89,7 @@ class Population:
     @contextmanager
     def updating(
         self,
-        worlds: Array,
+        worlds: Numbers,
         batch: Samples,
         loss: Criterion,
         log: Callable[..., None],
@@ -124,6 +126,18 @@ class Population:
             index = torch.as_tensor(worlds, device=self.device)
             self._state.put(gathered(saved, index), index)
 
+    def twin(self) -> "Population":
+        """A copy whose networks are its own to change, and whose counts are on their device too."""
+        twin = twin_on(self, self.device)
+        twin.rng, twin._state = twin_on(self.rng, self.device), SharedNetworks(self._state.share())
+        twin._state.own()
+        return twin
+
+    @property
+    def state(self) -> Networks:
+        """All that an update changes but ``updates``, without the views of the layers."""
+        return self._state.value
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_viewed": None}  # a pickle would make copies of the views
 
@@ -140,7 +154,7 @@ class Population:
             is_loose = is_first * (variance > 1)
             mean.copy_(update.inputs.float().mean(1, keepdim=True).where(is_loose > 0, mean))
             variance.masked_fill_(is_loose > 0, 1)
-        shares = update.upload(1 / (GUESS_WEIGHT + update.number * rows))[:, None, None]
+        shares = update.upload(1 / cast(GUESS_WEIGHT + update.number * rows, float))[:, None, None]
         passes.track_inputs(update.networks, update.inputs, shares.expand(-1, rows, 1).contiguous())
         for first in self.architecture.convolutions[:1]:  # every position must be scaled alike
             mean, variance = (
@@ -158,7 +172,7 @@ class GradientUpdate(Update):
     def __init__(
         self,
         population: Population,
-        worlds: Array,
+        worlds: Numbers,
         networks: Networks,
         batch: Samples,
         loss: Criterion,
@@ -174,14 +188,14 @@ class GradientUpdate(Update):
         worlds, rows = self.inputs.shape[:2]
         inputs = passes.standardised(self.inputs, *self.networks["moments"])
         batch = {**self.batch, "inputs": inputs}
-        ends = range(batch_size, rows, batch_size)
+        firsts = range(0, rows, batch_size)
         for _ in range(count):
-            if shuffle and ends:
-                order = self.uniform(rows).argsort(1) + rows * np.arange(worlds)[:, None]
+            if shuffle and len(firsts) > 1:
+                order = self.uniform(rows).argsort(1) + rows * arange(self.worlds, worlds)[:, None]
                 # Through all worlds, minibatch by minibatch, so that each is one block of memory.
-                parts = [part.ravel() for part in np.split(order, ends, 1)]
-                index, sizes = self.upload(np.concatenate(parts), torch.int64), [*map(len, parts)]
-                columns = [_gathered(own, index, sizes) for own in batch.values()]
+                parts = [order[:, first : first + batch_size].ravel() for first in firsts]
+                index = self.upload(library(order).concatenate(parts), torch.int64)
+                columns = [_gathered(own, index, [*map(len, parts)]) for own in batch.values()]
             else:
                 columns = [own.split(batch_size, 1) for own in batch.values()]
             for minibatch in zip(*columns, strict=True):

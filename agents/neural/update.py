@@ -4,24 +4,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from clenvs.agents.neural import networks as passes
-from clenvs.agents.neural.devices import upload
 from clenvs.agents.neural.heads import Head
 from clenvs.agents.neural.networks import Activations, Architecture, Networks
-from clenvs.core.batches import Array
+from clenvs.core.kernels.arrays import Numbers, is_tensor, maybe_any
+from clenvs.core.kernels.devices import upload
 from clenvs.core.kernels.lane_random import LaneRandom
 
 
 class Update(ABC):
     """An update of the worlds that are due one. Each tensor has a row for each of those alone."""
 
-    #: The worlds' indices, and how many updates each has made, with this one. Both are on the host.
-    worlds: Array
-    number: Array
+    #: The worlds' indices, and how many updates each has made, with this one. Like what
+    #: ``uniform`` gives they are arrays, or tensors if the learner stays on a device.
+    worlds: Numbers
+    number: Numbers
     networks: Networks
     architecture: Architecture
     head: Head
@@ -54,23 +54,22 @@ class Update(ABC):
         """``where`` the number of updates is a multiple of ``period``."""
         return self.where(self.number % period == 0)
 
-    def where(self, chosen: Array) -> Tensor | None:
-        """1 in the chosen worlds and 0 in the others, as worlds by 1 by 1. None if none is."""
-        return self.upload(chosen[:, None, None]) if chosen.any() else None
+    def where(self, chosen: Numbers) -> Tensor | None:
+        """1 in the chosen worlds and 0 in the others, as worlds by 1 by 1. None if none is.
 
-    def upload(self, values: Array, dtype: torch.dtype = torch.float32) -> Tensor:
-        """A copy of an array, on the networks' device."""
-        return upload(values, self.inputs.device, dtype)
+        On a device it is never None, since to find that out would mean waiting.
+        """
+        return self.upload(chosen[:, None, None]) if maybe_any(chosen) else None
 
-    def uniform(self, *shape: int, chosen: Array | None = None) -> Array:
+    def upload(self, values: Numbers, dtype: torch.dtype = torch.float32) -> Tensor:
+        """As a tensor on the networks' device."""
+        return values.to(dtype) if is_tensor(values) else upload(values, self.inputs.device, dtype)
+
+    def uniform(self, *shape: int, chosen: Numbers | None = None) -> Numbers:
         """Numbers from 0 to 1 for each world, from its own stream. One not ``chosen`` gets 1/2."""
-        if chosen is None:
-            return self._rng.random(self.worlds, *shape)
-        drawn = np.full((len(self.worlds), *shape), 0.5)
-        drawn[chosen] = self._rng.random(self.worlds[chosen], *shape)
-        return drawn
+        return self._rng.random(self.worlds, *shape, chosen=chosen)
 
-    def random_weights(self, inputs: int, units: int, chosen: Array | None = None) -> Tensor:
+    def random_weights(self, inputs: int, units: int, chosen: Numbers | None = None) -> Tensor:
         """Weights as a new network has them, or zeros in a world that is not ``chosen``."""
         drawn = self.uniform(inputs, units, chosen=chosen)
         return self.upload(passes.weight_bound(inputs) * (2 * drawn - 1))

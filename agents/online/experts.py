@@ -10,9 +10,9 @@ from clenvs.agents.neural.networks import Networks
 from clenvs.agents.neural.remedies.experts import Experts
 from clenvs.agents.online.experts_convolution import ConvolvedExperts
 from clenvs.agents.online.learner import Online
-from clenvs.core.batches import Array
 from clenvs.core.config import checks
 from clenvs.core.config.errors import IncompatibleError
+from clenvs.core.kernels.arrays import Numbers
 
 
 class OnlineExperts(Online):
@@ -48,7 +48,7 @@ class OnlineExperts(Online):
             experts = ConvolvedExperts(max_experts, threshold, kernel_size, kernel_lr)
         self._remedies.add(experts, self.networks)
 
-    def prepare(self, lanes: Array, lessons: dict[str, Array]) -> dict[str, Array]:
+    def prepare(self, lanes: Numbers, lessons: dict[str, Numbers]) -> dict[str, Numbers]:
         lessons["unfinished"] = self.rollout.length[lanes, None, None] > 0
         return super().prepare(lanes, lessons)
 

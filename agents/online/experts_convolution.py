@@ -26,6 +26,7 @@ class ConvolvedExperts(Experts):
     and what was added as ``offsets``.
     """
 
+    stays_on_device = True
     parts = (*Experts.parts, "targets", "offsets")
 
     def __init__(self, max_experts: int, threshold: float, size: int, rate: float) -> None:

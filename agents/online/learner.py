@@ -10,9 +10,7 @@ import torch
 from gymnasium import Space
 from torch import Tensor
 
-from clenvs.agents.neural import networks, optimisers
-from clenvs.agents.neural.devices import choose_device, send
-from clenvs.agents.neural.diagnostics import report_divergence
+from clenvs.agents.neural import diagnostics, networks, optimisers
 from clenvs.agents.neural.heads import Reals, head_for
 from clenvs.agents.neural.inputs import Inputs
 from clenvs.agents.neural.layout import hidden_sizes
@@ -20,7 +18,7 @@ from clenvs.agents.neural.networks import GUESS_WEIGHT, Activations, Networks, e
 from clenvs.agents.neural.remedies.base import Remedies
 from clenvs.agents.neural.sharing import SharedNetworks, gathered
 from clenvs.agents.online.base import RATES, BaseModel, find_base
-from clenvs.agents.online.monitor import Monitor
+from clenvs.agents.online.monitor import PERIOD, Monitor
 from clenvs.agents.online.rollout import Rates, Rollout
 from clenvs.agents.online.update import OnlineUpdate
 from clenvs.core.agent import logbook
@@ -28,6 +26,16 @@ from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.kernels.arrays import (
+    Numbers,
+    as_numbers,
+    cast,
+    constant,
+    library,
+    maybe_any,
+    zeros,
+)
+from clenvs.core.kernels.devices import choose_device, send, upload
 from clenvs.core.kernels.lane_random import LaneRandom
 
 DEFAULT_HIDDEN = (64,)
@@ -54,6 +62,7 @@ class Online(BatchAgent):
     """
 
     run_keywords = ("device", "env_id")
+    device_form = "clenvs.agents.online.device:DeviceOnline"
 
     def __init__(
         self,
@@ -108,7 +117,7 @@ class Online(BatchAgent):
 
     def _equip(self) -> None:
         self._remedies, self._monitor = Remedies(), Monitor(self.size, self.inputs.width)
-        self._due = np.arange(0)  # the lanes of the update that is being made
+        self._due: Numbers = np.arange(0)  # the lanes of the update that is being made
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -126,13 +135,8 @@ class Online(BatchAgent):
         self._networks = SharedNetworks(value)
 
     def act(self, observations: Batch, info: Info, lanes: Array) -> Array:
-        rollout, arrays = self.rollout, {"now": self.inputs(observations)[:, None]}
         lessons = self._lessons(lanes)
-        exploring = rollout.exploring[lanes, None]
-        if self._jitter:
-            jitter = self.rng.normal(lanes, self.sizes[0] - self.inputs.width)
-            arrays["jitter"] = (self._jitter * exploring * jitter)[:, None]
-            exploring = np.zeros_like(exploring)
+        arrays = self._observed(observations, lanes)
         # Up to a point, it is quicker to run idle networks than to gather the others' weights.
         is_few = 3 * len(lanes) <= self.size
         if is_few:
@@ -143,47 +147,17 @@ class Online(BatchAgent):
         sent = send(arrays | lessons, self.device)
         if lessons:
             self._train(sent)
-        playing = {name: self.networks[name] for name in networks.PLAYING}
-        if is_few:
-            index = sent["acting"].long()
-            playing = each(
-                playing, lambda t: t[: len(index)] if is_common(t) else t.index_select(0, index)
-            )
-        now = sent["now"]
-        if self._jitter:  # the value comes from a row without it, or it would bias the advantage
-            (context,) = playing["context"]
-            playing["context"] = [torch.cat([context, context + sent["jitter"]], 1)]
-            now = now.expand(-1, 2, -1)
-        outputs = networks.forward(playing, now)[-1].cpu().numpy()
+        outputs = self._outputs(sent).cpu().numpy()
         outputs = outputs if is_few else outputs[lanes]
         if not np.isfinite(outputs).all():
-            report_divergence(self, lanes[~np.isfinite(outputs).all((1, 2))])
+            diagnostics.report_divergence(self, lanes[~np.isfinite(outputs).all((1, 2))])
             outputs = np.nan_to_num(outputs, posinf=0, neginf=0)
-
-        legal = self.head.legal(info.get("action_mask"))
-        rollout.legal[lanes], rollout.value[lanes] = legal, outputs[:, 0, -1]
-        uniform = self.rng.random(lanes, self.head.width)
-        return self.head.choose(outputs[:, -1, :-1], legal, exploring, uniform)
+        return np.asarray(self._choose(outputs, info, lanes))
 
     def learn(self, step: Step, lanes: Array) -> None:
         if lessons := self._lessons(lanes):  # only if the lanes didn't act in between
             self._train(send(lessons, self.device))
-        done, head = np.asarray(step.done), self.head
-        goals, legal = head.goals(step.action), self.rollout.legal[lanes]
-        taught = np.zeros(goals.shape, bool)
-        if "target" in step.info and done.any():
-            mask = step.info.get("target_mask", np.ones(np.shape(step.info["target"])))
-            taught = head.covered(mask) & done[:, None]
-            goals = np.where(taught, head.goals(step.info["target"]), goals)
-        self.rollout.add(
-            lanes,
-            done,
-            inputs=self.inputs(step.observation),
-            goals=goals,
-            taught=taught,
-            legal=legal | (goals != 0),  # a target may be an action that was masked out
-            reward=step.reward,
-        )
+        self._note(step, lanes)
 
     def snapshot(self) -> tuple[Networks, Rollout]:
         return self._networks.share(), self.rollout.copy()
@@ -198,11 +172,11 @@ class Online(BatchAgent):
             self._networks.put(gathered(saved, index), index)
             self.rollout.restore(state[1], lanes)
 
-    def prepare(self, lanes: Array, lessons: dict[str, Array]) -> dict[str, Array]:
-        """On the host, what an update of these lanes needs. A remedy adds its own arrays."""
+    def prepare(self, lanes: Numbers, lessons: dict[str, Numbers]) -> dict[str, Numbers]:
+        """What an update of these lanes needs. A subclass gets arrays, and may add its own."""
         if not self.pretrained:
             seen = self.rollout.seen[lanes, None, None]
-            lessons["shares"] = lessons["present"] / (GUESS_WEIGHT + seen)
+            lessons["shares"] = lessons["present"] / cast(GUESS_WEIGHT + seen, float)
         return lessons
 
     def update(self, nets: Networks, lessons: dict[str, Tensor]) -> None:
@@ -231,7 +205,7 @@ class Online(BatchAgent):
         if self._remedies.has("after_update"):
             self._remedies.run("after_update", self._shown(nets, lessons, flow, gains))
 
-    def chance(self, lanes: Array) -> LaneRandom:
+    def chance(self, lanes: Numbers) -> LaneRandom:
         """Randomness for an update. It is apart from ``rng``, so that both arms explore alike."""
         self._chance.seeds[:] = self.seeds
         self._chance.rekey(-(1 << 62) - self.rollout.updates)
@@ -262,23 +236,75 @@ class Online(BatchAgent):
             "context_power": [self.zeros(1, 2) for _ in context],
         }
 
+    def _observed(self, observations: Batch, lanes: Numbers) -> dict[str, Numbers]:
+        arrays = {"now": self.inputs(observations)[:, None]}
+        if self._jitter:
+            jitter = self.rng.normal(lanes, self.sizes[0] - self.inputs.width)
+            exploring = self.rollout.exploring[lanes, None]
+            arrays["jitter"] = (self._jitter * jitter * exploring)[:, None]
+        return arrays
+
+    def _outputs(self, sent: dict[str, Tensor]) -> Tensor:
+        """Lanes by rows by outputs: the value is in the first row, and the policy in the last."""
+        playing, now = {name: self.networks[name] for name in networks.PLAYING}, sent["now"]
+        if "acting" in sent:
+            index = sent["acting"].long()
+            playing = each(
+                playing, lambda t: t[: len(index)] if is_common(t) else t.index_select(0, index)
+            )
+        if self._jitter:  # the value comes from a row without it, or it would bias the advantage
+            (context,) = playing["context"]
+            playing["context"] = [torch.cat([context, context + sent["jitter"]], 1)]
+            now = now.expand(-1, 2, -1)
+        return networks.forward(playing, now)[-1]
+
+    def _choose(self, outputs: Numbers, info: Info, lanes: Numbers) -> Numbers:
+        rollout, legal = self.rollout, constant(lanes, self.head.legal(info.get("action_mask")))
+        rollout.legal[lanes], rollout.value[lanes] = legal, outputs[:, 0, -1]
+        exploring = rollout.exploring[lanes, None] & (not self._jitter)
+        uniform = self.rng.random(lanes, self.head.width)
+        return self.head.choose(outputs[:, -1, :-1], legal, exploring, uniform)
+
+    def _note(self, step: Step, lanes: Numbers, chosen: Numbers = True) -> None:
+        done, head = as_numbers(step.done), self.head
+        goals, legal = head.goals(step.action), self.rollout.legal[lanes]
+        taught = zeros(goals, goals.shape, bool)
+        if "target" in step.info and maybe_any(done):
+            target = step.info["target"]
+            mask = step.info.get("target_mask")
+            mask = np.ones(np.shape(target)) if mask is None else mask
+            taught = head.covered(mask) & done[:, None]
+            goals = library(goals).where(taught, head.goals(target), goals)
+        self.rollout.add(
+            lanes,
+            done,
+            chosen,
+            inputs=self.inputs(step.observation),
+            goals=goals,
+            taught=taught,
+            legal=legal | (goals != 0),  # a target may be an action that was masked out
+            reward=step.reward,
+        )
+
     def _lessons(self, lanes: Array) -> dict[str, Array]:
         """The data of the updates that any of ``lanes`` are due."""
         due = np.sort(self.rollout.due(lanes, self.rates.horizon))
-        if not len(due):
-            return {}
-        self._due, lessons = due, self.rollout.take(due, self.rates)
+        return self._taken(due) | {"due": due} if len(due) else {}
+
+    def _taken(self, lanes: Numbers) -> dict[str, Numbers]:
+        self._due, lessons = lanes, self.rollout.take(lanes, self.rates)
         if logbook.is_heard(self):
-            steps = lessons["present"].sum((1, 2))
-            self._monitor.note(due, self.rollout.updates[due], lessons["inputs"], steps)
-        return self.prepare(due, lessons) | {"due": due}
+            self._monitor.note(lanes, self.rollout.updates[lanes], lessons)
+        return self.prepare(lanes, lessons)
 
     def _train(self, sent: dict[str, Tensor]) -> None:
-        is_all = len(self._due) == self.size
-        with self._networks.changing(None if is_all else sent["due"].long()) as nets:
-            if logbook.is_heard(self):
-                lanes, values = self._monitor.log(self._shown(nets, sent))
-                BatchAgent.log(self, lanes, **values)
+        due = self._due
+        with self._networks.changing(None if len(due) == self.size else sent["due"].long()) as nets:
+            is_logged = diagnostics.is_logged(self.rollout.updates[due], PERIOD)
+            if logbook.is_heard(self) and is_logged.any():
+                measured = self._monitor.measure(self._shown(nets, sent))
+                rows = upload(np.flatnonzero(is_logged), self.device)
+                BatchAgent.log(self, due[is_logged], **diagnostics.finish(measured, rows))
             self.update(nets, sent)
 
     def _shown(

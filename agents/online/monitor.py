@@ -1,10 +1,11 @@
 """What an online learner logs of its networks."""
 
 import numpy as np
+from torch import Tensor
 
 from clenvs.agents.neural import diagnostics
 from clenvs.agents.neural.update import Update
-from clenvs.core.batches import Array
+from clenvs.core.kernels.arrays import Numbers, arange
 
 #: Updates between logs, and those before a log whose observations it looks at.
 PERIOD, WINDOW = 64, 32
@@ -21,21 +22,16 @@ class Monitor:
         self._inputs = np.zeros((size, WINDOW, inputs), np.float32)
         self._numbers = np.zeros((size, WINDOW), np.int64)
 
-    def note(self, lanes: Array, number: Array, inputs: Array, steps: Array) -> None:
-        """Keep one of each lane's first ``steps`` rows of ``inputs``."""
-        self._inputs[lanes, number % WINDOW] = inputs[np.arange(len(lanes)), number % steps]
+    def note(self, lanes: Numbers, number: Numbers, lessons: dict[str, Numbers]) -> None:
+        """Keep one of each lane's new observations."""
+        row = number % lessons["present"].sum((1, 2))
+        self._inputs[lanes, number % WINDOW] = lessons["inputs"][arange(lanes, len(lanes)), row]
         self._numbers[lanes, number % WINDOW] = number
 
-    def log(self, update: Update) -> tuple[Array, dict[str, Array]]:
-        """The lanes that are due a log, and their values."""
-        due = diagnostics.is_logged(update.number, PERIOD)
-        if not due.any():
-            return update.worlds[due], {}
+    def measure(self, update: Update) -> dict[str, Tensor]:
+        """The diagnostics of an update's lanes."""
         numbers, now = self._numbers[update.worlds], update.number[:, None]
-        is_recent = update.upload((numbers > np.maximum(now - WINDOW, 0)) & (numbers <= now))
+        is_recent = update.upload((numbers > (now - WINDOW).clip(min=0)) & (numbers <= now))
         activations = update.forward(update.upload(self._inputs[update.worlds]))
-        rows = update.upload(np.flatnonzero(due)).long()
-        hidden = [(layer * is_recent[..., None])[rows] for layer in activations.hidden]
-        parameters = [each[rows] for each in update.parameters]
-        loss = update.loss(update.networks)[rows]
-        return update.worlds[due], diagnostics.diagnose(parameters, hidden, loss)
+        hidden = [layer * is_recent[..., None] for layer in activations.hidden]
+        return diagnostics.measure(update.parameters, hidden, update.loss(update.networks))

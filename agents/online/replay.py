@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from clenvs.agents.neural.networks import Networks
-from clenvs.agents.neural.remedies.reservoir import kept_rows
+from clenvs.agents.neural.remedies.reservoir import keep, kept_rows
 from clenvs.agents.online.learner import Online
-from clenvs.core.batches import Array
 from clenvs.core.config import checks
+from clenvs.core.kernels.arrays import Numbers
 
 _FIELDS = ("inputs", "legal", "goals", "weights")
 
@@ -47,11 +46,11 @@ class OnlineReplay(Online):
         widths = self.inputs.width, self.head.width, self.sizes[-1], self.sizes[-1]
         self.networks["reservoir"] = [self.zeros(self.capacity, width) for width in widths]
 
-    def prepare(self, lanes: Array, lessons: dict[str, Array]) -> dict[str, Array]:
+    def prepare(self, lanes: Numbers, lessons: dict[str, Numbers]) -> dict[str, Numbers]:
         chance, present = self.chance(lanes), lessons["present"][..., 0]
         before = self.rollout.seen[lanes] - present.sum(1)
         # An empty reservoir gives its first slot, whose weights are 0.
-        held = np.minimum(before, self.capacity)[:, None]
+        held = before.clip(max=self.capacity)[:, None]
         lessons["drawn"] = chance.integers(lanes, held, self.replayed)
         uniform = chance.random(lanes, present.shape[1])
         lessons["kept"] = kept_rows(before, self.capacity, uniform, present)
@@ -69,7 +68,7 @@ class OnlineReplay(Online):
     def remedy(
         self, nets: Networks, lessons: dict[str, Tensor], flow: list[Tensor], _: Any
     ) -> None:
-        lane, row, slot = lessons["kept"].long()
+        lane, row, _ = kept = lessons["kept"].long()
         new = {name: lessons[name][lane, row] for name in _FIELDS}
         taught = lessons["taught"][lane, row] != 0
         policy = self.head.predict(flow[-1][lane, row, :-1], new["legal"])
@@ -77,4 +76,4 @@ class OnlineReplay(Online):
         goals.copy_(goals.where(taught, policy))
         weights.copy_(weights.where(taught, self.cloning * weights.abs()))
         for name, store in zip(_FIELDS, nets["reservoir"], strict=True):
-            store[lane, slot] = new[name]
+            keep(store, kept, new[name])

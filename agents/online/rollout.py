@@ -1,13 +1,23 @@
 """The steps that each lane has played since its last update, and the lessons drawn from them."""
 
 import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clenvs.agents.neural.advantages import generalised_advantages
 from clenvs.agents.online.base import BaseModel
 from clenvs.core.batches import Array
+from clenvs.core.kernels.arrays import (
+    Numbers,
+    arange,
+    at_most,
+    cast,
+    library,
+    maybe_any,
+    put,
+    zeros,
+)
 
 #: The steps over which the sizes of returns and advantages are averaged.
 _SCALE_SPAN = 1000
@@ -25,7 +35,10 @@ class Rates(NamedTuple):
 
 
 class Rollout:
-    """Kept on the host. Every attribute has one row a lane, and ``steps`` grows as it is needed."""
+    """Every attribute has one row a lane, and ``steps`` grows as it is needed.
+
+    A twin on a device can't grow. Its last step is a spare, for lanes that add none.
+    """
 
     def __init__(self, size: int, inputs: int, outputs: int, base: BaseModel | None) -> None:
         step = [
@@ -63,71 +76,79 @@ class Rollout:
         for name, rows in vars(self).items():
             rows[(lanes, slice(depth)) if name == "steps" else lanes] = vars(saved)[name][lanes]
 
-    def add(self, lanes: Array, ended: Array, **fields: Array) -> None:
-        """Note one step of each lane."""
+    def add(self, lanes: Numbers, ended: Numbers, chosen: Numbers = True, **fields: Any) -> None:
+        """Note one step of each ``chosen`` lane."""
         places = self.length[lanes]
-        self.make_room(places.max() + 1)
+        self.make_room(at_most(places, 0) + 1)
         for name, values in {**fields, "value": self.value[lanes]}.items():
-            self.steps[name][lanes, places] = values
-        self.length[lanes], self.ended[lanes] = places + 1, ended
+            put(self.steps[name], (lanes, places), values)
+        self.length[lanes] = places + chosen
+        self.ended[lanes] = ended if chosen is True else ended.where(chosen, self.ended[lanes])
 
     def make_room(self, depth: int) -> None:
         """Let each lane hold this many steps."""
         if depth > self.steps.shape[1]:
-            steps = np.zeros((len(self.steps), 2 * depth), self.steps.dtype)
-            steps[:, : self.steps.shape[1]] = self.steps
-            self.steps = steps
+            self.resize(2 * depth)
+
+    def resize(self, depth: int) -> None:
+        """Let it hold exactly so many."""
+        steps = np.zeros((len(self.steps), depth), self.steps.dtype)
+        steps[:, : self.steps.shape[1]] = self.steps[:, :depth]
+        self.steps = steps
 
     def due(self, lanes: Array, horizon: int) -> Array:
         """Those of ``lanes`` that have an update to make."""
         return lanes[self.ended[lanes] | (self.length[lanes] > horizon)]
 
-    def take(self, lanes: Array, rates: Rates) -> dict[str, Array]:
+    def take(self, lanes: Numbers, rates: Rates) -> dict[str, Numbers]:
         """Turn the lanes' steps into lessons: lanes by rows by columns, with ``present`` for 0 in
         the rows that only pad. The last column of ``goals`` and ``weights`` is the value's.
         """
         ended, length = self.ended[lanes], self.length[lanes]
-        steps = self.steps[lanes, : length.max()]
+        depth, carried = at_most(length, self.steps.shape[1] - 1), cast(~ended, np.int64)
+        steps = self.steps[lanes, :depth]
         # In an instance that goes on, the last step only lends its value, and is kept for later.
-        count = length - ~ended
-        present = np.arange(steps.shape[1]) < count[:, None]
+        count = length - carried
+        present = arange(lanes, depth) < count[:, None]
         taught = steps["taught"] & present[..., None]
         shape = *present.shape, taught.shape[2] + 1
-        goals, weights = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
-        goals[..., :-1], weights[..., :-1] = steps["goals"], taught * np.float32(rates.target)
+        goals, weights = zeros(lanes, shape, np.float32), zeros(lanes, shape, np.float32)
+        goals[..., :-1], weights[..., :-1] = steps["goals"], cast(taught, np.float32) * rates.target
         judged = present & self.exploring[lanes, None]
-        if judged.any():
+        if maybe_any(judged):
             advantages, goals[..., -1] = self._judge(lanes, steps, length, count, judged, rates)
             weights[..., :-1] += ~taught * (rates.reward * advantages)[..., None]
             # The steps of an instance are alike, so together they could overshoot.
-            weights[..., -1] = judged * np.minimum(rates.value / count**0.5, 1 / count)[:, None]
+            many = cast(count, float)
+            rate = library(many).minimum(rates.value / many**0.5, 1 / many)
+            weights[..., -1] = judged * rate[:, None]
 
         self.exploring[lanes] = (present & ~taught.any(2)).any(1)
-        going = lanes[~ended]
-        self.steps[going, 0] = self.steps[going, length[~ended] - 1]
-        self.length[lanes], self.ended[lanes] = ~ended, False
+        if maybe_any(carried):
+            self.steps[lanes, 0] = self.steps[lanes, (length - 1) * carried]
+        self.length[lanes], self.ended[lanes] = carried, zeros(lanes, len(lanes), bool)
         self.updates[lanes] += 1
         self.seen[lanes] += count
         rows = {"inputs": steps["inputs"], "legal": steps["legal"], "taught": taught}
         return {**rows, "goals": goals, "weights": weights, "present": present[..., None]}
 
     def _judge(
-        self, lanes: Array, steps: Array, length: Array, count: Array, judged: Array, rates: Rates
-    ) -> tuple[Array, Array]:
+        self, lanes: Any, steps: Any, length: Any, count: Any, judged: Any, rates: Rates
+    ) -> tuple[Numbers, Numbers]:
         """Generalised advantage estimates and returns, each over its running size."""
-        order = np.arange(steps.shape[1])
-        values = (
-            steps["value"] * np.sqrt(self.return_power[lanes, None]) * (order < length[:, None])
-        )
-        later = np.pad(values[:, 1:], ((0, 0), (0, 1)))
+        xp, is_held = library(lanes), arange(lanes, steps.shape[1]) < length[:, None]
+        values = steps["value"] * xp.sqrt(self.return_power[lanes, None]) * is_held
+        later = xp.zeros_like(values)
+        later[:, :-1] = values[:, 1:]
         terms = steps["reward"], values, later, rates.trace
-        rewards, now, later, traces = ((each * judged).T for each in terms)
+        rewards, now, later, traces = ((each * cast(judged, float)).T for each in terms)
         advantages = generalised_advantages(rewards, now, later, rates.discount, traces).T
         returns = (advantages + values) * judged
 
         self.rewarded[lanes] += judged.sum(1)
-        share = 1 / np.clip(self.rewarded[lanes], np.maximum(count, 1), _SCALE_SPAN + count)
+        span = self.rewarded[lanes].clip(count.clip(min=1), _SCALE_SPAN + count)
+        share = 1 / cast(span, float)
         for amounts, power in (advantages, self.advantage_power), (returns, self.return_power):
-            power[lanes] += share * (np.square(amounts).sum(1) - judged.sum(1) * power[lanes])
-            amounts /= np.sqrt(power[lanes, None]) + 1e-12
+            power[lanes] += share * (xp.square(amounts).sum(1) - judged.sum(1) * power[lanes])
+            amounts /= xp.sqrt(power[lanes, None]) + 1e-12
         return advantages, returns

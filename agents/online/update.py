@@ -12,7 +12,7 @@ from clenvs.agents.neural import optimisers
 from clenvs.agents.neural.heads import Head
 from clenvs.agents.neural.networks import PERCEPTRON, Networks
 from clenvs.agents.neural.update import Update
-from clenvs.core.batches import Array
+from clenvs.core.kernels.arrays import Numbers
 from clenvs.core.kernels.lane_random import LaneRandom
 
 
@@ -28,9 +28,9 @@ class OnlineUpdate(Update):
         networks: Networks,
         head: Head,
         lessons: dict[str, Tensor],
-        worlds: Array,
-        number: Array,
-        chance: Callable[[Array], LaneRandom],
+        worlds: Numbers,
+        number: Numbers,
+        chance: Callable[[Numbers], LaneRandom],
         log: Callable[..., Any],
     ) -> None:
         self.networks, self.head, self.lessons = networks, head, lessons

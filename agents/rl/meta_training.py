@@ -14,11 +14,11 @@ import torch
 from torch import Tensor
 
 from clenvs.agents.neural.advantages import generalised_advantages
-from clenvs.agents.neural.devices import send
 from clenvs.agents.neural.policies import clipped_objective
 from clenvs.agents.rl.rl2_network import Network
 from clenvs.core.config import checks
 from clenvs.core.env.schedule import Schedule
+from clenvs.core.kernels.devices import send
 from clenvs.wrappers.vector.autoreset import merged
 
 

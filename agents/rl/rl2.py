@@ -5,20 +5,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from gymnasium import Space
+from torch import Tensor
 
-from clenvs.agents.neural.devices import choose_device
 from clenvs.agents.rl.rl2_network import Network
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config.errors import IncompatibleError
+from clenvs.core.kernels.arrays import Numbers, is_tensor
+from clenvs.core.kernels.devices import choose_device
 
 
 class RL2(BatchAgent):
     """Takes the likeliest action. ``weights`` come from ``scripts/training/train_rl2.py``."""
 
     run_keywords = ("device",)
+    device_form = "clenvs.agents.rl.rl2_device:DeviceRL2"
     not_memory = ("network", "device")
 
     def __init__(
@@ -42,17 +46,21 @@ class RL2(BatchAgent):
         self.state = torch.zeros(self.size, self.network.cell.hidden_size, device=self.device)
         self.previous = self.network.recap.blank(self.size)
 
-    @torch.no_grad()
     def act(self, observations: Batch, info: Info, lanes: Array) -> Array:
-        network, device = self.network, self.device
-        inputs = torch.as_tensor(
-            network.recap.join(observations, self.previous[lanes]), device=device
-        )
-        rows, keep = torch.tensor(lanes, device=device), torch.ones(1, len(lanes), device=device)
-        features, self.state[rows] = network(inputs[None], self.state[rows], keep)
-        outputs, policy = network.outputs(features[0]).cpu().numpy(), network.policy
-        return policy.mode(outputs, policy.legal(info.get("action_mask")))
+        outputs, policy = self.read(observations, lanes).cpu().numpy(), self.network.policy
+        return np.asarray(policy.mode(outputs, policy.legal(info.get("action_mask"))))
 
-    def learn(self, step: Step, lanes: Array) -> None:
+    @torch.no_grad()
+    def read(self, observations: Batch, lanes: Numbers) -> Tensor:
+        """Move the lanes' states on, and give the policy's outputs."""
+        network, device = self.network, self.device
+        inputs = network.recap.join(observations, self.previous[lanes])
+        rows = lanes if is_tensor(lanes) else torch.tensor(lanes, device=device)
+        keep = torch.ones(1, len(lanes), device=device)
+        inputs = torch.as_tensor(inputs, device=device)[None]
+        features, self.state[rows] = network(inputs, self.state[rows], keep)
+        return network.outputs(features[0])
+
+    def learn(self, step: Step, lanes: Numbers) -> None:
         recap = self.network.recap
         self.previous[lanes] = recap.of(step.next_observation, step.action, step.reward, step.done)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from clenvs.agents.neural import weight_files
 from clenvs.agents.neural.policies import Gaussian, policy_for
 from clenvs.core.config.errors import IncompatibleError
+from clenvs.core.kernels.arrays import constant
 from clenvs.wrappers.features import Recap
 
 #: The longest that a unit remembers before training, in steps.
@@ -71,7 +72,7 @@ class Network(nn.Module):
         if len(self._columns) == self.policy.width:
             return outputs
         padded = outputs.new_zeros(*outputs.shape[:-1], self.policy.width)
-        padded[..., self._columns] = outputs
+        padded[..., constant(outputs, np.array(self._columns))] = outputs
         return padded
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -12,13 +12,13 @@ import torch
 from gymnasium import Space
 from torch import Tensor
 
-from clenvs.agents.neural.devices import choose_device, upload
 from clenvs.agents.streams import holdout as holding
 from clenvs.agents.streams.examples import Examples
 from clenvs.core.agent.base import Agent, Step
 from clenvs.core.batches import Array, Info
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, IncompatibleError
+from clenvs.core.kernels.devices import choose_device, upload
 from clenvs.domains.streams.layout import Layout
 
 #: Images that go through a network at once, outside training.

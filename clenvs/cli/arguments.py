@@ -69,7 +69,8 @@ def add_agent(parser: Parser, default: str | None) -> None:
 
 def add_agent_options(parser: Parser) -> None:
     _add_pairs(parser, "--agent-arg", "a keyword of the agent")
-    parser.add_argument("--device", help="for agents that take one: auto, cpu, cuda or mps")
+    about = "for agents that take one: auto, cpu, mps, or cuda, where a compiled domain runs too"
+    parser.add_argument("--device", help=about)
     parser.add_argument("--seeds", metavar="N", type=value, help="a count of worlds, or a list")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 

@@ -30,6 +30,7 @@ def evaluate(
     probes: int | None = None,
     lanes: int = 1,
     keep: bool = False,
+    device: Any = None,
     progress: bool | None = None,
 ) -> Result:
     """Play an agent's lifetimes with its memory kept and wiped, and measure what it learned.
@@ -45,10 +46,12 @@ def evaluate(
         probes: Held-out instances of every concept, played after each phase.
         lanes: The lanes that feed each world's learner, which must then be ``shared``.
         keep: Whether to give back each stateful lifetime's final agent, in ``result.agents``.
+        device: ``"cuda"`` keeps the agent, and a compiled domain, on the GPU. ``"cpu"`` runs that
+            same loop without one.
         progress: Whether to show a progress bar; by default, on a terminal.
     """
     config, worlds = EnvConfig(id, env_kwargs, wrappers, lanes), seed_array(seeds)
-    factory = AgentFactory(agent, config.id, agent_kwargs)
+    factory = AgentFactory(agent, config.id, agent_kwargs, device)
     factory.require_lanes(config.terms.lanes)
     probes, keep = probe_count(config, probes), checks.flag("keep", keep)
     batch_size = None if batch_size is None else checks.whole("batch_size", batch_size, 1)

@@ -113,7 +113,8 @@ class Dispatcher:
         self.vacated, job.checkpoint = job.key[0], None
         self.losses[job] += event.kind == "lost"
         if event.kind == "done":
-            self.store.mark(job.key, event.warnings)  # first, so that no rows lack their mark
+            # First, so that no rows lack their marks.
+            self.store.mark(job.key, event.warnings, event.devices)
             self.store.commit(job.key, name, event.files)
         elif event.kind == "lost" and self.losses[job] < ATTEMPTS:
             self.waiting.insert(0, job)

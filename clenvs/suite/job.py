@@ -25,6 +25,7 @@ from clenvs.core.config import registry
 from clenvs.core.config.errors import AgentError, IncompatibleError, RunStoppedError
 from clenvs.evaluation.play.arm_run import ArmRun
 from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.evaluation.play.placement import player_for
 from clenvs.suite import tables
 from clenvs.suite.kept import Recipe
 from clenvs.version import __version__
@@ -77,6 +78,7 @@ class Event:
     account: Account | None = None
     #: Why the figures may be wrong.
     warnings: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
     #: By followed seed: the first instance not yet reported, and the rewards and logs from there.
     news: dict[int, tuple[int, Array, dict[str, Array]]] = field(default_factory=dict)
 
@@ -112,7 +114,8 @@ def _play(job: Job) -> Iterator[Event]:
             f"a worker has the domain and the agent at revisions {revisions}, not {job.revisions}"
         )
 
-    run = ArmRun(config, factory, job.seeds, job.arm == "stateful", job.probes, check=True)
+    played = job.seeds, job.arm == "stateful", job.probes
+    run = ArmRun(config, factory, *played, check=True, make_player=player_for)
     with contextlib.closing(run):
         transcript: list[tuple[Any, ...]] = []
         if job.checkpoint:
@@ -142,7 +145,7 @@ def _play(job: Job) -> Iterator[Event]:
     files = tables.encode(labels, config.terms, job.seeds, arm, transcript)
     files |= {"agents": kept} if kept else {}
     event = Event("done", played=arm.rewards.size, files=files, account=job.account)
-    event.warnings, event.news = arm.warnings, _news(job, run, told)
+    event.warnings, event.devices, event.news = arm.warnings, arm.devices, _news(job, run, told)
     yield event
 
 

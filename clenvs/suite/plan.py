@@ -54,6 +54,7 @@ class Pair:
         config, seeds = self.config, self.env.seeds if seeds is None else seeds
         is_text = config.prototype.instructions is not None
         usual = min(CHUNK, config.worlds_within(TEXT_CHUNK if is_text else DEFAULT_CHUNK))
+        usual = config.gpu_chunk(self.factory) or usual
         caps = [self.env.batch_size or usual, *config.caps(self.factory)]
         size = checks.whole("batch_size", min(caps), 1)
         return [seeds[start : start + size] for start in range(0, len(seeds), size)]

@@ -77,6 +77,7 @@ class Results(Mapping[Key, Result]):
             stateless,
             privileged=entry["privileged"],
             warnings=self.store.warnings(key),
+            devices=self.store.devices(key),
             agent_revision=stored_revision(entry),
             baseline_revisions={name: revision for name, (_, revision) in baselines.items()},
             agents=StoredAgents(seeds.tolist(), kept) if kept else None,

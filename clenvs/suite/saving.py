@@ -59,7 +59,7 @@ def save(
         stored["agents"][label].setdefault("baselines", entry["baselines"])
         store.tidy(key)
         store.save_manifest()
-        store.mark(key, result.warnings)
+        store.mark(key, result.warnings, result.devices)
         for name, files in jobs:
             store.commit(key, name, files)
         if result.agents and (lacking := unkept.intersection(result.seeds.tolist())):

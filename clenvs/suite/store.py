@@ -98,11 +98,17 @@ class Store:
         """Why a pair's figures may be wrong."""
         return tuple((self.entry(key) or {}).get("warnings", ()))
 
-    def mark(self, key: Key, warnings: tuple[str, ...]) -> None:
-        """Add to a pair's warnings. They last as long as its rows."""
-        if new := [text for text in warnings if text not in self.warnings(key)]:
-            self.envs[key[0]]["agents"][key[1]]["warnings"] = [*self.warnings(key), *new]
-            self.save_manifest()
+    def devices(self, key: Key) -> tuple[str, ...]:
+        """Where a pair's rows were played, as far as that is known."""
+        return tuple((self.entry(key) or {}).get("devices", ()))
+
+    def mark(self, key: Key, warnings: tuple[str, ...], devices: tuple[str, ...] = ()) -> None:
+        """Add to a pair's warnings and devices. They last as long as its rows."""
+        entry = self.envs[key[0]]["agents"][key[1]]
+        for name, texts in (("warnings", warnings), ("devices", devices)):
+            if new := [text for text in texts if text not in entry.get(name, ())]:
+                entry[name] = [*entry.get(name, ()), *new]
+                self.save_manifest()
 
     def commit(self, key: Key, job: str, files: Mapping[str, bytes]) -> None:
         """Add a finished job's files, and drop its checkpoint."""

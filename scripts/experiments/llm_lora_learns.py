@@ -12,9 +12,9 @@ import torch
 
 import clenvs
 from clenvs.agents.llm.local import load_chat
-from clenvs.agents.neural.devices import choose_device
 from clenvs.cli.run import print_result
 from clenvs.core.env.text.domain import TextDomain
+from clenvs.core.kernels.devices import choose_device
 
 COLOURS = ("red", "green", "blue", "yellow")
 

@@ -23,13 +23,13 @@ from gymnasium.spaces import Discrete
 from torch import Tensor, nn
 
 from clenvs import ConfigError
-from clenvs.agents.neural.devices import choose_device
 from clenvs.agents.neural.heads import Head, head_for
 from clenvs.agents.neural.inputs import Inputs
 from clenvs.agents.neural.networks import standardised
 from clenvs.agents.online.base import RATES, BaseModel
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.config import checks, registry
+from clenvs.core.kernels.devices import choose_device
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.evaluation.play.player import Player
 

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from clenvs.agents.neural.devices import choose_device
 from clenvs.agents.rl.meta_training import MetaTrainer, Recipe
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.registry import resolve_id
+from clenvs.core.kernels.devices import choose_device
 
 REPORTS = 20
 

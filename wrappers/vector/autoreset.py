@@ -8,10 +8,13 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from clenvs.core.batches import Array, Batch, Info, stack, take
 from clenvs.core.config.errors import ConfigError
+from clenvs.wrappers.chain import takes_tensors
 
 
-def mode_of(env: Any, wrapper: str) -> AutoresetMode:
-    """A vector environment's autoreset mode. Anything else is refused."""
+def mode_of(env: Any, wrapper: str, or_tensors: bool = False) -> AutoresetMode:
+    """The autoreset mode of a vector environment on arrays. Anything else is refused."""
+    if takes_tensors(env) and not or_tensors:
+        raise ConfigError(f"{wrapper} works on NumPy arrays: make the environment without device=")
     if not isinstance(env, VectorEnv):
         raise ConfigError(
             f"clenvs.wrappers.vector.{wrapper} takes a vector environment, not "

@@ -10,9 +10,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from clenvs.core.batches import Array
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.loading import load
 from clenvs.core.env.clock import pinned_world
 from clenvs.core.env.dealer import Dealer
-from clenvs.wrappers.chain import clocks_of
+from clenvs.wrappers.chain import clocks_of, takes_tensors
 from clenvs.wrappers.vector import autoreset
 
 
@@ -35,6 +36,15 @@ class RecordLifetime(VectorWrapper[Any, Any, Any]):
     #: What ``clenvs.add_probes`` has found so far: rounds by concepts; and its number of probes.
     probes: Array | None = None
     probe_count = 0
+    #: Whether the class can record an environment that was made with ``device``.
+    _takes_tensors = False
+
+    def __new__(cls, env: Any = None, *_: Any, **__: Any) -> Any:
+        if takes_tensors(env) and not cls._takes_tensors:
+            if cls is not RecordLifetime:
+                raise ConfigError(f"to record tensors, derive {cls.__name__} from TensorRecord")
+            cls = load("clenvs.wrappers.vector.tensor_record:TensorRecord")  # it needs PyTorch
+        return super().__new__(cls)
 
     def __init__(self, env: VectorEnv[Any, Any, Any], together: bool = False) -> None:
         super().__init__(env)
@@ -49,7 +59,7 @@ class RecordLifetime(VectorWrapper[Any, Any, Any]):
     @cached_property
     def autoreset_mode(self) -> AutoresetMode:
         """TorchRL asks the outermost wrapper for this."""
-        return autoreset.mode_of(self, "RecordLifetime")
+        return autoreset.mode_of(self, "RecordLifetime", or_tensors=True)
 
     @property
     def rewards(self) -> Array:
@@ -99,16 +109,7 @@ class RecordLifetime(VectorWrapper[Any, Any, Any]):
     def step(self, actions: Any) -> Any:
         if self.watcher and not self.ticks:
             self.watcher()
-        instances, steps = self._cursors("instance"), self._cursors("steps")
-        seeds = self._cursors("seed") if self.together else None
-        result = _, _, terminated, truncated, _ = self.env.step(actions)
-        ended = (terminated | truncated) & (instances < self._rewards.shape[1]) & (self._rows >= 0)
-        lanes, instances = ended.nonzero()[0], instances[ended]
-        owners = lanes if seeds is None else self._owners(seeds[lanes])
-        self._rewards[self._rows[owners], instances] = self._cursors("earned")[lanes]
-        self.ticks, self.steps = self.ticks + 1, self.steps + int(steps[lanes].sum()) + len(lanes)
-        if self.ended_at is not None:
-            self.ended_at[lanes, instances] = self.ticks
+        result = self._recorded(actions)
         if self.watcher:
             self.watcher()
         return result
@@ -119,6 +120,19 @@ class RecordLifetime(VectorWrapper[Any, Any, Any]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Release 0.1.0 counted nothing, so those totals stay unknown.
         vars(self).update({"ticks": 1, "steps": np.nan, "ended_at": None, **state})
+
+    def _recorded(self, actions: Any) -> Any:
+        instances, steps = self._cursors("instance"), self._cursors("steps")
+        seeds = self._cursors("seed") if self.together else None
+        result = _, _, terminated, truncated, _ = self.env.step(actions)
+        ended = (terminated | truncated) & (instances < self._rewards.shape[1]) & (self._rows >= 0)
+        lanes, instances = ended.nonzero()[0], instances[ended]
+        owners = lanes if seeds is None else self._owners(seeds[lanes])
+        self._rewards[self._rows[owners], instances] = self._cursors("earned")[lanes]
+        self.ticks, self.steps = self.ticks + 1, self.steps + int(steps[lanes].sum()) + len(lanes)
+        if self.ended_at is not None:
+            self.ended_at[lanes, instances] = self.ticks
+        return result
 
     def _start_counting(self) -> None:
         self.ticks, self.steps, self.probes = 0, 0.0, None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from numbers import Number
 from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, NoneType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -27,6 +27,10 @@ class Remedy:
     row for each world, and is part of the learner's memory. Within the other hooks it has a row
     for each world of the update.
     """
+
+    #: True in a class whose hooks take ``update.number`` and the draws as tensors too, and neither
+    #: read a value back nor branch on one. It does not pass to a subclass.
+    stays_on_device: ClassVar[bool] = False
 
     def start(self, networks: Networks) -> None:
         """Set up the state, given the new ``weights`` and ``biases`` of all worlds."""
@@ -90,6 +94,13 @@ class Remedies:
                     _assign(networks[key], value if kind else [value], remedy, name)
                 elif name not in vars(remedy) or value is not vars(remedy)[name]:
                     raise _not_state(remedy, name)
+
+    def host_only(self) -> str | None:
+        """Why a learner with these remedies can't stay on a device, unless it can."""
+        for cls in (type(remedy) for remedy, _ in self._held):
+            if not vars(cls).get("stays_on_device"):
+                return f"the remedy {cls.__name__} does not say stays_on_device = True"
+        return None
 
     def has(self, hook: str) -> bool:
         """Whether any remedy has a hook."""

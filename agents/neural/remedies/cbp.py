@@ -5,9 +5,9 @@ import torch
 from clenvs.agents.neural.networks import Networks, zeros
 from clenvs.agents.neural.remedies.base import Remedy
 from clenvs.agents.neural.update import Update
-from clenvs.core.batches import Array
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.kernels.arrays import Numbers, cast, maybe_any
 
 _DECAY = 0.99
 
@@ -22,6 +22,8 @@ class CBP(Remedy):
         replacement: The share of a layer that is renewed in an update, one unit at the most.
         maturity: The updates for which a new unit is safe.
     """
+
+    stays_on_device = True
 
     def __init__(self, replacement: float = 1e-3, maturity: int = 100) -> None:
         self.replacement = checks.number("replacement", replacement, 0, 1)
@@ -39,12 +41,11 @@ class CBP(Remedy):
             self.activity[layer].lerp_(active, 1 - _DECAY)
             self.utility[layer].lerp_(active * outgoing.abs().sum((1, 3))[:, None], 1 - _DECAY)
             age += 1
-            rate = self.replacement * age.shape[2]
-            due = update.number * rate // 1 > (update.number - 1) * rate // 1
-            if due.any():
+            rate, number = self.replacement * age.shape[2], cast(update.number, float)
+            if maybe_any(due := number * rate // 1 > (number - 1) * rate // 1):
                 self._renew(update, layer, due)
 
-    def _renew(self, update: Update, layer: int, due: Array) -> None:
+    def _renew(self, update: Update, layer: int, due: Numbers) -> None:
         age, utility, activity = self.age[layer], self.utility[layer], self.activity[layer]
         weights, biases = update.networks["weights"], update.networks["biases"]
         filled, mature = 1 - _DECAY**age, age >= self.maturity  # the means start at 0

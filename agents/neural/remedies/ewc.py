@@ -16,6 +16,8 @@ class EWC(Remedy):
         decay: What is kept of the earlier importance at each.
     """
 
+    stays_on_device = True
+
     def __init__(self, strength: float = 1.0, period: int = 100, decay: float = 0.9) -> None:
         self.strength = checks.number("strength", strength, 0, 1e12)
         self.period = checks.whole("period", period, 1)

@@ -13,6 +13,7 @@ from clenvs.agents.neural.remedies.experts_gate import Gate, Verdict
 from clenvs.agents.neural.remedies.experts_scores import COUNT, LOSS, MEAN, Sample
 from clenvs.agents.neural.update import Update
 from clenvs.core.config import checks
+from clenvs.core.kernels.arrays import is_tensor
 
 #: The updates over which an expert's inputs are averaged, and the recent inputs.
 PROFILE_SPAN, RECENT_SPAN = 100, 12
@@ -34,6 +35,7 @@ class Experts(Remedy):
         threshold: The evidence, in standard deviations, at which an expert is left.
     """
 
+    stays_on_device = True
     #: The parts of the learner's networks that each expert has for itself.
     parts: tuple[str, ...] = PLAYING
 
@@ -51,10 +53,11 @@ class Experts(Remedy):
     def after_update(self, update: Update) -> None:
         gate = Gate(*self.gate)
         sample = Sample.of(self.profiled(update.inputs.float()), update.first)
-        current, experts = torch.stack([gate.current, gate.experts]).cpu().numpy()
-        update.log(expert=current, experts=experts)
+        update.log(expert=gate.current, experts=gate.experts)
 
-        scores = self._scores(update, sample, int(experts.max(initial=1)))
+        # Places that no world has filled are scored only where to ask would mean waiting.
+        filled = self.max_experts if is_tensor(update.number) else int(gate.experts.cpu().max())
+        scores = self._scores(update, sample, max(filled, 1))
         usual, own = self.saved[1][gate.place], scores[gate.place]
         gate.weigh(scores, usual, scoring.spreads(usual, sample))
 

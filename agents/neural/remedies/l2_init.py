@@ -9,6 +9,8 @@ from clenvs.core.config import checks
 class L2Init(Remedy):
     """Adds ``strength / 2 * sum((parameter - first) ** 2)`` to the loss."""
 
+    stays_on_device = True
+
     def __init__(self, strength: float = 1e-3) -> None:
         self.strength = checks.number("strength", strength)
 

@@ -16,6 +16,8 @@ class ReDo(Remedy):
         period: The updates between looks.
     """
 
+    stays_on_device = True
+
     def __init__(self, threshold: float = DORMANT, period: int = 100) -> None:
         self.threshold = checks.number("threshold", threshold, 0, 1)
         self.period = checks.whole("period", period, 1)

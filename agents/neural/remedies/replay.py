@@ -6,10 +6,10 @@ import torch
 from clenvs.agents.neural import networks as passes
 from clenvs.agents.neural.networks import Networks, zeros
 from clenvs.agents.neural.remedies.base import Remedy
-from clenvs.agents.neural.remedies.reservoir import kept_rows
+from clenvs.agents.neural.remedies.reservoir import keep, kept_rows
 from clenvs.agents.neural.update import Update
-from clenvs.core.batches import Array
 from clenvs.core.config import checks
+from clenvs.core.kernels.arrays import Numbers, arange, cast, maybe_any
 
 
 class Replay(Remedy):
@@ -24,6 +24,8 @@ class Replay(Remedy):
         strength: The weight of their mean loss.
     """
 
+    stays_on_device = True
+
     def __init__(self, capacity: int = 4096, replayed: int = 128, strength: float = 1.0) -> None:
         self.capacity = checks.whole("capacity", capacity, 1, 1 << 24)
         self.replayed = checks.whole("replayed", replayed, 1, 1 << 16)
@@ -36,12 +38,12 @@ class Replay(Remedy):
         self.legal = zeros(self.outputs)
 
     def before_step(self, update: Update) -> None:
-        kept = np.minimum(self._seen(update), self.capacity)[:, None]
-        if not kept.any():
+        kept = self._seen(update).clip(max=self.capacity)[:, None]
+        if not maybe_any(kept):
             return
-        first = np.arange(len(kept))[:, None] * self.capacity
+        first = arange(kept, len(kept))[:, None] * self.capacity
         drawn = update.uniform(self.replayed, chosen=kept[:, 0] > 0) * kept
-        slots = update.upload(first + drawn.astype(np.int64), torch.int64)
+        slots = update.upload(first + cast(drawn, np.int64), torch.int64)
         inputs, old, legal = (
             store.flatten(0, 1)[slots] for store in (self.inputs, self.outputs, self.legal)
         )
@@ -57,12 +59,12 @@ class Replay(Remedy):
     def after_update(self, update: Update) -> None:
         rows = update.inputs.shape[1]
         kept = kept_rows(self._seen(update), self.capacity, update.uniform(rows))
-        world, row, slot = update.upload(kept, torch.int64)
-        self.inputs[world, slot] = update.inputs[world, row].float()
-        self.legal[world, slot, : update.head.width] = update.legal[world, row].float()
-        self.outputs[world, slot] = update.forward(update.inputs)[-1][world, row]
+        world, row, _ = kept = update.upload(kept, torch.int64)
+        keep(self.inputs, kept, update.inputs[world, row].float())
+        keep(self.legal[..., : update.head.width], kept, update.legal[world, row].float())
+        keep(self.outputs, kept, update.forward(update.inputs)[-1][world, row])
 
     @staticmethod
-    def _seen(update: Update) -> Array:
+    def _seen(update: Update) -> Numbers:
         """The steps before this update's. Every update has as many."""
         return (update.number - 1) * update.inputs.shape[1]

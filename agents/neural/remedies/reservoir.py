@@ -4,25 +4,39 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from clenvs.agents.neural.devices import upload
-from clenvs.core.batches import Array
+from clenvs.core.kernels.arrays import Numbers, arange, cast, is_tensor, library
+from clenvs.core.kernels.devices import upload
 
 
-def reservoir_slots(seen: Array, capacity: int, uniform: Array) -> Array:
+def reservoir_slots(seen: Numbers, capacity: int, uniform: Numbers) -> Numbers:
     """Where each item goes, when ``seen`` came before it. ``capacity`` or more means nowhere."""
-    return np.where(seen < capacity, seen, (uniform * (seen + 1)).astype(np.int64))
+    return library(seen).where(seen < capacity, seen, cast(uniform * (seen + 1), np.int64))
 
 
-def kept_rows(seen: Array, capacity: int, uniform: Array, present: Array | bool = True) -> Array:
+def kept_rows(seen: Numbers, capacity: int, uniform: Numbers, present: Numbers = True) -> Numbers:
     """The same for a reservoir in each world, with worlds by rows of new items.
 
     Returns the world, the row and the slot of each that is kept. Of two in one slot, the later is.
+    On a device their number must be known, so some repeat, and some have the row -1 for none.
     """
-    slots = reservoir_slots(seen[:, None] + np.arange(uniform.shape[1]), capacity, uniform)
-    world, row = (index[::-1] for index in np.nonzero(present & (slots < capacity)))
+    rows = arange(seen, uniform.shape[1])
+    slots = reservoir_slots(seen[:, None] + rows, capacity, uniform)
+    is_kept = present & (slots < capacity)
+    if is_tensor(slots):
+        slots, latest = slots.clamp(max=capacity - 1), slots.new_full((len(seen), capacity), -1)
+        latest.scatter_reduce_(1, slots, torch.where(is_kept, rows, -1), "amax")
+        worlds = arange(seen, len(seen))[:, None].expand_as(slots)
+        return torch.stack([worlds, latest.gather(1, slots), slots]).flatten(1)
+    world, row = (index[::-1] for index in np.nonzero(is_kept))
     slot = slots[world, row]
     _, last = np.unique(world * capacity + slot, return_index=True)
     return np.array([world[last], row[last], slot[last]])
+
+
+def keep(store: Tensor, kept: Tensor, items: Tensor) -> None:
+    """Write an item for each of ``kept_rows`` into a store of worlds by slots by columns."""
+    world, row, slot = kept
+    store[world, slot] = items.where(row[:, None] >= 0, store[world, slot])
 
 
 class Reservoir:

@@ -14,6 +14,8 @@ class ShrinkPerturb(Remedy):
         period: The updates between two times.
     """
 
+    stays_on_device = True
+
     def __init__(self, shrink: float = 0.01, perturb: float = 0.01, period: int = 10) -> None:
         self.shrink = checks.number("shrink", shrink, 0, 1)
         self.perturb = checks.number("perturb", perturb, 0, 1)

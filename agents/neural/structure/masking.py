@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from clenvs.agents.neural.devices import upload
+from clenvs.core.kernels.devices import upload
 
 #: The eight bits of each byte.
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)

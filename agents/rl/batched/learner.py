@@ -12,7 +12,6 @@ from gymnasium import Space
 from torch import Tensor
 
 from clenvs.agents.neural import diagnostics
-from clenvs.agents.neural.devices import choose_device
 from clenvs.agents.neural.heads import Head
 from clenvs.agents.neural.layout import lay_out
 from clenvs.agents.neural.networks import Architecture
@@ -22,10 +21,12 @@ from clenvs.agents.neural.remedies.names import make_remedies
 from clenvs.agents.rl.batched.rollouts import Rollouts, by_world
 from clenvs.core.agent import logbook
 from clenvs.core.agent.base import BatchAgent, Step
-from clenvs.core.batches import Array, Batch, Info, take
+from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.kernels import draw
+from clenvs.core.kernels.arrays import Numbers, cast, library
+from clenvs.core.kernels.devices import choose_device, upload
 
 #: Updates between logs.
 LOG_PERIOD = 32
@@ -54,6 +55,7 @@ class OnPolicyLearner(BatchAgent):
 
     shared = True
     run_keywords = ("device", "lanes")
+    device_form = "clenvs.agents.rl.batched.device:DeviceLearner"
 
     ROLLOUT: ClassVar[int]
     #: Outputs after the head's.
@@ -123,11 +125,11 @@ class OnPolicyLearner(BatchAgent):
         self._actions = np.zeros((self.size, *(action_space.shape or ())), action_space.dtype)
 
     @abstractmethod
-    def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, list[Array]]:
+    def choose(self, outputs: Numbers, legal: Numbers, lanes: Numbers) -> tuple[Any, list[Any]]:
         """The actions, and what is ``NOTED`` after ``legal``."""
 
     @abstractmethod
-    def values(self, outputs: Array, legal: Array) -> Array:
+    def values(self, outputs: Numbers, legal: Numbers) -> Numbers:
         """What the outputs say that the states are worth."""
 
     def overridden(self, actions: Array, lanes: Array) -> None:
@@ -159,12 +161,27 @@ class OnPolicyLearner(BatchAgent):
             while len(due):
                 self._update(due)
                 due = self.rollouts.due(lanes)
-        outputs = self._outputs(inputs, lanes)
+        actions = self._actions[lanes] = self.decide(self._outputs(inputs, lanes), legal, lanes)
+        return actions
+
+    def decide(self, outputs: Numbers, legal: Numbers, lanes: Numbers) -> Numbers:
+        """The actions, which are noted for the steps that follow."""
         actions, noted = self.choose(outputs, legal, lanes)
-        self._actions[lanes] = actions
-        notes = np.concatenate([legal, *noted], 1, dtype=np.float32)
+        notes = cast(library(legal).concatenate([legal, *noted], 1), np.float32)
         self.rollouts.choose(lanes, self.values(outputs, legal), notes)
         return actions
+
+    def train(self, worlds: Numbers, is_measured: bool) -> dict[str, Tensor]:
+        """Update these worlds on their oldest steps. Returns the diagnostics, if asked."""
+        rollout = self.rollouts.take(worlds, self.gamma, self.trace)
+        sent = (torch.as_tensor(rows, device=self.device) for rows in rollout)
+        inputs, notes, returns, advantages, first = sent
+        batch = dict(zip(self.NOTED, notes.split(self.head.width, 2), strict=True))
+        batch = self.prepare(batch | {"inputs": inputs, "returns": returns}, advantages)
+        log = partial(BatchAgent.log, self)
+        with self.population.updating(worlds, batch, self.value_loss, log, first) as update:
+            update.epochs(self.n_epochs, self.batch_size, self.errors)
+            return self._measure(update) if is_measured else {}
 
     def learn(self, step: Step, lanes: Array) -> None:
         lanes, terminated = np.asarray(lanes), np.asarray(step.terminated, bool)
@@ -194,7 +211,7 @@ class OnPolicyLearner(BatchAgent):
 
     def close(self) -> None:
         # A stateless arm never holds two instances, and is not expected to learn.
-        if ((self.rollouts.starts > 1) & (self.population.updates == 0)).any():
+        if ((self.rollouts.queues["starts"] > 1) & (self.population.updates == 0)).any():
             warnings.warn(
                 f"{type(self).__name__} made no update in a whole lifetime: it needs "
                 f"{self.rollouts.size:,} steps for its first. Lower n_steps, or raise stretch.",
@@ -215,7 +232,7 @@ class OnPolicyLearner(BatchAgent):
         return legal if legal.shape == shape else np.broadcast_to(legal, shape).copy()
 
     def _rows(self, observations: Batch, lanes: Array) -> Array:
-        return self.inputs(observations).reshape(len(lanes), self.inputs.width)
+        return np.asarray(self.inputs(observations)).reshape(len(lanes), self.inputs.width)
 
     def _outputs(self, inputs: Array, lanes: Array) -> Array:
         padded, rows = by_world(inputs, lanes, self.lanes, self.worlds)
@@ -228,19 +245,12 @@ class OnPolicyLearner(BatchAgent):
         return outputs
 
     def _update(self, worlds: Array) -> None:
-        rollout = self.rollouts.take(worlds, self.gamma, self.trace)
-        sent = (torch.from_numpy(rows).to(self.device) for rows in rollout)
-        inputs, notes, returns, advantages, first = sent
-        batch = dict(zip(self.NOTED, notes.split(self.head.width, 2), strict=True))
-        batch = self.prepare(batch | {"inputs": inputs, "returns": returns}, advantages)
-        log = partial(BatchAgent.log, self)
-        with self.population.updating(worlds, batch, self.value_loss, log, first) as update:
-            update.epochs(self.n_epochs, self.batch_size, self.errors)
-            is_logged = diagnostics.is_logged(update.number, LOG_PERIOD)
-            if is_logged.any() and logbook.is_heard(self):
-                log(worlds[is_logged], **take(self._diagnose(update), is_logged))
+        (rows,) = diagnostics.is_logged(self.population.updates[worlds] + 1, LOG_PERIOD).nonzero()
+        if measured := self.train(worlds, len(rows) > 0 and logbook.is_heard(self)):
+            values = diagnostics.finish(measured, upload(rows, self.device))
+            BatchAgent.log(self, worlds[rows], **values)
 
-    def _diagnose(self, update: GradientUpdate) -> dict[str, Array]:
+    def _measure(self, update: GradientUpdate) -> dict[str, Tensor]:
         activations = update.forward(update.inputs)
         loss = self.loss(activations[-1], update.batch).mean((1, 2))
-        return diagnostics.diagnose(update.parameters, activations.hidden, loss)
+        return diagnostics.measure(update.parameters, activations.hidden, loss)

@@ -12,6 +12,7 @@ from clenvs.agents.neural.population import Samples
 from clenvs.agents.rl.batched.learner import OnPolicyLearner
 from clenvs.core.batches import Array
 from clenvs.core.config import checks
+from clenvs.core.kernels.arrays import Numbers
 
 
 class BatchPPO(OnPolicyLearner):
@@ -42,12 +43,12 @@ class BatchPPO(OnPolicyLearner):
         self.vf_coef = checks.number("vf_coef", vf_coef)
         super().__init__(observation_space, action_space, seeds, **kwargs)
 
-    def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, list[Array]]:
+    def choose(self, outputs: Numbers, legal: Numbers, lanes: Numbers) -> tuple[Any, list[Any]]:
         policy = outputs[:, :-1]
         actions, goals = self.head.sample(policy, legal, self.rng.random(lanes, self.head.draws))
         return actions, [goals, policy]
 
-    def values(self, outputs: Array, legal: Array) -> Array:
+    def values(self, outputs: Numbers, legal: Numbers) -> Numbers:
         return outputs[:, -1]
 
     def prepare(self, batch: Samples, advantages: Tensor) -> Samples:

@@ -12,6 +12,7 @@ from clenvs.agents.rl.batched.learner import OnPolicyLearner
 from clenvs.core.batches import Array
 from clenvs.core.config import checks
 from clenvs.core.config.errors import IncompatibleError
+from clenvs.core.kernels.arrays import Numbers
 
 
 class PQN(OnPolicyLearner):
@@ -47,7 +48,7 @@ class PQN(OnPolicyLearner):
         kwargs |= {"layer_norm": layer_norm, "momentum": momentum, "max_grad_norm": max_grad_norm}
         super().__init__(observation_space, action_space, seeds, **kwargs)
 
-    def choose(self, outputs: Array, legal: Array, lanes: Array) -> tuple[Array, list[Array]]:
+    def choose(self, outputs: Numbers, legal: Numbers, lanes: Numbers) -> tuple[Any, list[Any]]:
         uniform = self.rng.random(lanes, 2)
         actions, goals = self.head.sample(outputs, legal, uniform, self.exploration)
         return actions, [goals]
@@ -55,7 +56,7 @@ class PQN(OnPolicyLearner):
     def overridden(self, actions: Array, lanes: Array) -> None:
         self.rollouts.amend(lanes, self.head.width, self.head.goals(actions))
 
-    def values(self, outputs: Array, legal: Array) -> Array:
+    def values(self, outputs: Numbers, legal: Numbers) -> Numbers:
         return self.head.best(outputs, legal)
 
     def errors(self, outputs: Tensor, batch: Samples) -> Tensor:

@@ -6,7 +6,9 @@ import numpy as np
 
 from clenvs.agents.neural.advantages import generalised_advantages
 from clenvs.core.batches import Array
-from clenvs.core.kernels.jit import kernel
+from clenvs.core.kernels.arrays import Numbers, arange, cast, is_tensor, library, select, zeros
+from clenvs.core.kernels.jit import inlined, jitable, kernel
+from clenvs.core.kernels.rows import for_rows
 
 #: A world waits for its lanes to begin an instance together, up to about this many steps of each.
 _PATIENCE = 8
@@ -34,12 +36,12 @@ _QUEUE = np.dtype(
 class Rollout(NamedTuple):
     """Each is worlds by rows by columns. Returns and advantages are of scaled rewards."""
 
-    inputs: Array
-    notes: Array
-    returns: Array
-    advantages: Array
+    inputs: Numbers
+    notes: Numbers
+    returns: Numbers
+    advantages: Numbers
     #: 1 where a step begins its episode.
-    first: Array
+    first: Numbers
 
 
 class Rollouts:
@@ -48,110 +50,137 @@ class Rollouts:
     A lane that has ended its instance waits for the others, so lanes add unequal numbers of steps.
     Counting a world's steps, and not a lane's, gives every update the same shape. Lane i is in
     world ``i // lanes``. ``inputs`` and ``notes`` are the numbers kept of each step.
+
+    A twin on a device takes tensors, but for ``due``, which is the host's.
     """
+
+    #: The attributes that hold the steps, in rings of whole rollouts.
+    RINGS = "inputs", "notes", "steps"
 
     def __init__(
         self, worlds: int, lanes: int, n_steps: int, inputs: int, notes: int, dtype: Any
     ) -> None:
         self.lanes, self.size = lanes, lanes * n_steps
         self._stride = max(1, n_steps // 4)
-        self._blocks = 1 + -(-_PATIENCE // n_steps)
-        ring = worlds, self._blocks * self.size
-        self._rings = (
-            np.zeros((*ring, inputs), dtype),
-            np.zeros((*ring, notes), np.float32),
-            np.zeros(ring, _STEP),
-        )
-        self._queues = np.zeros(worlds, _QUEUE)
+        ring = worlds, (1 + -(-_PATIENCE // n_steps)) * self.size
+        #: The most steps that a world lets wait.
+        self.room = ring[1] - lanes
+        self.inputs = np.zeros((*ring, inputs), dtype)
+        self.notes = np.zeros((*ring, notes), np.float32)
+        self.steps = np.zeros(ring, _STEP)
+        self.queues = np.zeros(worlds, _QUEUE)
         #: The number of each lane's latest step in its world's queue, or -1 if the episode is over.
         self._open = np.full((worlds, lanes), -1)
-        #: The value and the notes of each lane's latest choice.
-        self._chosen = np.zeros(worlds * lanes), np.zeros((worlds * lanes, notes), np.float32)
-
-    @property
-    def starts(self) -> Array:
-        """How often each world's lanes have all begun an episode together."""
-        return self._queues["starts"]
+        #: Of each lane's latest choice.
+        self._values = np.zeros(worlds * lanes)
+        self._notes = np.zeros((worlds * lanes, notes), np.float32)
 
     def amend(self, lanes: Array, first: int, columns: Array) -> None:
         """Replace the notes of the lanes' latest choices, from a column on."""
-        self._chosen[1][lanes, first:] = columns
+        self._notes[lanes, first:] = columns
 
-    def bootstrap(self, lanes: Array, values: Array) -> None:
+    def bootstrap(self, lanes: Numbers, values: Numbers) -> None:
         """Take the values of what the lanes now observe, as the next values of their last steps."""
-        _bootstrap(self._rings[2], self._queues, self._open, self._checked(lanes, values), values)
+        self._check(lanes, values)
+        for_rows(_bootstrap, len(lanes), self.steps, self.queues, self._open, lanes, values)
 
-    def choose(self, lanes: Array, values: Array, notes: Array) -> None:
+    def choose(self, lanes: Numbers, values: Numbers, notes: Numbers) -> None:
         """``bootstrap``, and keep these for the steps that follow."""
         self.bootstrap(lanes, values)
-        _copy_rows(self._chosen[1], lanes, notes)
-        self._chosen[0][lanes] = values
+        for_rows(_note, len(lanes), self._values, self._notes, lanes, values, notes)
 
     def add(
-        self, lanes: Array, inputs: Array, rewards: Array, ended: Array, last_values: Array
+        self,
+        lanes: Numbers,
+        inputs: Numbers,
+        rewards: Numbers,
+        ended: Numbers,
+        last_values: Numbers,
+        chosen: Numbers | None = None,
     ) -> None:
-        """Queue a step of each lane. ``last_values`` count where an episode has ``ended``."""
-        new = self._checked(lanes, inputs, rewards, ended), inputs, rewards, ended, last_values
-        _add(*self._rings, self._queues, self._open, *self._chosen, *new)
+        """Queue a step of each ``chosen`` lane. ``last_values`` count where one has ``ended``."""
+        self._check(lanes, inputs, rewards, ended)
+        # Both count from 1, which leaves 0 for none.
+        rows, slots = zeros(lanes, len(self._values), np.int64), zeros(lanes, len(lanes), np.int64)
+        rows[lanes] = (arange(lanes, len(lanes)) + 1) * (1 if chosen is None else chosen)
+        queues, outcomes = (self.steps, self.queues, self._open), (rewards, ended, last_values)
+        for_rows(_enqueue, len(self.queues), *queues, self._values, rows, *outcomes, slots)
+        kept = self.inputs, self.notes, self.lanes
+        for_rows(_keep, len(lanes), *kept, lanes, slots, inputs, self._notes)
 
     def is_open(self, worlds: Array) -> bool:
         """Whether a step in these worlds may still wait for its next value."""
         return bool(self._open[worlds].max() >= 0)
 
     def due(self, lanes: Array, is_acting: bool = True) -> Array:
-        """Those of these lanes' worlds that must update first.
+        """Those of these lanes' worlds that must update first."""
+        self._check(lanes)
+        enough = self.size if is_acting else self.room + 1
+        return _due(self.queues, self._open, lanes, enough, self.room, self._stride)
 
-        So that many update at once, a world waits until all its lanes act, or it has no room. Where
-        they begin episodes together, it also waits for one of every few such starts. Those are the
-        same in all worlds, and yet no world depends on another.
-        """
-        room = self._blocks * self.size - self.lanes
-        enough = self.size if is_acting else room + 1
-        return _due(self._queues, self._open, self._checked(lanes), enough, room, self._stride)
+    def due_together(self, queues: Numbers, is_open: bool) -> Numbers:
+        """Whether each world is due when all lanes act: within an episode, or to begin one."""
+        queued, limits = queues["added"] - queues["taken"], (self.size, self.room, self._stride)
+        return _is_due(queued, queues["starts"], True, is_open, *limits)
 
-    def take(self, worlds: Array, gamma: float, trace: float) -> Rollout:
+    def take(self, worlds: Numbers, gamma: float, trace: float) -> Rollout:
         """Each world's oldest steps."""
-        taken, power = self._queues["taken"], self._queues["power"]
-        blocks = worlds * self._blocks + taken[worlds] // self.size % self._blocks
+        taken, power = self.queues["taken"], self.queues["power"]
+        count = self.steps.shape[1] // self.size
+        blocks = worlds * count + taken[worlds] // self.size % count
         taken[worlds] += self.size
         inputs, notes, steps = (
-            ring.reshape(-1, self.size, *ring.shape[2:]).take(blocks, 0) for ring in self._rings
+            select(ring.reshape(-1, self.size, *ring.shape[2:]), blocks) for ring in self._rings()
         )
-        (rewards, values, next_values, goes_on), cells = _by_time(steps, self.lanes)
-        returns = generalised_advantages(rewards, 0, 0, gamma, goes_on).take(cells)
-        power[worlds] += self.size / taken[worlds] * (np.square(returns).mean(1) - power[worlds])
-        rewards /= np.sqrt(power[worlds, None] + 1e-16)
-        estimates = generalised_advantages(rewards, values, next_values, gamma, trace * goes_on)
-        advantages = estimates.take(cells)[..., None]
-        returns = advantages + steps["value"][..., None]
-        scalars = returns, advantages, steps["first"][..., None]
-        return Rollout(inputs, notes, *(rows.astype(np.float32) for rows in scalars))
+        lanes, values, goes_on = (steps["lane"], self.lanes), steps["value"], steps["goes_on"]
+        returns = generalised_advantages(steps["reward"], 0, 0, gamma, goes_on, lanes)
+        share = self.size / cast(taken[worlds], float)
+        power[worlds] += share * ((returns * returns).mean(1) - power[worlds])
+        rewards = steps["reward"] / library(power).sqrt(power[worlds, None] + 1e-16)
+        advantages = generalised_advantages(
+            rewards, values, steps["next_value"], gamma, trace * goes_on, lanes
+        )
+        scalars = advantages + values, advantages, steps["first"]
+        return Rollout(inputs, notes, *(cast(rows, np.float32)[..., None] for rows in scalars))
+
+    def make_room(self, steps: int) -> None:
+        """Let each world's queue hold this many."""
+        if steps > self.steps.shape[1]:
+            state, shape = self.snapshot(), (len(self.queues), -(-steps // self.size) * self.size)
+            for name, ring in zip(self.RINGS, self._rings(), strict=True):
+                setattr(self, name, np.zeros((*shape, *ring.shape[2:]), ring.dtype))
+            self.restore(state, np.arange(len(self.queues)))
 
     def snapshot(self) -> tuple[Array, Array, list[Array]]:
         """The queued steps alone, so that a new learner's is small."""
-        slots = self._slots(self._queues)
-        return self._queues.copy(), self._open.copy(), [ring[slots] for ring in self._rings]
+        slots = self._slots(self.queues)
+        return self.queues.copy(), self._open.copy(), [ring[slots] for ring in self._rings()]
 
     def restore(self, state: tuple[Array, Array, list[Array]], worlds: Array) -> None:
         """Take some worlds, or all, back to a snapshot."""
         queues, open_steps, saved = state
-        self._queues[worlds], self._open[worlds] = queues[worlds], open_steps[worlds]
-        if len(saved[0]):
+        if len(saved[0]):  # on a device, more may have been waiting
+            self.make_room(int((queues["added"] - queues["taken"]).max()))
             owners, places = self._slots(queues)
             chosen = np.isin(owners, worlds)
-            for ring, rows in zip(self._rings, saved, strict=True):
+            for ring, rows in zip(self._rings(), saved, strict=True):
                 ring[owners[chosen], places[chosen]] = rows[chosen]
+        self.queues[worlds], self._open[worlds] = queues[worlds], open_steps[worlds]
+
+    def _rings(self) -> list[Numbers]:
+        return [getattr(self, name) for name in self.RINGS]
 
     def _slots(self, queues: Array) -> tuple[Array, Array]:
         queued = queues["added"] - queues["taken"]
         worlds, offsets = np.nonzero(np.arange(queued.max()) < queued[:, None])
-        return worlds, (queues["taken"][worlds] + offsets) % (self._blocks * self.size)
+        return worlds, (queues["taken"][worlds] + offsets) % self.steps.shape[1]
 
-    def _checked(self, lanes: Array, *arrays: Array) -> Array:
-        """Kernels don't check bounds."""
-        if not _are_distinct(lanes, self._open.size) or any(len(a) != len(lanes) for a in arrays):
-            raise IndexError(f"expected distinct lanes below {self._open.size}, and a row for each")
-        return lanes
+    def _check(self, lanes: Numbers, *arrays: Numbers) -> None:
+        """Kernels don't check bounds. On a device, the lanes are always all of them."""
+        size = len(self._values)
+        is_valid = is_tensor(lanes) or _are_distinct(lanes, size)
+        if not is_valid or any(len(rows) != len(lanes) for rows in arrays):
+            raise IndexError(f"expected distinct lanes below {size}, and a row for each")
 
 
 @kernel
@@ -163,7 +192,9 @@ def by_world(rows: Array, lanes: Array, width: int, worlds: int) -> tuple[Array,
         counts[lane // width] += 1
     places += lanes // width * counts.max()
     padded = np.zeros((worlds * counts.max(), rows.shape[1]), rows.dtype)
-    _copy_rows(padded, places, rows)
+    for row, place in enumerate(places):
+        for column in range(rows.shape[1]):
+            padded[place, column] = rows[row, column]
     return padded.reshape(worlds, counts.max(), rows.shape[1]), places
 
 
@@ -177,55 +208,86 @@ def _are_distinct(lanes: Array, size: int) -> bool:
     return True
 
 
-@kernel
-def _copy_rows(into: Array, places: Array, rows: Array) -> None:
-    for row, place in enumerate(places):
-        for column in range(into.shape[1]):
-            into[place, column] = rows[row, column]
+@inlined
+def _bootstrap(
+    row: int, steps: Array, queues: Array, open_steps: Array, lanes: Array, values: Array
+) -> None:
+    world, own = lanes[row] // open_steps.shape[1], lanes[row] % open_steps.shape[1]
+    if open_steps[world, own] >= queues[world].taken:
+        steps[world, open_steps[world, own] % steps.shape[1]].next_value = values[row]
 
 
-@kernel
-def _bootstrap(steps: Array, queues: Array, open_steps: Array, lanes: Array, values: Array) -> None:
-    for row, lane in enumerate(lanes):
-        world, own = lane // open_steps.shape[1], lane % open_steps.shape[1]
-        number, ring = open_steps[world, own], steps[world]
-        if number >= queues[world].taken:
-            ring[number % len(ring)].next_value = values[row]
+@inlined
+def _note(
+    row: int, all_values: Array, all_notes: Array, lanes: Array, values: Array, notes: Array
+) -> None:
+    lane = lanes[row]
+    all_values[lane] = values[row]
+    for column in range(notes.shape[1]):
+        all_notes[lane, column] = notes[row, column]
 
 
-@kernel
-def _add(
-    all_inputs: Array,
-    all_notes: Array,
+@inlined
+def _enqueue(
+    world: int,
     steps: Array,
     queues: Array,
     open_steps: Array,
     values: Array,
-    notes: Array,
-    lanes: Array,
-    inputs: Array,
+    rows: Array,
     rewards: Array,
     ended: Array,
     last_values: Array,
+    slots: Array,
 ) -> None:
-    starting = np.zeros(len(queues), np.int64)
-    for row, lane in enumerate(lanes):
-        world, own = lane // open_steps.shape[1], lane % open_steps.shape[1]
-        queue, is_first = queues[world], open_steps[world, own] < 0
-        starting[world] += is_first
-        queue.starts += starting[world] == open_steps.shape[1]
+    queue, width, starting = queues[world], open_steps.shape[1], 0
+    for own in range(width):
+        lane = world * width + own
+        row, is_first = rows[lane] - 1, open_steps[world, own] < 0
+        if row < 0:
+            continue
         slot = queue.added % steps.shape[1]
-        open_steps[world, own] = -1 if ended[row] else queue.added
+        slots[row], open_steps[world, own] = slot + 1, -1 if ended[row] else queue.added
         queue.added += 1
+        starting += is_first
         step = steps[world, slot]
         step.lane, step.reward, step.value = own, rewards[row], values[lane]
         # Its own value stands in, should the lane never act again.
         step.next_value = last_values[row] if ended[row] else values[lane]
         step.goes_on, step.first = not ended[row], is_first
+    queue.starts += starting == width
+
+
+@inlined
+def _keep(
+    row: int,
+    all_inputs: Array,
+    all_notes: Array,
+    width: int,
+    lanes: Array,
+    slots: Array,
+    inputs: Array,
+    notes: Array,
+) -> None:
+    lane, slot = lanes[row], slots[row] - 1
+    world = lane // width
+    if slot >= 0:
         for column in range(all_inputs.shape[2]):
             all_inputs[world, slot, column] = inputs[row, column]
         for column in range(all_notes.shape[2]):
             all_notes[world, slot, column] = notes[lane, column]
+
+
+@jitable
+def _is_due(
+    queued: Any, starts: Any, all_act: bool, is_open: bool, enough: int, room: int, stride: int
+) -> Any:
+    """So that many update at once, a world waits until all its lanes act, or it has no room.
+
+    Where they begin episodes together, it also waits for one of every few such starts. Those are
+    the same in all worlds, and yet no world depends on another.
+    """
+    return (queued >= enough) & all_act & ((starts % stride == 0) | is_open) | (queued > room)
 
 
 @kernel
@@ -236,27 +298,8 @@ def _due(
     for lane in lanes:
         present[lane // open_steps.shape[1]] += 1
     for world, queue in enumerate(queues):
-        queued = queue.added - queue.taken
-        if present[world] == open_steps.shape[1] and queued >= enough:
-            is_due[world] = queue.starts % stride == 0 or open_steps[world].max() >= 0
-        is_due[world] |= present[world] > 0 and queued > room
+        if present[world]:
+            playing = present[world] == open_steps.shape[1], open_steps[world].max() >= 0
+            queued = queue.added - queue.taken
+            is_due[world] = _is_due(queued, queue.starts, *playing, enough, room, stride)
     return np.flatnonzero(is_due)
-
-
-@kernel
-def _by_time(steps: Array, width: int) -> tuple[Array, Array]:
-    """The steps' four numbers, each as time by worlds by lanes; and each step's cell in those."""
-    worlds, rows = steps.shape
-    counts, cells = np.zeros(worlds * width, np.int64), np.empty(steps.shape, np.int64)
-    for world in range(worlds):
-        for row in range(rows):
-            lane = world * width + steps[world, row].lane
-            cells[world, row] = counts[lane] * len(counts) + lane
-            counts[lane] += 1
-    tables = np.zeros((4, counts.max() * len(counts)))
-    for world in range(worlds):
-        for row in range(rows):
-            step, cell = steps[world, row], cells[world, row]
-            tables[0, cell], tables[1, cell] = step.reward, step.value
-            tables[2, cell], tables[3, cell] = step.next_value, step.goes_on
-    return tables.reshape(4, counts.max(), worlds, width), cells

@@ -12,7 +12,6 @@ from stable_baselines3.common.preprocessing import is_image_space, is_image_spac
 from stable_baselines3.common.vec_env import VecTransposeImage
 from torch import nn
 
-from clenvs.agents.neural.devices import choose_device
 from clenvs.agents.rl.sb3.agent import SB3Agent
 from clenvs.agents.rl.sb3.dense import in_numpy
 from clenvs.agents.rl.sb3.experience import Transition
@@ -21,6 +20,7 @@ from clenvs.agents.rl.sb3.seeding import seeded
 from clenvs.core.batches import Array
 from clenvs.core.config import checks
 from clenvs.core.config.errors import IncompatibleError
+from clenvs.core.kernels.devices import choose_device
 
 #: The least side of an image that the convolutions of ``CnnPolicy`` fit in.
 _CNN_SIDE = 36

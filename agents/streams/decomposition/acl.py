@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clenvs.agents.neural.devices import upload
 from clenvs.agents.neural.structure.freezing import freeze
 from clenvs.agents.neural.structure.layers import Layer, activate
 from clenvs.agents.streams.examples import Examples
@@ -15,6 +14,7 @@ from clenvs.agents.streams.networks import Backbone
 from clenvs.agents.streams.structured import Structured
 from clenvs.agents.streams.task_network import Trunk
 from clenvs.core.config import checks
+from clenvs.core.kernels.devices import upload
 from clenvs.domains.streams.layout import Layout
 
 #: The width of the discriminator's two hidden layers.

@@ -57,6 +57,9 @@ class AgentBase:
     incidental: tuple[str, ...] = ()
     #: Whether an evaluation may replay a few instances, to find memory that the wipe misses.
     check_memory: ClassVar[bool] = True
+    #: The ``"module:Class"`` of the ``DeviceAgent`` that plays for it on a device. It counts only
+    #: in a class of ours, since that would bypass a subclass's ``act`` and ``learn``.
+    device_form: ClassVar[str | None] = None
 
     @classmethod
     def concurrency(cls, **kwargs: Any) -> int:

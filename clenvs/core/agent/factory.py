@@ -20,7 +20,7 @@ from clenvs.core.agent.worlds import WorldAgent
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError, IncompatibleError
-from clenvs.core.config.loading import load
+from clenvs.core.config.loading import is_ours, load
 from clenvs.core.env.clock import lane_seeds, pinned_world
 from clenvs.core.env.lanes import Lanes
 from clenvs.core.env.single import Env
@@ -35,9 +35,17 @@ class AgentFactory:
     """An agent, resolved for one id and checked, from which a batch of any worlds can be built."""
 
     def __init__(
-        self, agent: Any, id: str | None, keywords: Mapping[str, Any] | None = None
+        self,
+        agent: Any,
+        id: str | None,
+        keywords: Mapping[str, Any] | None = None,
+        device: Any = None,
     ) -> None:
+        """``device`` is the agent's keyword of that name, and asks for the domain there too."""
         self.keywords = dict(keywords or {})
+        if device is not None and self.keywords.setdefault("device", str(device)) != str(device):
+            raise ConfigError("device is given twice: leave it out of agent_kwargs")
+        self._is_rehearsal = str(device).lower() == "cpu"
         self.id = id if id in registry.ENVS else None
         self.prototype: Any = None
         self.memoryless = isinstance(agent, str) and agent.lower() in MEMORYLESS
@@ -75,6 +83,21 @@ class AgentFactory:
         self.revision = revision_of(self.played_by)
         self.privileged: bool = (self.prototype or agent).privileged
         self.max_worlds: int | None = (self.prototype or agent).max_worlds
+
+    @property
+    def asks_for_cuda(self) -> bool:
+        """Whether it was given CUDA by name. Under ``"auto"`` the domain stays on the host."""
+        device = self.keywords.get("device") if "device" in self.run_keywords else None
+        return str(device).lower().startswith("cuda")
+
+    @property
+    def takes_domain(self) -> bool:
+        """Whether the domain is to run on the agent's device, if it can."""
+        return self.asks_for_cuda or self._is_rehearsal
+
+    @property
+    def has_device_form(self) -> bool:
+        return is_ours(self.cls) and self.cls.device_form is not None
 
     @property
     def shares_clients(self) -> bool:
@@ -184,6 +207,11 @@ def make_agent(name: Any, env: Any, seed: int = 0, **kwargs: Any) -> Any:
         raise ConfigError(f"env must be an environment, as gym.make returns it, not {env!r}")
     seed, is_vector = checks.whole("seed", seed), isinstance(env, VectorEnv)
     base = env.unwrapped
+    if isinstance(base, NativeVectorEnv) and base.takes_tensors:
+        raise ConfigError(
+            "make_agent's agents take NumPy arrays: make the environment without device=, or use "
+            "evaluate(..., device=)"
+        )
     lanes = base.lanes if isinstance(base, Env | NativeVectorEnv) else None
     specs, settings = [base.spec], lanes.domain.settings() if lanes else {}
     clocks = [lanes.clock] if lanes else []

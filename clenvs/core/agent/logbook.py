@@ -1,33 +1,46 @@
 """Where the values that agents log go, while an evaluation listens."""
 
 import reprlib
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
 
-_OPEN: list["Logbook"] = []
+_OPEN: list["Listener"] = []
 
 
-class Logbook:
-    """Averages, world by world, what some agents log within a ``with`` block.
+class Listener(ABC):
+    """Gets what some agents log within a ``with`` block.
 
     The agents hold no reference to it, so no snapshot, copy or pickle can take it along.
     """
 
-    def __init__(self, worlds: int, authors: list[tuple[Any, Array]]) -> None:
-        """``authors`` has each agent, with the world of each learner that it holds, or -1."""
-        self._worlds, self._authors = worlds, {id(each[0]): each for each in authors}
-        self._totals: dict[str, Array] = {}  # sums and counts, by world; the last is for -1
+    #: By the ``id`` of each of those agents.
+    authors: dict[int, Any]
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Self:
         _OPEN.append(self)
+        return self
 
     def __exit__(self, *error: object) -> None:
         _OPEN.remove(self)
+
+    @abstractmethod
+    def add(self, agent: Any, rows: Any, values: Mapping[str, Any]) -> None:
+        """Take the arguments of one call of ``log``."""
+
+
+class Logbook(Listener):
+    """Averages the values, world by world."""
+
+    def __init__(self, worlds: int, authors: list[tuple[Any, Array]]) -> None:
+        """``authors`` has each agent, with the world of each learner that it holds, or -1."""
+        self._worlds, self.authors = worlds, {id(each[0]): each for each in authors}
+        self._totals: dict[str, Array] = {}  # sums and counts, by world; the last is for -1
 
     def pop(self) -> dict[str, tuple[Array, Array]]:
         """By name: the worlds that have logged it since the last call, and their means."""
@@ -38,10 +51,8 @@ class Logbook:
         self._totals = {}
         return means
 
-    def _add(self, agent: Any, rows: Any, values: Mapping[str, Any]) -> None:
-        if id(agent) not in self._authors:
-            return
-        author, worlds = type(agent).__name__, self._authors[id(agent)][1]
+    def add(self, agent: Any, rows: Any, values: Mapping[str, Any]) -> None:
+        author, worlds = type(agent).__name__, self.authors[id(agent)][1]
         if rows is not None:
             try:
                 worlds = worlds[_plain(rows)].reshape(-1)
@@ -65,13 +76,14 @@ class Logbook:
 
 def is_heard(agent: Any) -> bool:
     """Whether what an agent logs just now is recorded. If not, it need not be worked out."""
-    return any(id(agent) in book._authors for book in _OPEN)
+    return any(id(agent) in book.authors for book in _OPEN)
 
 
 def write(agent: Any, rows: Any, values: Mapping[str, Any]) -> None:
     """Hand an agent's values to whoever listens to it."""
     for book in tuple(_OPEN):
-        book._add(agent, rows, values)
+        if id(agent) in book.authors:
+            book.add(agent, rows, values)
 
 
 def _plain(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Takes an evaluation's agent apart: into each world's learner, and into those that may log."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -95,3 +96,12 @@ def authors(agent: Any, worlds: Array) -> list[tuple[Any, Array]]:
         return [(agent.batch, np.where(is_own, worlds[0], -1)[::step])]
     within = authors(agent.inner, worlds) if isinstance(agent, RelayAgent) else []
     return [*within, (agent, np.unique(worlds) if is_shared(type(agent)) else worlds)]
+
+
+def device_of(agent: BatchAgent) -> str:
+    """The name of the PyTorch device that a learner has as its ``device``. Without one, the CPU."""
+    learner = authors(agent, np.zeros(agent.size, np.int64))[0][0]
+    torch, device = sys.modules.get("torch"), vars(learner).get("device")
+    if not (torch and isinstance(device, torch.device)):
+        return "cpu"
+    return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type

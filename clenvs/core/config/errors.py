@@ -54,6 +54,7 @@ EXTRAS = {
     "torch": "learn",
     "stable_baselines3": "learn",
     "sb3_contrib": "learn",
+    "numba_cuda": "cuda",
     "openai": "llm",
     "transformers": "llm",
     "peft": "llm",

@@ -24,25 +24,33 @@ def validator(space: Space[Any], threads: Threads = ONE_THREAD) -> Validator:
     if isinstance(space, spaces.Text):
         return _texts
     if isinstance(space, spaces.Box):
-        return _Reals(space, space.low, space.high, threads)
+        return _Reals(space, threads)
     if isinstance(space, spaces.Discrete):
         return _Choice(space)
-    if isinstance(space, spaces.MultiDiscrete):
-        return _Indices(space, space.start, space.start + space.nvec - 1, threads)
-    if isinstance(space, spaces.MultiBinary):
-        return _Indices(space, 0, 1, threads)
+    if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
+        return _Indices(space, threads)
     raise ConfigError(
         f"an action space must be Discrete, MultiDiscrete, MultiBinary, Box or Text, not {space}"
     )
 
 
-class _Bounded:
-    """Numbers from ``low`` to ``high``, both included."""
+def bounds_of(space: Any) -> list[Array]:
+    """The least and the most of each value of a numeric action, flat."""
+    ends: Any = 0, 1
+    if isinstance(space, spaces.Box):
+        ends = space.low, space.high
+    elif not isinstance(space, spaces.MultiBinary):
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        ends = space.start, space.start + counts - 1
+    return [_computable(np.full(space.shape, end, space.dtype)).ravel() for end in ends]
 
-    def __init__(self, space: Space[Any], low: Any, high: Any, threads: Threads) -> None:
+
+class _Bounded:
+    """Numbers within a space's bounds, both included."""
+
+    def __init__(self, space: Space[Any], threads: Threads) -> None:
         self.space, self.shape, self.dtype = space, space.shape or (), space.dtype
-        self.bounds = [_computable(np.full(self.shape, e, self.dtype)).ravel() for e in (low, high)]
-        self.threads = threads
+        self.bounds, self.threads = bounds_of(space), threads
 
     def copy(self, copier: Callable[..., bool], array: Array) -> Array | None:
         """The actions in the space's type, or None if ``copier`` refuses one."""
@@ -74,7 +82,7 @@ class _Indices(_Bounded):
 class _Choice(_Indices):
     def __init__(self, space: spaces.Discrete) -> None:
         self.valid = range(space.start, space.start + space.n)
-        super().__init__(space, self.valid[0], self.valid[-1], ONE_THREAD)
+        super().__init__(space, ONE_THREAD)
 
     def __call__(self, actions: Any, count: int) -> Array:
         # What most callers pass needs none of the general checks, which are slow.

@@ -76,6 +76,10 @@ class BatchDomain(DomainBase, ABC):
         """Which instances that are over were cut short, if the domain has limits of its own."""
         return None
 
+    def host_only(self) -> str | None:
+        """Why the domain can't run on a device, unless it can."""
+        return "its rules are not compiled functions of one lane"
+
     def step_or_begin(self, clock: Clock, lanes: Array, actions: Array) -> DomainStep:
         """Play each lane's action or, where the instance is over, begin the next one.
 

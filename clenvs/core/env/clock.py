@@ -24,7 +24,8 @@ SPLITS = ("test", "train")
 REVEALS = ("nothing", "drift", "concept")
 RESEEDS_BEFORE_WARNING = 20
 
-_REVEALED = {each: CLOCK_KEYS[1 : 1 + rank] for rank, each in enumerate(REVEALS)}
+#: What ``info`` tells beside the instance, for each value of ``reveal``.
+REVEALED = {each: CLOCK_KEYS[1 : 1 + rank] for rank, each in enumerate(REVEALS)}
 #: The fields of a cursor that a pickle keeps. The others follow from them.
 _POSITION = ("seed", "instance", "world", "concept", "probe", "steps", "earned", "done")
 
@@ -189,7 +190,7 @@ class Clock:
     def info(self, lanes: Array) -> Info:
         """What ``info`` says of the schedule."""
         info = {"instance": self.cursors["instance"][lanes]}
-        for name in _REVEALED[self.reveal]:
+        for name in REVEALED[self.reveal]:
             info[name] = self.cursors[name][lanes]
         return info
 

@@ -7,9 +7,10 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from clenvs.core.batches import Array
+from clenvs.core.config.loading import is_ours
 from clenvs.core.env.batch_domain import BatchDomain, DomainStep
 from clenvs.core.env.clock import Clock
-from clenvs.core.kernels.loops import Kernel, Loops, Rules, cpu_loops, pack
+from clenvs.core.kernels.loops import Kernel, Loops, Rules, cpu_loops, pack, turn_of
 from clenvs.core.kernels.threads import LIGHT
 
 #: The methods whose work ``step_or_begin`` does in one pass, without calling them.
@@ -29,13 +30,17 @@ class CompiledDomain(BatchDomain):
     tables: ClassVar[Array] = pack()
     #: The fewest lanes that are worth a thread of their own when they begin or step.
     lanes_a_thread: ClassVar[int] = LIGHT
+    #: No instance ends in fewer steps. A learner on a device then needn't ask who still plays.
+    min_steps = 1
 
     _loops: ClassVar[Loops]
+    #: The rules as a device runs them.
+    turn: ClassVar[Kernel]
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         if "rules" in vars(cls):
-            cls._loops = cpu_loops(cls.rules)
+            cls._loops, cls.turn = cpu_loops(cls.rules), staticmethod(turn_of(cls.rules))
         defined = (vars(base).keys() & {*_PARTS, "step_or_begin"} for base in cls.__mro__)
         if "step_or_begin" not in next(filter(None, defined)):
             cls.step_or_begin = BatchDomain.step_or_begin  # type: ignore[method-assign]
@@ -44,6 +49,12 @@ class CompiledDomain(BatchDomain):
         super().__init__(size)
         self.observation_space, self.action_space = observation_space, action_space
         self.states = np.zeros(size, self.state)
+
+    def host_only(self) -> str | None:
+        for base in type(self).__mro__:
+            if not is_ours(base) and (own := vars(base).keys() & {*_PARTS, "step_or_begin"}):
+                return f"{base.__name__}.{min(own)} is not one of its compiled rules"
+        return None
 
     def begin(self, lanes: Array, cursors: Array) -> None:
         self._spread(self._loops.begin, 3)(self.states, self.tables, cursors, lanes)

@@ -3,8 +3,11 @@
 import numpy as np
 
 from clenvs.core.batches import Array
+from clenvs.core.kernels.arrays import Numbers, library
+from clenvs.core.kernels.jit import inlined
+from clenvs.core.kernels.rows import for_rows
 
-_LUCK = ("seed", "luck_seed", "world_seed")
+_LUCK = np.dtype([(name, np.int64) for name in ("seed", "luck_seed", "world_seed")])
 
 
 class Dealer:
@@ -16,19 +19,25 @@ class Dealer:
 
     def __init__(self, cursors: Array) -> None:
         """``cursors`` are those of all the lanes, each at its own seed's first instance."""
-        self._luck = {name: cursors[name].copy() for name in _LUCK}
-        self._width = self._dealt = len(cursors)
+        self._luck = cursors[list(_LUCK.names or ())].astype(_LUCK)
+        self._dealt = np.array([len(cursors)])
 
     @property
     def instance(self) -> int:
         """The instance that is dealt next."""
-        return self._dealt // self._width
+        return int(self._dealt[0]) // len(self._luck)
 
-    def deal(self, cursors: Array, lanes: Array) -> None:
-        """Point those of the lanes that have taken a step at the next instances, still unbegun."""
-        lanes = lanes[cursors["steps"][lanes] > 0]
-        instances, owners = np.divmod(self._dealt + np.arange(len(lanes)), self._width)
-        self._dealt += len(lanes)
-        cursors["instance"][lanes], cursors["steps"][lanes] = instances, 0
-        for name, values in self._luck.items():
-            cursors[name][lanes] = values[owners]
+    def deal(self, cursors: Numbers, lanes: Numbers, chosen: Numbers = True) -> None:
+        """Point the chosen lanes that have taken a step at the next instances, still unbegun."""
+        is_free = chosen & (cursors["steps"][lanes] > 0)
+        numbers = library(lanes).where(is_free, self._dealt + is_free.cumsum(0) - 1, -1)
+        self._dealt += is_free.sum()
+        for_rows(_deal, len(lanes), cursors, lanes, numbers, self._luck)
+
+
+@inlined
+def _deal(row: int, cursors: Array, lanes: Array, numbers: Array, luck: Array) -> None:
+    if numbers[row] >= 0:
+        cursor, own = cursors[lanes[row]], luck[numbers[row] % len(luck)]
+        cursor.instance, cursor.steps = numbers[row] // len(luck), 0
+        cursor.seed, cursor.luck_seed, cursor.world_seed = own.seed, own.luck_seed, own.world_seed

@@ -53,7 +53,7 @@ class Lanes:
         domain.threads, space = threads, domain.action_space
         self.validate = action_rules.validator(space, threads)
         self._choices = int(space.n) if isinstance(space, spaces.Discrete) else 0
-        self._log = ActionLog(clock, domain.max_steps)
+        self.log = ActionLog(clock, domain.max_steps)
 
     def reset(self, lanes: Array, seed: Any, options: Mapping[str, Any] | None) -> None:
         """Begin the instances that ``reset(seed=, options=)`` asks for."""
@@ -82,7 +82,7 @@ class Lanes:
         observations, rewards, terminated, truncated, masks, feedback = self.domain.step_or_begin(
             self.clock, lanes, actions
         )
-        self._log.add(lanes, actions)
+        self.log.add(lanes, actions)
         info = self.clock.info(lanes)
         if self._choices:
             info["action_mask"] = self._all_legal(lanes) if masks is None else masks
@@ -159,7 +159,7 @@ class Lanes:
         author = domain.members[0] if isinstance(domain, LiftedDomain) else domain
         # Release 0.1.0 pickled every domain whole. The actions of such a pickle are unknown, so it
         # stays whole until the instances that it was in have ended.
-        if not is_ours(type(author)) or (actions := self._log.current()) is None:
+        if not is_ours(type(author)) or (actions := self.log.current()) is None:
             return {**state, "domain": domain}
         return {
             **state,
@@ -215,6 +215,15 @@ def common_keywords(domain: str | type, keywords: Mapping[str, Any]) -> dict[str
     return common
 
 
+def takes_device(domain: str | type) -> bool:
+    """Whether ``device`` is a keyword of a user's domain. Otherwise it is the environment's."""
+    cls = load(domain) if isinstance(domain, str) else domain
+    if not isinstance(cls, type) or is_ours(cls):
+        return False
+    named, takes_any = checks.keywords_of(cls)
+    return "device" in named or takes_any
+
+
 def build_domain(domain: str | type, size: int, keywords: dict[str, Any]) -> BatchDomain:
     """A batch of a domain, from its class or its ``"module:Class"`` string."""
     cls = load(domain) if isinstance(domain, str) else domain
@@ -226,6 +235,8 @@ def build_domain(domain: str | type, size: int, keywords: dict[str, Any]) -> Bat
         )
     if "autoreset_mode" in keywords:
         raise ConfigError("autoreset_mode is a keyword of the native vector environment only")
+    if "device" in keywords and not takes_device(cls):
+        raise ConfigError("device is a keyword of the native vector environment only")
     batched = issubclass(cls, BatchDomain)
     checks.keywords("environment keyword", keywords, cls, int(batched), *KEYWORDS)
     if issubclass(cls, BatchDomain):

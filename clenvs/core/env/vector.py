@@ -11,7 +11,8 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 from clenvs.core.batches import FEEDBACK_KEYS, Array, Batch, Info, gather, unstack
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
-from clenvs.core.env.lanes import RENDER_MODES, Lanes
+from clenvs.core.config.loading import load
+from clenvs.core.env.lanes import RENDER_MODES, Lanes, takes_device
 from clenvs.core.env.schedule import Schedule
 from clenvs.core.kernels.jit import kernel
 
@@ -21,9 +22,18 @@ _DERIVED = ("_in_arrays", "_everywhere")
 
 
 class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
-    """Many lifetimes, stepped by the domain's batched rules, in any autoreset mode."""
+    """Many lifetimes, stepped by the domain's batched rules, in any autoreset mode.
+
+    With the keyword ``device``, what is made is a ``TensorVectorEnv``.
+    """
 
     metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 2}  # noqa: RUF012
+    takes_tensors = False
+
+    def __new__(cls, domain: Any = None, *_: Any, device: Any = None, **__: Any) -> Any:
+        if cls is VectorEnv and device is not None and not takes_device(domain):
+            cls = load("clenvs.core.env.tensor_vector:TensorVectorEnv")  # by name: it needs PyTorch
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -37,6 +47,8 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self.render_mode = render_mode and checks.one_of("render mode", render_mode, RENDER_MODES)
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        if keywords.get("device", "") is None and not takes_device(domain):
+            del keywords["device"]
         self.lanes = Lanes(domain, self.num_envs, **keywords)
         self.clock = self.lanes.clock
         self.single_observation_space = self.lanes.domain.observation_space

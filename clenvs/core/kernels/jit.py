@@ -28,6 +28,7 @@ Record: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: Any = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINE: Any = {**_OPTIONS, "forceinline": True}
 #: The folders that make up the package, and the files in them that a kernel can depend on.
 _PACKAGES, _SOURCES = ("clenvs", "clenvs.agents", "clenvs.wrappers"), (".py", ".npz")
 
@@ -60,9 +61,14 @@ def inlined(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         return compiled(*arguments)
 
-    options: Any = {**_OPTIONS, "forceinline": True}
-    overload(call, options, strict=False)(lambda *arguments: function)
+    overload(call, _INLINE, strict=False)(lambda *arguments: function)
     return cast(Function, call)
+
+
+def jitable(function: Function) -> Function:
+    """Like ``inlined`` within kernels. Called from Python it is not compiled, so takes tensors."""
+    overload(function, _INLINE, strict=False)(lambda *arguments: function)
+    return function
 
 
 def floats(record: Record) -> Any:

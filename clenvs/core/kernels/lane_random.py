@@ -1,4 +1,4 @@
-"""Keyed randomness for NumPy code: the generator of a ``BatchAgent``."""
+"""Keyed randomness for arrays and tensors: the generator of a ``BatchAgent``."""
 
 import math
 
@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 
 from clenvs.core.batches import Array
 from clenvs.core.kernels import draw
-from clenvs.core.kernels.jit import kernel
+from clenvs.core.kernels.arrays import Numbers, cast, is_tensor, zeros
+from clenvs.core.kernels.jit import inlined, kernel
+from clenvs.core.kernels.rows import RowRule, for_rows
 
 _AGENT = 0xA6E47
 
@@ -21,7 +23,8 @@ class LaneRandom:
     """One random stream a lane, so that a lane's draws don't depend on its neighbours.
 
     Each method draws for ``lanes`` only, and returns an array with one row for each. A kernel can
-    pass ``sources[lane]`` to the functions of ``clenvs.core.kernels.draw`` instead.
+    pass ``sources[lane]`` to the functions of ``clenvs.core.kernels.draw`` instead. A twin on a
+    device takes and gives tensors.
     """
 
     def __init__(self, seeds: ArrayLike) -> None:
@@ -31,23 +34,21 @@ class LaneRandom:
 
     def rekey(self, label: int | Array) -> None:
         """Restart every stream from its seed and a label, which may differ by lane."""
-        _rekey(self.sources, self.seeds, np.full(len(self.seeds), label, np.int64))
+        labels = zeros(self.seeds, len(self.seeds), np.int64)
+        labels[:] = label
+        for_rows(_rekey, len(labels), self.sources, self.seeds, labels)
 
-    def random(self, lanes: ArrayLike, *shape: int) -> Array:
-        """Numbers from 0 up to 1."""
-        return _uniform(self.sources, self._index(lanes), math.prod(shape)).reshape(
-            np.size(lanes), *shape
-        )
+    def random(self, lanes: Numbers, *shape: int, chosen: Numbers | None = None) -> Numbers:
+        """Numbers from 0 up to 1. A lane that is not ``chosen`` draws none, and gets 1/2."""
+        return self._drawn(_uniform, lanes, shape, chosen)
 
-    def normal(self, lanes: ArrayLike, *shape: int) -> Array:
+    def normal(self, lanes: Numbers, *shape: int) -> Numbers:
         """Standard normal variates."""
-        return _normal(self.sources, self._index(lanes), math.prod(shape)).reshape(
-            np.size(lanes), *shape
-        )
+        return self._drawn(_normal, lanes, shape)
 
-    def integers(self, lanes: ArrayLike, high: ArrayLike, *shape: int) -> Array:
+    def integers(self, lanes: Numbers, high: Numbers, *shape: int) -> Numbers:
         """Whole numbers from 0 to ``high - 1``; ``high`` is broadcast against the result."""
-        return (self.random(lanes, *shape) * np.asarray(high)).astype(np.int64)
+        return cast(self.random(lanes, *shape) * high, np.int64)
 
     def choice(self, lanes: ArrayLike, weights: ArrayLike) -> Array:
         """An index into each lane's row of ``weights``, such as an action mask."""
@@ -55,6 +56,16 @@ class LaneRandom:
         if rows.ndim != 2 or len(rows) != len(index):
             raise ValueError(f"expected a row of weights for each of {len(index)} lanes")
         return _choice(self.sources, index, rows)
+
+    def _drawn(
+        self, rule: RowRule, lanes: Numbers, shape: tuple[int, ...], chosen: Numbers | None = None
+    ) -> Numbers:
+        index = lanes if is_tensor(self.seeds) else self._index(lanes)
+        if chosen is not None:
+            index = (index + 1) * chosen - 1
+        out = zeros(index, (len(index), math.prod(shape)))
+        for_rows(rule, len(index), self.sources, index, out)
+        return out.reshape(len(index), *shape)
 
     def _index(self, lanes: ArrayLike) -> Array:
         index = np.ascontiguousarray(lanes, np.int64)
@@ -68,28 +79,21 @@ def _within(lanes: Array, size: int) -> bool:
     return len(lanes) == 0 or (lanes.min() >= 0 and lanes.max() < size)
 
 
-@kernel
-def _rekey(sources: Array, seeds: Array, labels: Array) -> None:
-    for lane in range(len(seeds)):
-        sources[lane].stream = draw.derive(draw.derive(seeds[lane], _AGENT), labels[lane])
+@inlined
+def _rekey(lane: int, sources: Array, seeds: Array, labels: Array) -> None:
+    sources[lane].stream = draw.derive(draw.derive(seeds[lane], _AGENT), labels[lane])
 
 
-@kernel
-def _uniform(sources: Array, lanes: Array, count: int) -> Array:
-    out = np.empty((len(lanes), count))
-    for row in range(len(lanes)):
-        for column in range(count):
-            out[row, column] = draw.uniform(sources[lanes[row]])
-    return out
+@inlined
+def _uniform(row: int, sources: Array, lanes: Array, out: Array) -> None:
+    for column in range(out.shape[1]):
+        out[row, column] = draw.uniform(sources[lanes[row]]) if lanes[row] >= 0 else 0.5
 
 
-@kernel
-def _normal(sources: Array, lanes: Array, count: int) -> Array:
-    out = np.empty((len(lanes), count))
-    for row in range(len(lanes)):
-        for column in range(count):
-            out[row, column] = draw.normal(sources[lanes[row]])
-    return out
+@inlined
+def _normal(row: int, sources: Array, lanes: Array, out: Array) -> None:
+    for column in range(out.shape[1]):
+        out[row, column] = draw.normal(sources[lanes[row]])
 
 
 @kernel

@@ -21,10 +21,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clenvs.core.batches import Array
+from clenvs.core.config.loading import is_ours
 from clenvs.core.kernels.cursor import count_step, move_on
-from clenvs.core.kernels.jit import Record, kernel_around
+from clenvs.core.kernels.jit import Record, inlined, jitable, kernel_around
 
 Kernel = Callable[..., None]
+
+#: A lane's order in a turn: to stay as it is, to play its action, to begin the instance that its
+#: cursor names, or to begin the next one.
+STAY, PLAY, BEGIN, NEXT = range(4)
 
 
 class Rules(NamedTuple):
@@ -132,3 +137,61 @@ def cpu_loops(rules: Rules) -> Loops:
                 target(state, targets[row], known[row], tables)
 
     return Loops(begin_all, step_all, observe_all, mask_all, target_all, step_or_begin)
+
+
+def turn_of(rules: Rules) -> Kernel:
+    """The rule for ``for_rows`` by which each lane follows its order, and shows where it stands.
+
+    ``actions`` has a lane's for each step of its instance. An array that the rules have no use for
+    still needs a row for each lane.
+    """
+    begin, step, observe = rules.begin, rules.step, rules.observe
+    mask, target = rules.mask or _no_mask, rules.target or _no_target
+
+    def turn(
+        lane: int,
+        states: Array,
+        packed: Array,
+        cursors: Array,
+        phases: Array,
+        world: int,
+        train: int,
+        limit: int,
+        orders: Array,
+        actions: Array,
+        observations: Array,
+        rewards: Array,
+        terminated: Array,
+        truncated: Array,
+        masks: Array,
+        targets: Array,
+        known: Array,
+    ) -> None:
+        state, cursor, tables = states[lane], cursors[lane], packed[0]
+        reward, over, cut = 0.0, False, False
+        if orders[lane] == PLAY:
+            reward, over = step(state, actions[lane, cursor.steps], tables)
+            cut = count_step(cursor, limit, reward, over)
+        elif orders[lane] != STAY:
+            if orders[lane] == NEXT:
+                move_on(cursor, phases, world, train)
+            begin(state, cursor, tables)
+        rewards[lane], terminated[lane], truncated[lane] = reward, over, cut
+        observe(state, observations[lane], tables)
+        mask(state, masks[lane], tables)
+        target(state, targets[lane], known[lane], tables)
+
+    # It is cached as its rules are: under their name, and only if all are ours.
+    turn.__module__ = min(begin, step, observe, mask, target, key=is_ours).__module__
+    return jitable(turn)
+
+
+@inlined
+def _no_mask(state: Record, out: Array, tables: Record) -> None:
+    for action in range(len(out)):
+        out[action] = 1
+
+
+@inlined
+def _no_target(state: Record, out: Array, known: Array, tables: Record) -> None:
+    pass

@@ -19,7 +19,7 @@ class Forage(CompiledDomain):
     """An instance is an outing of a fixed length, and its reward is what the items paid."""
 
     state, tables, rules = STATE, TABLES, Rules(begin, step, observe)
-    max_steps = STEPS
+    min_steps = max_steps = STEPS
     phase_length = 64
     short_length = 40
     window = 8

@@ -116,6 +116,11 @@ class Poker(CompiledDomain):
             self.finished[lanes[result[2]]] = self.hands[lanes[result[2]]]
         return result
 
+    def host_only(self) -> str | None:
+        return (
+            super().host_only() if self.finished is None else "record=True keeps hands on the host"
+        )
+
     def get_extra_state(self) -> list[history.Replay | None] | None:
         if self.finished is None:
             return None

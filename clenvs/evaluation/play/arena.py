@@ -23,16 +23,16 @@ class NativeArena:
 
     def __init__(self, config: EnvConfig, seeds: Array) -> None:
         self._config = config
-        self._lanes = config.lanes(len(seeds) * config.terms.lanes)
+        self.lanes = config.lanes(len(seeds) * config.terms.lanes)
         self.restart(seeds)
-        self.observation_space = self._lanes.domain.observation_space
-        self.action_space = self._lanes.domain.action_space
+        self.observation_space = self.lanes.domain.observation_space
+        self.action_space = self.lanes.domain.action_space
 
     def begin(
         self, instance: int | Array, concept: int | None = None, lanes: Array | None = None
     ) -> tuple[Batch, Info]:
         """Begin an instance in some lanes, or in all; with a ``concept``, a held-out one."""
-        batch = self._lanes
+        batch = self.lanes
         lanes = batch.all if lanes is None else lanes
         if concept is None:
             batch.jump(lanes, instance[lanes] if isinstance(instance, np.ndarray) else instance)
@@ -43,18 +43,18 @@ class NativeArena:
     def restart(self, seeds: Array) -> None:
         """Start other lifetimes, as many as before."""
         lifetimes = np.repeat(seeds, self._config.terms.lanes)
-        self._lanes.clock.set_seeds(self._config.lane_seeds(seeds), lifetimes)
+        self.lanes.clock.set_seeds(self._config.lane_seeds(seeds), lifetimes)
 
     def step(self, playing: Array, actions: Any) -> ScoredStep:
-        lanes = self._lanes
+        lanes = self.lanes
         result = lanes.play(playing, lanes.validate(actions, len(playing)))
         return *result, result[1]
 
     def parameters(self) -> dict[str, Batch]:
-        return self._lanes.domain.parameters(self._lanes.all)
+        return self.lanes.domain.parameters(self.lanes.all)
 
     def picture(self, lane: int) -> Array:
-        return np.asarray(self._lanes.render(lane, "rgb_array"))
+        return np.asarray(self.lanes.render(lane, "rgb_array"))
 
     def snapshot(self) -> Any:
         return None
@@ -68,7 +68,7 @@ class NativeArena:
         yield
 
     def close(self) -> None:
-        self._lanes.domain.close()
+        self.lanes.domain.close()
 
 
 class WrappedArena:

@@ -1,5 +1,6 @@
 """Plays one arm of an evaluation: lifetimes with the memory kept, or wiped."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -13,6 +14,7 @@ from clenvs.core.batches import Array
 from clenvs.evaluation.play import divergence
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.evaluation.play.memory_check import MemoryCheck
+from clenvs.evaluation.play.placement import player_for
 from clenvs.evaluation.play.player import Player, Watcher
 from clenvs.evaluation.play.probes import probe
 from clenvs.evaluation.play.progress import Report
@@ -32,6 +34,7 @@ class ArmRun:
         probes: int = 0,
         blank: Any = None,
         check: bool = False,
+        make_player: Callable[[EnvConfig, AgentFactory, Array], Player] = Player,
     ) -> None:
         """``blank`` is a snapshot for the stateless arm to be restored to, if not the new agent.
 
@@ -57,7 +60,8 @@ class ArmRun:
         #: Instances played, and stops made for probes.
         self.played = self._probed = 0
 
-        self.player = Player(config, factory, np.tile(seeds, self._parallel))
+        self.player = make_player(config, factory, np.tile(seeds, self._parallel))
+        self.arm.devices = (self.player.device,)
         # Copies of a user's object start with its charges.
         self._charged: cost.Ledger = self.player.agent.spent() if factory.prototype else {}
         self._steps = np.zeros(self.player.size, np.int64)
@@ -116,7 +120,7 @@ class ArmRun:
         """The arm, with its costs settled. With ``keep``, a stateful one has its agents too."""
         self._settle(self.arm.costs)
         if self.stateful:
-            self.last = self.player.snapshot()
+            self.last = self.player.memory()
             size = size_in_bytes(self.last[0])
             self.arm.costs["memory_bytes"] = np.full(self.worlds, size / self.worlds)
             self.arm.warnings = self._findings(keep)
@@ -127,7 +131,7 @@ class ArmRun:
         """All that ``resume`` needs. The environment has no part in it: instances are keyed."""
         self._settle(self.arm.costs)
         with self.player.untimed():
-            memory = self.player.snapshot() if self.stateful else None
+            memory = self.player.memory() if self.stateful else None
         place = {"played": self.played, "probed": self._probed, "diverged": self._diverged}
         return {"arm": self.arm, **place, "memory": memory, "check": self._check}
 
@@ -136,6 +140,7 @@ class ArmRun:
         self.arm, self.played = checkpoint["arm"], checkpoint["played"]
         self._probed, self._check = checkpoint["probed"], checkpoint.get("check")
         self._diverged = checkpoint.get("diverged", {})
+        self.arm.devices = tuple(dict.fromkeys([*self.arm.devices, self.player.device]))
         if self.stateful:
             self.player.restore(checkpoint["memory"])
 
@@ -209,7 +214,8 @@ def play_arm(
     label = factory.name if stateful else f"{factory.name}, stateless"
 
     def play(chunk: Array) -> Arm:  # a chunk's worlds are freed before the next are built
-        with closing(ArmRun(config, factory, chunk, stateful, probes, check=check)) as run:
+        run = ArmRun(config, factory, chunk, stateful, probes, check=check, make_player=player_for)
+        with closing(run):
             while not run.finished:
                 before = run.played
                 run.advance()

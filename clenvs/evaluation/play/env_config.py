@@ -20,6 +20,8 @@ from clenvs.moved import Renamed
 
 #: The lanes held at once, unless the user, the domain or the agent says otherwise.
 DEFAULT_CHUNK = 1024
+#: The worlds and the lanes where the domain is on a GPU.
+GPU_CHUNK = 4096, 16384
 MAX_WORLDS, MAX_LANES = 10**7, 2**20
 
 
@@ -109,7 +111,7 @@ class EnvConfig(Renamed):
         """The seeds in even chunks, within the user's, the domain's and the agent's caps."""
         caps = [cap for cap in (batch_size, *self.caps(agent)) if cap]
         if not caps or (batch_size is None and self.terms.lanes > 1):
-            caps.append(self.worlds_within(DEFAULT_CHUNK))
+            caps.append(self.gpu_chunk(agent) or self.worlds_within(DEFAULT_CHUNK))
         return np.array_split(seeds, -(-len(seeds) // min(caps)))
 
     def caps(self, agent: AgentFactory) -> list[int]:
@@ -117,6 +119,11 @@ class EnvConfig(Renamed):
         of_lanes = [self.prototype.max_worlds, None if agent.shared else agent.max_worlds]
         caps = [self.worlds_within(cap) for cap in of_lanes if cap]
         return [*caps, agent.max_worlds] if agent.shared and agent.max_worlds else caps
+
+    def gpu_chunk(self, agent: AgentFactory) -> int | None:
+        """The worlds that it takes to keep a GPU busy, if the agent and the domain suit one."""
+        suits = agent.asks_for_cuda and agent.has_device_form and not self.prototype.host_only()
+        return min(GPU_CHUNK[0], self.worlds_within(GPU_CHUNK[1])) if suits else None
 
     def worlds_within(self, lanes: int) -> int:
         """How many worlds fill this many lanes. A world is never split."""

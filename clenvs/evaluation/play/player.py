@@ -9,7 +9,7 @@ import numpy as np
 from clenvs.core.agent.adapters import Ensemble
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.agent.factory import AgentFactory
-from clenvs.core.agent.worlds import by_world
+from clenvs.core.agent.worlds import by_world, device_of
 from clenvs.core.batches import FEEDBACK_KEYS, Array, gather, stack
 from clenvs.core.config.errors import ActionError, AgentError, ConfigError, RunStoppedError
 from clenvs.core.kernels.jit import kernel, processor_time, working_time
@@ -43,6 +43,11 @@ class Player:
             self.arena.close()
             raise
 
+    @property
+    def device(self) -> str:
+        """Where the agent computes."""
+        return device_of(self.agent)
+
     def play(
         self,
         instance: int | Array,
@@ -61,7 +66,7 @@ class Player:
             arena.begin(instance, concept)  # an oracle is told of every lane, so all must be begun
         self._instance, self._concept = instance, concept
         observations, info = arena.begin(instance, concept, lanes)
-        agent.rekey(instance if concept is None else -2 - (concept << 32) - instance)
+        agent.rekey(label_of(instance, concept))
         if agent.privileged:
             self._ask(None, agent.tell, arena.parameters())
         lanes = np.arange(self.size) if lanes is None else lanes
@@ -72,17 +77,11 @@ class Player:
             try:
                 after, rewards, terminated, truncated, info, scored = arena.step(lanes, actions)
             except ActionError as error:
-                where = self._place(lanes if error.row is None else lanes[[error.row]])
-                raise AgentError(
-                    f"{self.name} chose an invalid action in {where}: {error}"
-                ) from None
+                raise self._invalid(error, lanes) from None
             going = np.empty(len(lanes), np.int64)
             left = _book(totals, steps, lanes, scored, terminated, truncated, going)
             if left < 0:
-                where = self._place(np.flatnonzero(~np.isfinite(totals))[:1])
-                raise ConfigError(
-                    f"the domain gave a reward that is not a finite number in {where}"
-                )
+                raise self._not_finite(totals)
             step = Step(observations, _rows(actions), rewards, after, terminated, truncated, info)
             if watch:
                 watch(step, lanes)
@@ -117,6 +116,10 @@ class Player:
         agent = self.agent
         some = [lanes] if isinstance(agent, Ensemble) else []
         return self._ask(None, agent.snapshot, *some), self._ask(None, self.arena.snapshot)
+
+    def memory(self) -> tuple[Any, Any]:
+        """A snapshot that the agent itself can restore, to keep beyond this player."""
+        return self.snapshot()
 
     def restore(self, state: tuple[Any, Any], lanes: Array | None = None) -> None:
         """Go back to a snapshot, which was taken with the same ``lanes``."""
@@ -172,6 +175,14 @@ class Player:
             self.cpu_seconds += processor_time() - busy
             self.seconds += working_time() - start
 
+    def _invalid(self, error: ActionError, lanes: Array) -> AgentError:
+        where = self._place(lanes if error.row is None else lanes[[error.row]])
+        return AgentError(f"{self.name} chose an invalid action in {where}: {error}")
+
+    def _not_finite(self, totals: Array) -> ConfigError:
+        where = self._place(np.flatnonzero(~np.isfinite(totals))[:1])
+        return ConfigError(f"the domain gave a reward that is not a finite number in {where}")
+
     def _place(self, lanes: Array) -> str:
         seeds = np.unique(self.seeds[lanes // self.width])
         worlds = f"world {seeds[0]}"
@@ -183,6 +194,11 @@ class Player:
         if self._concept is None:
             return f"{worlds}, instance {instance}"
         return f"{worlds}, probe instance {instance} of concept {self._concept}"
+
+
+def label_of(instance: Any, concept: int | None) -> Any:
+    """What an agent is rekeyed with before an instance, or a held-out one of ``concept``."""
+    return instance if concept is None else -2 - (concept << 32) - instance
 
 
 def _rows(actions: Any) -> Array:

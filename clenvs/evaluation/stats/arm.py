@@ -30,6 +30,8 @@ class Arm:
     logs: dict[str, Array] = field(default_factory=dict)
     #: Each world's final agent, if they were kept.
     agents: list[Any] = field(default_factory=list)
+    #: Where they were played.
+    devices: tuple[str, ...] = ()
 
     @classmethod
     def join(cls, arms: Sequence["Arm"]) -> "Arm":
@@ -51,6 +53,7 @@ class Arm:
                 for name in dict.fromkeys(name for arm in arms for name in arm.logs)
             },
             [agent for arm in arms for agent in arm.agents],
+            tuple(dict.fromkeys(name for arm in arms for name in arm.devices)),
         )
 
     def take(self, rows: Array) -> "Arm":

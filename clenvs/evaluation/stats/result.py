@@ -58,6 +58,8 @@ class Result(Figures):
     stateless_costs: costing.Ledger = field(default_factory=dict)
     #: What a store is to know of the ``agent``, of the ``env``'s code, and if it is a ``control``.
     origin: dict[str, Any] = field(default_factory=dict)
+    #: Where the agent played, as far as that is known.
+    devices: tuple[str, ...] = ()
 
     @classmethod
     def of_arms(
@@ -73,6 +75,7 @@ class Result(Figures):
         more.update(drawn_phases=stateful.phases, drawn_concepts=stateful.concepts)
         more.update(probe_costs=stateful.probe_costs, stateless_costs=stateless.costs)
         more.setdefault("warnings", stateful.warnings)
+        more.setdefault("devices", tuple(dict.fromkeys(stateful.devices + stateless.devices)))
         more.setdefault("agents", stateful.agents or None)
         return cls(terms, agent, seeds, stateful.rewards, stateless.rewards, **more)
 
@@ -159,6 +162,7 @@ class Result(Figures):
             "baseline_revisions": self.baseline_revisions,
             "privileged": self.privileged,
             "warnings": list(self.warnings),
+            "devices": list(self.devices),
             "worlds": len(self.seeds),
             "lanes": self.lanes,
             "timing": self.timing,

@@ -16,9 +16,7 @@ from tests.toys import own_loop
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 local = pytest.importorskip("clenvs.agents.llm.local")
-CUDA = pytest.param(
-    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-)
+CUDA = pytest.param("cuda", marks=pytest.mark.cuda)
 CHAT = [Message("system", "name a colour"), Message("user", "which colour")]
 NO_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}" + TEMPLATE
 

@@ -11,7 +11,6 @@ from clenvs.agents.online import learner
 from tests.agents.online.lifetimes import ACTIONS, CUES, LEARNERS, played
 from tests.toys import DOORS
 
-cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CASES = [(DOORS, {}), *((CUES, {"actions": actions}) for actions in ACTIONS)]
 
 
@@ -69,7 +68,7 @@ def test_a_tensor_on_the_wrong_device_is_caught(elsewhere):
         player.play(1)
 
 
-@cuda
+@pytest.mark.cuda
 @pytest.mark.parametrize("name", LEARNERS)
 @pytest.mark.parametrize("case", CASES)
 def test_cuda_learns_what_the_cpu_learns(name, case):
@@ -81,7 +80,7 @@ def test_cuda_learns_what_the_cpu_learns(name, case):
     torch.testing.assert_close(each(gpu, torch.Tensor.cpu), cpu, rtol=1e-3, atol=1e-3)
 
 
-@cuda
+@pytest.mark.cuda
 def test_a_snapshot_moves_between_cuda_and_the_cpu():
     cpu, gpu = (played(DOORS, "online-replay", n, device=d) for n, d in ((6, "cpu"), (0, "cuda")))
     gpu.agent.restore(cpu.agent.snapshot())

@@ -4,7 +4,6 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 from gymnasium import spaces
 
 import clenvs
@@ -79,7 +78,7 @@ def test_a_learner_finds_a_new_worlds_context_from_reward(base, name):
     assert earned[:, -20:].mean() > earned[:, :3].mean() / 2  # rewards are below 0
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.cuda
 def test_cuda_plays_a_base_model_as_the_cpu_does(base):
     cpu, gpu = (
         rewards(DIAL, "online", range(4), {"schedule": phases(12)}, pretrained=base, device=device)

@@ -69,7 +69,7 @@ def test_missing_or_broken_weights_get_one_line(tmp_path):
             clenvs.evaluate(DOORS, "rl2", agent_kwargs={"weights": weights})
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.cuda
 def test_it_trains_and_plays_on_cuda(tmp_path):
     keywords = trained(DOORS, 40, tmp_path, "cuda")
     assert clenvs.evaluate(DOORS, "rl2", 32, agent_kwargs=keywords).gain.low > 0

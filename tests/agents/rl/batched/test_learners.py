@@ -250,7 +250,7 @@ def test_spaces_that_dont_suit_are_refused():
         clenvs.make_agent("batch-ppo", gym.make("CL/SalesText-v0"))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.cuda
 @pytest.mark.parametrize("name", LEARNERS)
 @pytest.mark.parametrize("pixels", [False, True])
 def test_it_learns_on_cuda(name, pixels):

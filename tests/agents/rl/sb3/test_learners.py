@@ -204,7 +204,7 @@ def test_a_mistake_gets_one_line(id, name, keywords, message):
         clenvs.evaluate(id, name, 1, agent_kwargs=keywords)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.cuda
 @pytest.mark.parametrize("name", NAMES)
 def test_it_trains_on_cuda(name):
     agent = lived(name, device="cuda")

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from clenvs import ConfigError
-from clenvs.agents.neural.devices import choose_device, upload
+from clenvs.core.kernels.devices import choose_device, upload
 
 
 def pretend(monkeypatch, cuda, mps):

@@ -1,4 +1,4 @@
-"""Chooses the device that a PyTorch agent computes on, and sends arrays there."""
+"""Chooses the device that PyTorch computes on, and sends arrays there."""
 
 import re
 

@@ -1,0 +1,174 @@
+"""The native vector environment on a device, where it takes and gives PyTorch tensors."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium.vector import AutoresetMode
+from torch import Tensor
+
+from clenvs.core.batches import FEEDBACK_KEYS, Batch, Info
+from clenvs.core.config.errors import ActionError, ConfigError
+from clenvs.core.env.clock import Clock
+from clenvs.core.env.device_lanes import REFUSE, DeviceLanes, Turn
+from clenvs.core.env.schedule import Schedule
+from clenvs.core.env.vector import VectorEnv
+from clenvs.core.kernels import records
+from clenvs.core.kernels.devices import choose_device, upload
+from clenvs.core.kernels.loops import NEXT
+
+
+class TensorVectorEnv(VectorEnv):
+    """Plays what ``VectorEnv`` plays, and a step neither transfers anything nor waits.
+
+    So ``info`` has the same keys at every step, and masks tell which lanes they hold for. An
+    invalid action leaves its lane as it was, and raises in a later call.
+    """
+
+    takes_tensors = True
+
+    def __init__(self, *arguments: Any, device: Any, **keywords: Any) -> None:
+        self.device = choose_device(device)
+        super().__init__(*arguments, **keywords)
+
+    @property
+    def clock(self) -> Clock:  # type: ignore[override]
+        """The clock as it stands, on the host. What is done to it before the next step counts."""
+        self._pull(states=False)
+        return self.lanes.clock
+
+    @clock.setter
+    def clock(self, clock: Clock) -> None:
+        pass  # it is the lanes'
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.lanes.clock.schedule
+
+    @property
+    def cursors(self) -> records.Records:
+        """The clock's, on the device, to read only."""
+        cursors: records.Records = self._ready().cursors
+        return cursors
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        chosen = (options or {}).get("reset_mask", self._all)
+        chosen = chosen if torch.is_tensor(chosen) else torch.tensor(np.asarray(chosen))
+        if chosen.shape != (self.num_envs,) or chosen.dtype != torch.bool:
+            raise ConfigError(f"reset_mask must be {self.num_envs} booleans")
+        chosen = chosen.to(self.device)
+        if seed is None and (options or {}).get("instance") is None and self.lanes.clock.started:
+            turn = self._ready().advance(chosen)
+        else:
+            if len(lanes := np.flatnonzero(records.to_host(chosen))):
+                self.clock.reset(lanes, seed, options)
+            turn = self._ready().begin(chosen)
+            if seed is not None and np.ndim(seed) == 0:
+                super(VectorEnv, self).reset(seed=int(seed))
+        return turn.observations, self._laid_out_for(turn.info, chosen)
+
+    def step(self, actions: Any) -> Any:
+        lanes, mode = self._ready(), self.autoreset_mode
+        turn = lanes.play(
+            self._tensor(actions), NEXT if mode is AutoresetMode.NEXT_STEP else REFUSE
+        )
+        if mode is not AutoresetMode.SAME_STEP:
+            return *turn[:4], self._laid_out_for(turn.info, last=turn)
+        done = turn.terminated | turn.truncated
+        first = lanes.advance(done)
+        final = {
+            "final_obs": turn.observations,
+            "final_info": self._laid_out_for(turn.info, done, turn),
+        }
+        masks = {f"_{key}": done.clone() for key in final}
+        return first.observations, *turn[1:4], {**final, **masks, **self._laid_out_for(first.info)}
+
+    def synchronize(self) -> None:
+        """Wait for the steps so far, and raise if one had an invalid action."""
+        self._pull(states=False)
+
+    def action_masks(self) -> Any:
+        info = self._ready().show().info
+        if "action_mask" in info:
+            return info["action_mask"]
+        return upload(self.lanes.action_mask(self.lanes.all), self.device)
+
+    def truth(self) -> dict[str, Batch]:
+        self._pull()
+        return super().truth()
+
+    def render(self) -> Any:
+        if self.render_mode:
+            self._pull()
+        return super().render()
+
+    def close_extras(self, **kwargs: Any) -> None:
+        super().close_extras(**kwargs)
+        if "on_device" in vars(self):
+            self.synchronize()
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._pull()
+        state = super().__getstate__()
+        return {name: state[name] for name in state.keys() - {"on_device", "_all"}}
+
+    def __getattr__(self, name: str) -> Any:
+        exposed = super().__getattr__(name)
+
+        def on_the_host(*arguments: Any, **keywords: Any) -> Any:
+            self._pull()
+            return exposed(*arguments, **keywords)
+
+        return on_the_host
+
+    def _derive(self) -> None:
+        self.on_device = DeviceLanes(self.lanes, self.device)
+        self._all = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
+        #: Whether the host's clock has been handed out since the last step, and so may be ahead.
+        self._is_lent = False
+
+    def _pull(self, states: bool = True) -> None:
+        if self._is_lent and states:
+            self.on_device.push()
+        if states or not self._is_lent:
+            self.on_device.pull(states)
+        self._is_lent = True
+
+    def _ready(self) -> DeviceLanes:
+        self.lanes.clock.require_started()
+        self.on_device.check()
+        if self._is_lent:
+            self.on_device.push()
+            self._is_lent = False
+        return self.on_device
+
+    def _tensor(self, actions: Any) -> Tensor:
+        """The actions on the device, in a type that kernels have. A kernel checks the values."""
+        if not torch.is_tensor(actions):
+            return upload(self.lanes.validate(actions, self.num_envs), self.device)
+        shape = (self.num_envs, *(self.single_action_space.shape or ()))
+        if actions.shape != shape or actions.is_complex():
+            raise ActionError(
+                f"expected numeric actions of shape {shape}, one row a lane, "
+                f"not {actions.dtype} of shape {tuple(actions.shape)}"
+            )
+        is_half = actions.is_floating_point() and actions.element_size() < 4
+        return actions.detach().to(self.device, torch.float32 if is_half else None).contiguous()
+
+    def _laid_out_for(
+        self, info: Info, present: Tensor | None = None, last: Turn | None = None
+    ) -> Info:
+        """With a mask for each key. Feedback is for the lanes that ended in the ``last`` turn."""
+        laid_out, masks = {}, dict.fromkeys(info, present)
+        if last is not None and "target" in info:
+            is_known = info["target_mask"].view(self.num_envs, -1).any(1)
+            masks |= dict.fromkeys(FEEDBACK_KEYS, (last.terminated | last.truncated) & is_known)
+        for key, rows in info.items():
+            if last is not None or key not in FEEDBACK_KEYS:
+                if (where := masks[key]) is not None:
+                    rows *= where.view(-1, *[1] * (rows.ndim - 1))
+                laid_out[key], laid_out[f"_{key}"] = (
+                    rows,
+                    (self._all if where is None else where).clone(),
+                )
+        return laid_out

@@ -1,0 +1,261 @@
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from gymnasium.error import ResetNeeded
+from torch.utils import _pytree as pytree
+
+import clenvs
+from clenvs import ConfigError, Phase
+from clenvs.core.config.errors import ActionError
+from clenvs.wrappers import vector
+from tests.devices import COMPILED, DEVICES, traffic
+
+POKER, SPECTRUM, SALES, COHORT, FORAGE = COMPILED
+MODES = ["next_step", "same_step", "disabled"]
+DRIFTING = [Phase(0, 2), Phase(1, 2)]
+
+
+def pair(id, device, size=5, seed=3, **keywords):
+    """The environment on arrays and on tensors, both reset."""
+    keywords = {"schedule": DRIFTING, **keywords}
+    envs = [gym.make_vec(id, size, **keywords, **more) for more in ({}, {"device": device})]
+    assert_same(*(env.reset(seed=seed) for env in envs))
+    envs[0].action_space.seed(0)
+    return envs
+
+
+def assert_same(arrays, tensors):
+    """Integers exactly, and floats up to rounding. What holds for no lane may be left out."""
+    if isinstance(arrays, dict):
+        for key in tensors.keys() - arrays.keys():
+            assert not tensors["_" + key.lstrip("_")].any()
+        for key, rows in arrays.items():
+            if key == "final_obs":
+                ended = arrays["_final_obs"]
+                assert_same(np.stack(rows[ended]), tensors[key].cpu()[ended])
+            else:
+                assert_same(rows, tensors[key])
+    elif isinstance(arrays, tuple):
+        for both in zip(arrays, tensors, strict=True):
+            assert_same(*both)
+    else:
+        torch.testing.assert_close(tensors.cpu(), torch.from_numpy(arrays), rtol=1e-5, atol=1e-5)
+
+
+def play(host, env, steps):
+    device, ended = env.unwrapped.device, 0
+    for _ in range(steps):
+        actions = host.action_space.sample()
+        expected = _, _, terminated, truncated, _ = host.step(actions)
+        assert_same(expected, env.step(torch.tensor(actions, device=device)))
+        ended += (done := terminated | truncated).sum()
+        if host.metadata["autoreset_mode"].name == "DISABLED":
+            masks = done, torch.tensor(done, device=device)
+            firsts = (
+                e.reset(options={"reset_mask": m}) for e, m in zip((host, env), masks, strict=True)
+            )
+            assert_same(*firsts)
+    return ended
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("id", COMPILED)
+def test_tensors_are_what_the_arrays_are_across_a_drift(id, mode, device):
+    host, env = pair(id, device, autoreset_mode=mode, reveal="concept")
+    assert play(host, env, 3 * host.lanes.domain.max_steps + 6) >= 3 * 5
+    assert (env.clock.cursors["instance"] >= 2).all()
+    for name in ("instance", "concept", "key", "world", "steps"):
+        assert (env.clock.cursors[name] == host.clock.cursors[name]).all()
+    truths = [pytree.tree_leaves(each.truth()) for each in (host, env)]
+    for expected, found in zip(*truths, strict=True):
+        assert found == pytest.approx(expected, abs=1e-5)
+    if id in (POKER, SPECTRUM, FORAGE):
+        assert_same(host.action_masks(), env.action_masks())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("id", "keywords"),
+    [
+        (POKER, {"timing": "random", "schedule": "abrupt", "stretch": 0.2}),
+        (POKER, {"world": 4, "salt": "secret", "split": "train"}),
+        (SALES, {"schedule": "gradual", "stretch": 0.2}),
+        (COHORT, {"world": "fresh"}),
+        (FORAGE, {"pixels": True, "cue": "visible"}),
+    ],
+)
+def test_keywords_mean_the_same(id, keywords, device):
+    assert play(*pair(id, device, **keywords), 70)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("id", COMPILED)
+def test_a_step_neither_transfers_nor_waits(id, mode):
+    host, env = pair(id, "cpu", autoreset_mode=mode, world=0)
+    env = vector.RecordLifetime(env, together=True)
+    env.reset(seed=0)
+    actions = torch.tensor(host.action_space.sample())
+
+    def step():
+        _, _, terminated, truncated, _ = env.step(actions)
+        if mode == "disabled":
+            env.reset(options={"reset_mask": terminated | truncated})
+
+    step()
+    with traffic() as counts:
+        for _ in range(5):
+            step()
+    assert not counts.places
+    with traffic() as counts:
+        env.step(actions.numpy())
+        env.unwrapped.synchronize()
+    assert counts["transfers"] == 1
+    assert counts["waits"]
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("id", COMPILED)
+def test_cuda_itself_sees_no_wait_in_a_step(id):
+    host, env = pair(id, "cuda", autoreset_mode="same_step")
+    actions = torch.tensor(host.action_space.sample(), device="cuda")
+    env.step(actions)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        observations, *_ = env.step(actions)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert observations.is_cuda
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("id", "value", "message"),
+    [
+        (POKER, 99, "was outside Discrete"),
+        (POKER, -1, "was outside"),
+        (POKER, 0.5, "was outside"),
+        (POKER, np.nan, "was outside"),
+        (SPECTRUM, 2, "was outside MultiBinary"),
+        (SALES, np.nan, "held a NaN"),
+    ],
+)
+def test_a_bad_action_is_told_at_the_next_wait_and_its_lane_stays(id, value, message, device):
+    host, env = pair(id, device)
+    actions = torch.tensor(host.action_space.sample(), device=device).float()
+    actions.view(5, -1)[3, -1] = value
+    _, rewards, terminated, *_ = env.step(actions)
+    assert (rewards[3], terminated[3]) == (0, False)
+    with pytest.raises(ActionError, match=f"action of lane 3 {message}"):
+        env.step(actions)
+    assert env.clock.cursors["steps"].tolist() == [1, 1, 1, 0, 1]
+
+
+@pytest.mark.parametrize("ending", ["close", "synchronize", "reset"])
+def test_a_bad_action_in_the_last_step_is_not_lost(ending):
+    _, env = pair(POKER, "cpu")
+    env.step(torch.full((5,), 99))
+    with pytest.raises(ActionError):
+        getattr(env, ending)()
+
+
+def test_real_actions_are_clipped_and_may_need_a_gradient():
+    host, env = pair(SALES, "cpu")
+    actions = np.full(host.action_space.shape, np.inf, np.float32)
+    assert_same(host.step(actions), env.step(torch.tensor(actions, requires_grad=True).half()))
+
+
+def test_a_lane_that_is_done_must_be_reset():
+    host, env = pair(SALES, "cpu", autoreset_mode="disabled")
+    for _ in range(2):
+        env.step(host.action_space.sample())
+    with pytest.raises(ResetNeeded, match="was done in an earlier step"):
+        env.synchronize()
+
+
+def test_a_wrong_shape_or_a_step_before_reset_raises_at_once():
+    with pytest.raises(ActionError, match=r"shape \(5,\).*not torch.int64 of shape \(5, 1\)"):
+        pair(POKER, "cpu")[1].step(torch.zeros(5, 1, dtype=torch.int64))
+    with pytest.raises(ResetNeeded):
+        gym.make_vec(POKER, 2, device="cpu").step(torch.zeros(2))
+
+
+def test_what_a_step_gave_is_not_overwritten_by_the_next():
+    host, env = pair(POKER, "cpu")
+    actions = host.action_space.sample()
+    expected, found = host.step(actions), env.step(actions)
+    play(host, env, 3)
+    assert_same(expected, found)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_resets_mean_the_same(device):
+    envs = pair(POKER, device)
+    some = np.array([True, False, False, True, False])
+    for keywords in (
+        {},
+        {"options": {"instance": 3}},
+        {"seed": [7, None, 9, 9, None]},
+        {"seed": 5, "options": {"reset_mask": some}},
+        {"options": {"reset_mask": some}},
+    ):
+        play(*envs, 2)
+        assert_same(*(env.reset(**keywords) for env in envs))
+    assert play(*envs, 6)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("id", [POKER, FORAGE, SALES])
+def test_a_pickle_goes_on_in_the_middle_of_an_instance(id, device):
+    host, env = pair(id, device, render_mode="rgb_array")
+    for _ in range(3):
+        play(host, env, 5)
+        env = pickle.loads(pickle.dumps(env))
+    play(host, env, 5)
+    assert np.array_equal(env.render()[2], host.render()[2])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("keywords", [{}, {"world": 2}, {"world": 2, "together": True}])
+def test_a_record_is_the_same(keywords, mode, device):
+    envs = pair(POKER, device, autoreset_mode=mode, world=keywords.get("world"))
+    host, env = (vector.RecordLifetime(env, keywords.get("together", False)) for env in envs)
+    for seed in ([9, 4, 7, 5, 6], 20):
+        assert_same(host.reset(seed=seed), env.reset(seed=seed))
+        play(host, env, 3)
+        env = pickle.loads(pickle.dumps(env))
+        while not host.finished:
+            assert not env.finished
+            play(host, env, 1)
+        assert env.finished
+        assert (env.steps, env.ticks, env.passed) == (host.steps, host.ticks, host.passed)
+        np.testing.assert_equal([env.ended_at, env.seeds], [host.ended_at, host.seeds])
+        np.testing.assert_allclose(env.rewards, host.rewards)
+    assert env.rewards.shape == (10, 4)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: gym.make(POKER, device="cpu"), "native vector environment only"),
+        (lambda: gym.make_vec("CL/Database-v0", 2, device="cpu"), "not compiled functions"),
+        (lambda: gym.make_vec(POKER, 2, device="cpu", record=True), "keeps hands on the host"),
+        (lambda: gym.make_vec(POKER, 2, device="cuda:99"), "is not available here"),
+        (lambda: gym.make_vec(POKER, 2, device="gpu"), "unknown device"),
+        (lambda: clenvs.make_agent("pqn", pair(POKER, "cpu")[1]), "take NumPy arrays"),
+        (lambda: vector.History(pair(POKER, "cpu")[1]), "History works on NumPy arrays"),
+        (lambda: vector.StatelessReset(pair(POKER, "cpu")[1]), "works on NumPy arrays"),
+        (lambda: vector.LifetimeEpisode(pair(POKER, "cpu")[1]), "works on NumPy arrays"),
+    ],
+)
+def test_what_cannot_be_on_a_device_says_so(make, message):
+    with pytest.raises(ConfigError, match=message):
+        make()
+
+
+def test_no_device_means_arrays():
+    assert isinstance(gym.make_vec(POKER, 2, device=None).reset(seed=0)[0], np.ndarray)
