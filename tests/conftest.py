@@ -16,6 +16,13 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a GPU")
 
 
+def pytest_terminal_summary(terminalreporter):
+    """Prints what a test that passed has recorded as its ``summary``."""
+    for report in terminalreporter.getreports("passed"):
+        if summary := dict(report.user_properties).get("summary"):
+            terminalreporter.write_line(f"\n{summary}\n")
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs a command in this process. Returns its exit status, output and errors."""

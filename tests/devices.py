@@ -1,21 +1,25 @@
-"""What a GPU would object to, found out on the CPU."""
+"""Compares tensors with arrays, and finds out on the CPU what a GPU would object to."""
 
 import contextlib
 import sys
 from collections import Counter
 from unittest.mock import Mock, patch
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._device import _device_constructors
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
+from clenvs import Phase
 from clenvs.core.kernels import graphs, rows
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 COMPILED = [f"CL/{name}-v0" for name in ("Poker", "Spectrum", "Sales", "Cohort", "Forage")]
+DRIFTING = [Phase(0, 2), Phase(1, 2)]
 
 aten = torch.ops.aten
 _READS = {"cpu", "numpy", "tolist", "__array__"}
@@ -23,6 +27,49 @@ _READS = {"cpu", "numpy", "tolist", "__array__"}
 _WAITS = {aten._linalg_eigh.default, aten._linalg_check_errors.default}
 _DEPENDS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 _INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
+
+
+def pair(id, device, size=5, seed=3, **keywords):
+    """The environment on arrays and on tensors, both reset."""
+    keywords = {"schedule": DRIFTING, **keywords}
+    envs = [gym.make_vec(id, size, **keywords, **more) for more in ({}, {"device": device})]
+    assert_same(*(env.reset(seed=seed) for env in envs))
+    envs[0].action_space.seed(0)
+    return envs
+
+
+def assert_same(arrays, tensors):
+    """Integers exactly, and floats up to rounding. What holds for no lane may be left out."""
+    if isinstance(arrays, dict):
+        for key in tensors.keys() - arrays.keys():
+            assert not tensors["_" + key.lstrip("_")].any()
+        for key, values in arrays.items():
+            if key == "final_obs":
+                ended = arrays["_final_obs"]
+                assert_same(np.stack(values[ended]), tensors[key].cpu()[ended])
+            else:
+                assert_same(values, tensors[key])
+    elif isinstance(arrays, tuple):
+        for both in zip(arrays, tensors, strict=True):
+            assert_same(*both)
+    else:
+        torch.testing.assert_close(tensors.cpu(), torch.from_numpy(arrays), rtol=1e-5, atol=1e-5)
+
+
+def play(host, env, steps):
+    device, ended = env.unwrapped.device, 0
+    for _ in range(steps):
+        actions = host.action_space.sample()
+        expected = _, _, terminated, truncated, _ = host.step(actions)
+        assert_same(expected, env.step(torch.tensor(actions, device=device)))
+        ended += (done := terminated | truncated).sum()
+        if host.metadata["autoreset_mode"].name == "DISABLED":
+            masks = done, torch.tensor(done, device=device)
+            firsts = (
+                e.reset(options={"reset_mask": m}) for e, m in zip((host, env), masks, strict=True)
+            )
+            assert_same(*firsts)
+    return ended
 
 
 @contextlib.contextmanager
@@ -62,8 +109,12 @@ def traffic():
         def __torch_function__(self, function, types, args=(), kwargs=None):
             if function.__name__ in _READS and not getattr(args[0], "is_fetched", False):
                 count("waits")
-            if any(isinstance(each, np.ndarray) for each in tree_leaves((args, kwargs))):
-                count("transfers" if function not in (torch.tensor, torch.as_tensor) else "made")
+            if function in (torch.tensor, torch.as_tensor):
+                pass  # these show as operations
+            elif function in _device_constructors() and "device" not in (kwargs or {}):
+                count("transfers")  # it is made on the host
+            elif any(isinstance(each, np.ndarray) for each in tree_leaves((args, kwargs))):
+                count("transfers")
             result = function(*args, **kwargs or {})
             if function is torch.Tensor.cpu:
                 result = result.detach()
@@ -88,7 +139,6 @@ def traffic():
 
     with Functions(), Operations(), launches(lambda *_: None):
         yield counts
-    del counts["made"]
 
 
 class Tape(TorchDispatchMode):
@@ -132,6 +182,7 @@ def taped():
 
     nothing = lambda *_: contextlib.nullcontext()  # noqa: E731
     streams = {"current_stream": Mock(), "device": nothing, "stream": nothing}
+    streams["is_current_stream_capturing"] = bool
     with (
         patch.multiple(torch.cuda, CUDAGraph=Tape, graph=capture, **streams),
         patch.multiple(graphs, graphed=graphs.Graphs, _side_stream=Mock()),

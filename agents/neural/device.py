@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from clenvs.agents.neural import diagnostics
 from clenvs.agents.neural.networks import Networks
@@ -81,7 +80,7 @@ class DeviceNetworks(DeviceAgent):
         def update(*arguments: Any) -> None:
             self.unchanged_since = None
             entries = replayed(logbook.is_heard(self.agent), *arguments)
-            self._logs += [_copied(entry) for entry in entries if entry[0]]
+            self._logs += [entry for entry in entries if entry[0]]
 
         return update
 
@@ -111,8 +110,3 @@ class _Held(logbook.Listener):
         self.values.append(
             {name: rows.new_zeros(len(rows), dtype=torch.float64) + values[name] for name in values}
         )
-
-
-def _copied(entry: Entry) -> Entry:
-    copied: Entry = tree_map_only(Tensor, Tensor.clone, entry)
-    return copied

@@ -17,48 +17,21 @@ from clenvs.agents.neural.remedies.l2_init import L2Init
 from clenvs.agents.online.learner import Online
 from clenvs.agents.rl.batched.rollouts import Rollouts
 from clenvs.agents.rl.meta_training import MetaTrainer, Recipe
-from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.config.errors import DivergenceWarning
 from clenvs.evaluation.play import placement
-from clenvs.evaluation.play.arm_run import ArmRun
-from clenvs.evaluation.play.device_player import DevicePlayer
-from clenvs.evaluation.play.env_config import EnvConfig
-from tests.devices import COMPILED, DEVICES, Tape, taped, traffic
+from tests.devices import DEVICES, Tape, taped, traffic
+from tests.lifetimes_on_devices import (
+    CASES,
+    FORAGE,
+    POKER,
+    SALES,
+    SPECTRUM,
+    arm_run,
+    assert_alike,
+    finished,
+    terms,
+)
 
-POKER, SPECTRUM, SALES, COHORT, FORAGE = COMPILED
-SMALL = {"hidden": [8], "n_steps": 4, "batch_size": 8}
-ON_POKER = {**SMALL, "n_steps": 8}
-REMEDIES = [
-    {"name": "replay", "capacity": 24, "replayed": 4},
-    {"name": "ewc", "period": 2},
-    {"name": "l2-init"},
-    {"name": "shrink-perturb", "period": 2},
-    {"name": "cbp", "replacement": 0.1, "maturity": 2},
-    {"name": "redo", "period": 2, "threshold": 0.5},
-    {"name": "experts"},
-]
-#: The id, the agent, the lanes of a world, and the agent's keywords.
-CASES = {
-    "pqn-poker": (POKER, "pqn", 4, ON_POKER),
-    "pqn-one-lane": (POKER, "pqn", 1, ON_POKER),
-    "ppo-poker": (POKER, "batch-ppo", 4, ON_POKER),
-    "pqn-forage": (FORAGE, "pqn", 2, {**SMALL, "n_steps": 40, "batch_size": 40}),
-    "ppo-spectrum": (SPECTRUM, "batch-ppo", 3, SMALL),
-    "ppo-sales": (SALES, "batch-ppo", 3, SMALL),
-    "ppo-cohort": (COHORT, "batch-ppo", 3, SMALL),
-    **{
-        each["name"]: (SPECTRUM, "batch-ppo", 4, {**SMALL, "n_steps": 2, "remedies": [each]})
-        for each in REMEDIES
-    },
-    "all-remedies": (POKER, "pqn", 4, {**ON_POKER, "remedies": REMEDIES}),
-    **{f"online-{id[3:-3].lower()}": (id, "online", 1, {}) for id in COMPILED},
-    "online-replay": (POKER, "online-replay", 1, {"capacity": 6}),
-    "online-ewc": (SPECTRUM, "online-ewc", 1, {"period": 3}),
-    "online-cbp": (SALES, "online-cbp", 1, {"hidden": 8, "replacement": 0.1, "maturity": 2}),
-    "online-experts": (SPECTRUM, "online-experts", 1, {}),
-    "online-kernel": (SPECTRUM, "online-experts", 1, {"kernel_size": 3}),
-    "rl2": (POKER, "rl2", 1, {}),
-}
 cases = pytest.mark.parametrize("case", CASES)
 
 
@@ -74,41 +47,6 @@ def between_hands(case, monkeypatch):
 
     if CASES[case][0] == POKER:
         monkeypatch.setattr(Rollouts, "due", due_between_hands)
-
-
-def terms(id):
-    length = 2 if id == FORAGE else 12 if id == POKER else 7
-    return {"schedule": [Phase(0, length), Phase(1, length)]}
-
-
-def arm_run(case, device, stateful=True, probes=0, seeds=(0, 1, 2)):
-    """With no ``device``, on the host."""
-    id, agent, lanes, keywords = CASES[case]
-    config = EnvConfig(id, terms(id), None, lanes)
-    factory = AgentFactory(agent, id, {**keywords, "device": device or "cpu"}, device)
-    run = ArmRun(
-        config, factory, np.array(seeds), stateful, probes, None, True, placement.player_for
-    )
-    assert isinstance(run.player, DevicePlayer) == bool(device)
-    return run
-
-
-def finished(run):
-    while not run.finished:
-        run.advance()
-    return run.finish()
-
-
-def assert_alike(found, expected, tolerance=2e-3):
-    close = {"rtol": tolerance, "atol": tolerance}
-    np.testing.assert_allclose(found.rewards, expected.rewards, **close)
-    if expected.probes is not None:
-        np.testing.assert_allclose(found.probes, expected.probes, **close)
-    assert found.logs.keys() == expected.logs.keys()
-    for name, values in expected.logs.items():
-        np.testing.assert_allclose(found.logs[name], values, 10 * tolerance, tolerance, True, name)
-    assert np.array_equal(found.costs["steps"], expected.costs["steps"])
-    assert found.warnings == expected.warnings == ()
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -146,6 +84,25 @@ def test_an_instance_sends_nothing_and_fetches_its_results_once(case):
         run.player.restore(blank)
         run.player.play(0, concept=1, remember=False)
     assert counts == {"waits": count + 1}, counts.places
+
+
+@pytest.mark.parametrize(
+    ("work", "kind"),
+    [
+        (lambda x: float(x[0]), "waits"),
+        (lambda x: x[x > 0], "waits"),
+        (lambda x: x.nonzero(), "waits"),
+        (lambda x: x + torch.ones(2), "transfers"),
+        (lambda x: x[[0, 1]], "transfers"),
+        (lambda x: x[np.arange(2)], "transfers"),
+        (lambda x: x.__setitem__(x.long(), 1), "transfers"),
+    ],
+)
+def test_the_count_sees_each_kind(work, kind):
+    values = torch.zeros(2)
+    with traffic() as counts:
+        work(values)
+    assert counts.keys() == {kind}
 
 
 def test_the_host_loop_is_what_the_count_would_catch():
@@ -189,8 +146,8 @@ def test_evaluate_probes_worlds_that_drift_apart_and_keeps_their_agents(device):
     assert expected.devices == ("cpu",)
     assert found.devices[0].startswith(device)
     assert found.devices[0].endswith(", with the domain")
-    observation, info = gym.make(SPECTRUM).reset(seed=1)
-    actions = [result.agents[1].act(observation, info) for result in (found, expected)]
+    first = gym.make_vec(SPECTRUM).reset(seed=1)
+    actions = [result.agents[1].act(*first, np.arange(1)) for result in (found, expected)]
     assert np.array_equal(*actions)
 
 

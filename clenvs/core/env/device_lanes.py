@@ -69,12 +69,15 @@ class DeviceLanes:
         self._faults, self._seen_faults = faults, records.view(faults)
         self._take_over()
 
+    @property
+    def constants(self) -> tuple[Any, ...]:
+        """What a graph of these methods would take for granted, and ``push`` may change."""
+        return *self._family, self._is_dealt
+
     def play(self, actions: Tensor, when_done: int) -> Turn:
         """Play each lane's action. A lane whose action is invalid stays, and ``check`` tells."""
-        given, kept = (
-            actions.reshape(self.size, -1),
-            self._actions.view(*self._actions.shape[:2], -1),
-        )
+        given = actions.reshape(self.size, -1)
+        kept = self._actions.view(*self._actions.shape[:2], -1)
         is_real = isinstance(self.domain.action_space, spaces.Box)
         checked = self.cursors, given, *self._bounds, is_real, when_done
         for_rows(_accept, self.size, *checked, kept, self._orders, self._faults)
@@ -124,7 +127,7 @@ class DeviceLanes:
         """Bring the host's clock up to date, and with ``states`` its domain and its log too."""
         clock = self.host.clock
         clock.cursors[:] = records.to_host(self.cursors)
-        if self._dealer and clock.dealer:
+        if self._is_dealt and clock.dealer:
             records.store(self._dealer, clock.dealer)
         self.check()
         if states:
@@ -140,7 +143,10 @@ class DeviceLanes:
         records.overwrite(self.cursors, clock.cursors)
         records.overwrite(self._phases, clock.timetable[0])
         self._family = clock.timetable[1:]
-        self._dealer = clock.dealer and records.twin_on(clock.dealer, self.device)
+        self._is_dealt = clock.dealer is not None
+        if self._is_dealt:
+            self._dealer = self._dealer or records.twin_on(clock.dealer, self.device)
+            records.load(self._dealer, clock.dealer)
 
     def _take_over(self) -> None:
         self.push()
@@ -153,7 +159,7 @@ class DeviceLanes:
             records.overwrite(self._actions, actions)
 
     def _turn(self, may_advance: bool = False) -> Turn:
-        if may_advance and self._dealer:
+        if may_advance and self._is_dealt:
             self._dealer.deal(self.cursors, self.all, self._orders == NEXT)
         domain, info = self.domain, {}
         observed: Any = domain.observation_space

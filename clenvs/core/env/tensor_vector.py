@@ -13,9 +13,12 @@ from clenvs.core.env.clock import Clock
 from clenvs.core.env.device_lanes import REFUSE, DeviceLanes, Turn
 from clenvs.core.env.schedule import Schedule
 from clenvs.core.env.vector import VectorEnv
-from clenvs.core.kernels import records
+from clenvs.core.kernels import graphs, records
+from clenvs.core.kernels.arrays import tensor_type
 from clenvs.core.kernels.devices import choose_device, upload
 from clenvs.core.kernels.loops import NEXT
+
+_DERIVED = {"on_device", "_all", "_chosen", "_actions", "_step", "_advance"}
 
 
 class TensorVectorEnv(VectorEnv):
@@ -56,32 +59,20 @@ class TensorVectorEnv(VectorEnv):
         chosen = chosen if torch.is_tensor(chosen) else torch.tensor(np.asarray(chosen))
         if chosen.shape != (self.num_envs,) or chosen.dtype != torch.bool:
             raise ConfigError(f"reset_mask must be {self.num_envs} booleans")
-        chosen = chosen.to(self.device)
+        self._chosen.copy_(chosen)
         if seed is None and (options or {}).get("instance") is None and self.lanes.clock.started:
-            turn = self._ready().advance(chosen)
-        else:
-            if len(lanes := np.flatnonzero(records.to_host(chosen))):
-                self.clock.reset(lanes, seed, options)
-            turn = self._ready().begin(chosen)
-            if seed is not None and np.ndim(seed) == 0:
-                super(VectorEnv, self).reset(seed=int(seed))
-        return turn.observations, self._laid_out_for(turn.info, chosen)
+            first: tuple[Any, Info] = self._advance(*self._ready().constants)
+            return first
+        if len(lanes := np.flatnonzero(records.to_host(chosen))):
+            self.clock.reset(lanes, seed, options)
+        if seed is not None and np.ndim(seed) == 0:
+            super(VectorEnv, self).reset(seed=int(seed))
+        return self._first(self._ready().begin(self._chosen))
 
     def step(self, actions: Any) -> Any:
-        lanes, mode = self._ready(), self.autoreset_mode
-        turn = lanes.play(
-            self._tensor(actions), NEXT if mode is AutoresetMode.NEXT_STEP else REFUSE
-        )
-        if mode is not AutoresetMode.SAME_STEP:
-            return *turn[:4], self._laid_out_for(turn.info, last=turn)
-        done = turn.terminated | turn.truncated
-        first = lanes.advance(done)
-        final = {
-            "final_obs": turn.observations,
-            "final_info": self._laid_out_for(turn.info, done, turn),
-        }
-        masks = {f"_{key}": done.clone() for key in final}
-        return first.observations, *turn[1:4], {**final, **masks, **self._laid_out_for(first.info)}
+        lanes = self._ready()
+        self._actions.copy_(self._tensor(actions))
+        return self._step(self.autoreset_mode, *lanes.constants)
 
     def synchronize(self) -> None:
         """Wait for the steps so far, and raise if one had an invalid action."""
@@ -110,7 +101,7 @@ class TensorVectorEnv(VectorEnv):
     def __getstate__(self) -> dict[str, Any]:
         self._pull()
         state = super().__getstate__()
-        return {name: state[name] for name in state.keys() - {"on_device", "_all"}}
+        return {name: state[name] for name in state.keys() - _DERIVED}
 
     def __getattr__(self, name: str) -> Any:
         exposed = super().__getattr__(name)
@@ -124,6 +115,13 @@ class TensorVectorEnv(VectorEnv):
     def _derive(self) -> None:
         self.on_device = DeviceLanes(self.lanes, self.device)
         self._all = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
+        # A call's arguments are copied into these, whose addresses the graphs hold.
+        space: Any = self.single_action_space
+        kind = tensor_type(space.dtype if space.dtype.kind == "f" else np.float64)
+        self._actions = self._all.new_zeros((self.num_envs, *space.shape), dtype=kind)
+        self._chosen = self._all.clone()
+        self._step = graphs.graphed(self._step_all, self.device)
+        self._advance = graphs.graphed(self._advance_chosen, self.device)
         #: Whether the host's clock has been handed out since the last step, and so may be ahead.
         self._is_lent = False
 
@@ -143,17 +141,35 @@ class TensorVectorEnv(VectorEnv):
         return self.on_device
 
     def _tensor(self, actions: Any) -> Tensor:
-        """The actions on the device, in a type that kernels have. A kernel checks the values."""
+        """The actions, of the right shape. A kernel checks a tensor's values."""
         if not torch.is_tensor(actions):
             return upload(self.lanes.validate(actions, self.num_envs), self.device)
-        shape = (self.num_envs, *(self.single_action_space.shape or ()))
-        if actions.shape != shape or actions.is_complex():
+        if actions.shape != self._actions.shape or actions.is_complex():
             raise ActionError(
-                f"expected numeric actions of shape {shape}, one row a lane, "
+                f"expected numeric actions of shape {tuple(self._actions.shape)}, one row a lane, "
                 f"not {actions.dtype} of shape {tuple(actions.shape)}"
             )
-        is_half = actions.is_floating_point() and actions.element_size() < 4
-        return actions.detach().to(self.device, torch.float32 if is_half else None).contiguous()
+        return actions.detach()
+
+    def _step_all(self, mode: AutoresetMode, *constants: Any) -> Any:
+        lanes = self.on_device
+        turn = lanes.play(self._actions, NEXT if mode is AutoresetMode.NEXT_STEP else REFUSE)
+        if mode is not AutoresetMode.SAME_STEP:
+            return *turn[:4], self._laid_out_for(turn.info, last=turn)
+        done = turn.terminated | turn.truncated
+        first = lanes.advance(done)
+        final = {
+            "final_obs": turn.observations,
+            "final_info": self._laid_out_for(turn.info, done, turn),
+        }
+        masks = {f"_{key}": done.clone() for key in final}
+        return first.observations, *turn[1:4], {**final, **masks, **self._laid_out_for(first.info)}
+
+    def _advance_chosen(self, *constants: Any) -> tuple[Any, Info]:
+        return self._first(self.on_device.advance(self._chosen))
+
+    def _first(self, turn: Turn) -> tuple[Any, Info]:
+        return turn.observations, self._laid_out_for(turn.info, self._chosen)
 
     def _laid_out_for(
         self, info: Info, present: Tensor | None = None, last: Turn | None = None
@@ -167,8 +183,6 @@ class TensorVectorEnv(VectorEnv):
             if last is not None or key not in FEEDBACK_KEYS:
                 if (where := masks[key]) is not None:
                     rows *= where.view(-1, *[1] * (rows.ndim - 1))
-                laid_out[key], laid_out[f"_{key}"] = (
-                    rows,
-                    (self._all if where is None else where).clone(),
-                )
+                laid_out[key] = rows
+                laid_out[f"_{key}"] = (self._all if where is None else where).clone()
         return laid_out

@@ -8,57 +8,13 @@ from gymnasium.error import ResetNeeded
 from torch.utils import _pytree as pytree
 
 import clenvs
-from clenvs import ConfigError, Phase
+from clenvs import ConfigError
 from clenvs.core.config.errors import ActionError
 from clenvs.wrappers import vector
-from tests.devices import COMPILED, DEVICES, traffic
+from tests.devices import COMPILED, DEVICES, Tape, assert_same, pair, play, taped, traffic
 
 POKER, SPECTRUM, SALES, COHORT, FORAGE = COMPILED
 MODES = ["next_step", "same_step", "disabled"]
-DRIFTING = [Phase(0, 2), Phase(1, 2)]
-
-
-def pair(id, device, size=5, seed=3, **keywords):
-    """The environment on arrays and on tensors, both reset."""
-    keywords = {"schedule": DRIFTING, **keywords}
-    envs = [gym.make_vec(id, size, **keywords, **more) for more in ({}, {"device": device})]
-    assert_same(*(env.reset(seed=seed) for env in envs))
-    envs[0].action_space.seed(0)
-    return envs
-
-
-def assert_same(arrays, tensors):
-    """Integers exactly, and floats up to rounding. What holds for no lane may be left out."""
-    if isinstance(arrays, dict):
-        for key in tensors.keys() - arrays.keys():
-            assert not tensors["_" + key.lstrip("_")].any()
-        for key, rows in arrays.items():
-            if key == "final_obs":
-                ended = arrays["_final_obs"]
-                assert_same(np.stack(rows[ended]), tensors[key].cpu()[ended])
-            else:
-                assert_same(rows, tensors[key])
-    elif isinstance(arrays, tuple):
-        for both in zip(arrays, tensors, strict=True):
-            assert_same(*both)
-    else:
-        torch.testing.assert_close(tensors.cpu(), torch.from_numpy(arrays), rtol=1e-5, atol=1e-5)
-
-
-def play(host, env, steps):
-    device, ended = env.unwrapped.device, 0
-    for _ in range(steps):
-        actions = host.action_space.sample()
-        expected = _, _, terminated, truncated, _ = host.step(actions)
-        assert_same(expected, env.step(torch.tensor(actions, device=device)))
-        ended += (done := terminated | truncated).sum()
-        if host.metadata["autoreset_mode"].name == "DISABLED":
-            masks = done, torch.tensor(done, device=device)
-            firsts = (
-                e.reset(options={"reset_mask": m}) for e, m in zip((host, env), masks, strict=True)
-            )
-            assert_same(*firsts)
-    return ended
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -117,12 +73,44 @@ def test_a_step_neither_transfers_nor_waits(id, mode):
     assert counts["waits"]
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("id", COMPILED)
+def test_a_replayed_step_is_the_same_whatever_is_done_to_the_clock(id, mode):
+    with taped():
+        host, env = pair(id, "cpu", autoreset_mode=mode, world=1)
+        before, actions = Tape.replays, host.action_space.sample()
+        play(host, env, 3)
+        expected, kept = host.step(actions), env.step(actions)
+        assert Tape.replays >= before + 3
+        envs = [vector.RecordLifetime(each, together=True) for each in (host, env)]
+        for seed in (5, 11):
+            assert_same(*(each.reset(seed=seed) for each in envs))
+            play(*envs, host.lanes.domain.max_steps + 3)
+        np.testing.assert_equal(envs[1].rewards, envs[0].rewards)
+        host.clock.world = env.clock.world = "fresh"
+        play(*envs, host.lanes.domain.max_steps + 3)
+    assert_same(expected, kept)
+
+
+@pytest.mark.cuda
+def test_a_step_can_be_part_of_a_users_graph():
+    host, env = pair(POKER, "cuda", autoreset_mode="same_step")
+    play(host, env, 1)
+    actions, graph = torch.ones(5, dtype=torch.int64, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        found = env.step(actions)
+    for _ in range(6):
+        graph.replay()
+        assert_same(host.step(np.ones(5, np.int64)), found)
+
+
 @pytest.mark.cuda
 @pytest.mark.parametrize("id", COMPILED)
 def test_cuda_itself_sees_no_wait_in_a_step(id):
     host, env = pair(id, "cuda", autoreset_mode="same_step")
     actions = torch.tensor(host.action_space.sample(), device="cuda")
-    env.step(actions)
+    for _ in range(2):  # to compile, and to capture
+        env.step(actions)
     torch.cuda.set_sync_debug_mode("error")
     try:
         observations, *_ = env.step(actions)
@@ -148,7 +136,8 @@ def test_a_bad_action_is_told_at_the_next_wait_and_its_lane_stays(id, value, mes
     actions = torch.tensor(host.action_space.sample(), device=device).float()
     actions.view(5, -1)[3, -1] = value
     _, rewards, terminated, *_ = env.step(actions)
-    assert (rewards[3], terminated[3]) == (0, False)
+    assert rewards[3] == 0
+    assert not terminated.cpu()[3]  # by now the device has played it
     with pytest.raises(ActionError, match=f"action of lane 3 {message}"):
         env.step(actions)
     assert env.clock.cursors["steps"].tolist() == [1, 1, 1, 0, 1]
