@@ -31,7 +31,7 @@ def measure(parameters: list[Tensor], hidden: list[Tensor], loss: Tensor) -> dic
     return found
 
 
-def finish(measured: dict[str, Tensor], rows: Tensor) -> dict[str, Tensor]:
+def finish(measured: dict[str, Tensor], rows: Tensor | slice) -> dict[str, Tensor]:
     """The values to log, for some rows of what ``measure`` gave."""
     found = {name: values[rows] for name, values in measured.items()}
     if "effective_rank" in found:

@@ -146,6 +146,8 @@ def test_evaluate_probes_worlds_that_drift_apart_and_keeps_their_agents(device):
     assert expected.devices == ("cpu",)
     assert found.devices[0].startswith(device)
     assert found.devices[0].endswith(", with the domain")
+    for result in (found, expected):
+        result.agents[1].rekey(0)
     first = gym.make_vec(SPECTRUM).reset(seed=1)
     actions = [result.agents[1].act(*first, np.arange(1)) for result in (found, expected)]
     assert np.array_equal(*actions)

@@ -1,6 +1,7 @@
 """``batch-ppo`` and ``pqn`` on a device."""
 
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,7 +62,7 @@ class DeviceLearner(DeviceNetworks):
 
     def store(self) -> None:
         records.store(self.twin.rollouts, self.agent.rollouts)
-        population = self.twin.population
+        population: Any = self.twin.population
         state = each(population.state, Tensor.clone), records.to_host(population.updates)
         self.agent.population.restore(state, np.arange(self.agent.worlds))
 

@@ -166,10 +166,8 @@ class DeviceLanes:
         space: Any = domain.action_space
         choices = int(space.n) if isinstance(space, spaces.Discrete) else 0
         taught = (space.shape or (1,)) if domain.rules.target else (1,)
-        shown = (
-            self._empty(observed.shape, observed.dtype),
-            *(self._empty((), dtype) for dtype in (np.float64, bool, bool)),
-        )
+        rewards, terminated, truncated = (self._empty((), kind) for kind in (float, bool, bool))
+        shown = self._empty(observed.shape, observed.dtype), rewards, terminated, truncated
         masks = self._empty((choices or 1,), np.int8)
         targets, known = self._empty(taught, space.dtype), self._empty(taught, np.int8)
         world = self.states, self._tables, self.cursors, self._phases, *self._family
@@ -184,7 +182,7 @@ class DeviceLanes:
             info["target"], info["target_mask"] = (
                 each.view(self.size, *space.shape) for each in (targets, known)
             )
-        return Turn(*shown, info)  # type: ignore[call-arg]
+        return Turn(*shown, info)
 
     def _empty(self, shape: tuple[int, ...], dtype: Any) -> Tensor:
         return torch.empty((self.size, *shape), dtype=tensor_type(dtype), device=self.device)

@@ -28,7 +28,7 @@ def launch(
 @functools.cache
 def _kernel(rule: Callable[..., None]) -> Any:
     def thread(count: int, arguments: tuple[Any, ...]) -> None:
-        row = cuda.grid(1)
+        row: int = cuda.grid(1)  # type: ignore[call-arg]
         if row < count:
             rule(row, *arguments)
 

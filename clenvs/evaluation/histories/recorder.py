@@ -25,7 +25,7 @@ class RecordingArena(NativeArena):
         super().__init__(config, seeds)
         self._episodes, self._last_instance = episodes, len(config.terms.schedule) - 1
         self._oracle = oracle and ShadowOracle(
-            oracle, self._lanes, self._lanes.clock.cursors["seed"]
+            oracle, self.lanes, self.lanes.clock.cursors["seed"]
         )
         #: How many steps have the oracle's action, and how many of those are off its path.
         self.labelled: Counter[str] = Counter()
@@ -43,8 +43,8 @@ class RecordingArena(NativeArena):
 
     def step(self, playing: Array, actions: Any) -> ScoredStep:
         observations, info = self._shown
-        chosen = self._lanes.validate(actions, len(playing))
-        played = as_played(self._lanes, playing, chosen)
+        chosen = self.lanes.validate(actions, len(playing))
+        played = as_played(self.lanes, playing, chosen)
         labels = self._oracle and self._oracle.label(observations, info, playing)
 
         result = super().step(playing, played)
@@ -79,7 +79,7 @@ class RecordingArena(NativeArena):
             self._oracle.close()
 
     def _place(self, lanes: Array) -> Info:
-        cursors = self._lanes.clock.cursors
+        cursors = self.lanes.clock.cursors
         return {name: cursors[name][lanes] for name in ("instance", "concept", "drift")}
 
     def _outcome(self, step: Step) -> Info:

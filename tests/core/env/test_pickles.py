@@ -183,5 +183,5 @@ def test_old_actions_are_let_go(monkeypatch):
     envs.reset(seed=0)
     for _ in range(200):
         envs.step([0, 1])
-    assert len(envs.lanes._log._steps) < 30
+    assert len(envs.lanes.log._steps) < 30
     assert go_on(again(envs), 5) == go_on(envs, 5)
