@@ -12,10 +12,7 @@ from clenvs.core.config.registry import resolve_agent
 from tests import images
 
 STRIPES, SPLIT, PERMUTED = clenvs.catalog.STREAMS
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.cuda),
-]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
 def phases(*tasks, length=10):

@@ -31,6 +31,7 @@ OUTCOMES = {
     "fair-figures": lambda v: v.result.recall.mean > 0 and v.salt not in str(v.result.to_dict()),
     "forage": lambda v: v.window[2, 2, :3].tolist() == [0, 0, 0] and not v.terminated,
     "games": lambda v: v.result.gain.mean == v.result.forgetting.mean == 0,
+    "gpu": lambda v: v.rewards.shape == (64,) and v.result.devices == ("cpu, with the domain",),
     "histories": lambda v: len(v.rewards) == 600 and len(v.labels) == len(v.episode) > 600,
     "lanes": lambda v: (
         v.mine.oracle_reward == v.looped.oracle_reward

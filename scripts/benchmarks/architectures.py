@@ -3,7 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,24 +21,29 @@ FIRST_TASK = 20
 
 def run() -> Iterator[Row]:
     torch.set_num_threads(1)
+    with noise() as config:
+        for name in METHODS:
+            with arm(config, name) as own, arm(config, "finetune") as plain:
+                ours, peer = rates(lambda: own.advance() or 1, lambda: plain.advance() or 1)
+            yield Row(name, ours, "batches/s", "finetune", peer, at_least=1 / 3)
+
+
+@contextmanager
+def noise() -> Iterator[EnvConfig]:
+    """Two tasks of random images. The second is timed: by then there are weights to hold."""
     warnings.simplefilter("ignore", CapacityWarning)
     images = np.random.default_rng(0).integers(256, size=(6000, 28, 28), dtype=np.uint8)
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder) / "noise.npz", images=images, labels=np.arange(6000) % 10)
-        # The second task is the one timed: by then there are weights to hold and masks to learn.
         schedule = [{"concept": 0, "instances": FIRST_TASK}, {"concept": 1, "instances": 10**5}]
         env = {"data": path, "schedule": schedule, "scenario": "task"}
-        config = EnvConfig("CL/PermutedMNIST-v0", env)
-        for name in METHODS:
-            with _arm(config, name) as arm, _arm(config, "finetune") as plain:
-                ours, peer = rates(lambda: arm.advance() or 1, lambda: plain.advance() or 1)
-            yield Row(name, ours, "batches/s", "finetune", peer, at_least=1 / 3)
+        yield EnvConfig("CL/PermutedMNIST-v0", env)
 
 
-def _arm(config: EnvConfig, name: str) -> closing[ArmRun]:
+def arm(config: EnvConfig, name: str, device: str = "cpu") -> closing[ArmRun]:
     """A lifetime, at the start of its second task."""
-    factory = AgentFactory(name, config.id, {"device": "cpu"})
-    arm = ArmRun(config, factory, np.arange(1), stateful=True)
-    while arm.played < FIRST_TASK:
-        arm.advance()
-    return closing(arm)
+    factory = AgentFactory(name, config.id, {"device": device})
+    run = ArmRun(config, factory, np.arange(1), stateful=True)
+    while run.played < FIRST_TASK:
+        run.advance()
+    return closing(run)

@@ -1,7 +1,6 @@
 """256 online learners in one batch, against a loop over 256 modules that make the same updates."""
 
 import itertools
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,9 +12,6 @@ from benchmarks import Row, rates
 from clenvs import Step
 from clenvs.agents.neural import networks, optimisers
 from clenvs.agents.online.learner import GUESS_WEIGHT, Online
-from clenvs.core.agent.factory import AgentFactory
-from clenvs.evaluation.play.arm_run import play_arm
-from clenvs.evaluation.play.env_config import EnvConfig
 
 WORLDS, INPUTS, OUTPUTS = 256, 32, 8
 
@@ -96,21 +92,3 @@ def run() -> Iterator[Row]:
     batched, looped = rates(lambda: len(race.batched()), lambda: len(race.looped()))
     name = f"online, {WORLDS} networks of {INPUTS}-{race.batch.sizes[1]}-{OUTPUTS}"
     yield Row(name, batched, "updates/s", "a loop over modules", looped, at_least=30)
-    if torch.cuda.is_available():
-        yield from on_the_gpu()
-
-
-def on_the_gpu(id: str = "CL/Sales-v0", lifetimes: int = 4096) -> Iterator[Row]:
-    """Whole stateful lifetimes, the environment included, by the wall clock."""
-
-    def seconds(device: str, seeds: int, batch_size: int) -> float:
-        factory, start = AgentFactory("online", id, {"device": device}), time.perf_counter()
-        play_arm(EnvConfig(id), factory, np.arange(seeds), batch_size=batch_size)
-        return time.perf_counter() - start
-
-    seconds("cuda", 2, 2)  # compiles kernels, and starts CUDA
-    gpu = {size: lifetimes / seconds("cuda", lifetimes, size) for size in (1024, lifetimes)}
-    cpu = lifetimes / seconds("cpu", lifetimes, 128)  # small batches stay in its cache
-    for size, rate in gpu.items():
-        name = f"online, {lifetimes:,} lifetimes of {id} on {torch.cuda.get_device_name()}"
-        yield Row(f"{name}, {size:,} at once", rate, "lifetimes/s", "one CPU core", cpu)

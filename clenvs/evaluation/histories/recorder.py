@@ -24,9 +24,7 @@ class RecordingArena(NativeArena):
     ) -> None:
         super().__init__(config, seeds)
         self._episodes, self._last_instance = episodes, len(config.terms.schedule) - 1
-        self._oracle = oracle and ShadowOracle(
-            oracle, self.lanes, self.lanes.clock.cursors["seed"]
-        )
+        self._oracle = oracle and ShadowOracle(oracle, self.lanes, self.lanes.clock.cursors["seed"])
         #: How many steps have the oracle's action, and how many of those are off its path.
         self.labelled: Counter[str] = Counter()
         #: What the lanes still playing were shown: a copy, since an agent may write into its own.
