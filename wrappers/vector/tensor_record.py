@@ -87,7 +87,8 @@ class TensorRecord(RecordLifetime):
         self.unwrapped.clock.dealer = dealer  # type: ignore[attr-defined]
 
     def _cursors(self, field: str) -> Array:
-        return np.array(self.unwrapped.clock.cursors[field])  # type: ignore[attr-defined]
+        self.unwrapped.synchronize()  # type: ignore[attr-defined]
+        return super()._cursors(field)
 
 
 class _Books:

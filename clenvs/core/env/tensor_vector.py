@@ -37,7 +37,8 @@ class TensorVectorEnv(VectorEnv):
     @property
     def clock(self) -> Clock:  # type: ignore[override]
         """The clock as it stands, on the host. What is done to it before the next step counts."""
-        self._pull(states=False)
+        self.synchronize()
+        self._is_lent = True
         return self.lanes.clock
 
     @clock.setter
@@ -76,7 +77,8 @@ class TensorVectorEnv(VectorEnv):
 
     def synchronize(self) -> None:
         """Wait for the steps so far, and raise if one had an invalid action."""
-        self._pull(states=False)
+        if not self._is_lent:
+            self.on_device.pull(states=False)
 
     def action_masks(self) -> Any:
         info = self._ready().show().info
@@ -125,11 +127,11 @@ class TensorVectorEnv(VectorEnv):
         #: Whether the host's clock has been handed out since the last step, and so may be ahead.
         self._is_lent = False
 
-    def _pull(self, states: bool = True) -> None:
-        if self._is_lent and states:
+    def _pull(self) -> None:
+        """Bring all of the host's lanes up to date."""
+        if self._is_lent:
             self.on_device.push()
-        if states or not self._is_lent:
-            self.on_device.pull(states)
+        self.on_device.pull()
         self._is_lent = True
 
     def _ready(self) -> DeviceLanes:
