@@ -91,7 +91,7 @@ def _measure(rows: multiprocessing.SimpleQueue, *arguments: object) -> None:
 def main() -> int:
     start = time.monotonic()
     os.environ.update(dict.fromkeys(THREAD_SETTINGS, "1"))
-    needed = "clenvs", "torch", "numba_cuda", "gymnasium", "pytest", "psutil"
+    needed = "clenvs", "torch", "numba_cuda", "gymnasium", "pettingzoo", "pytest", "psutil"
     if missing := [name for name in needed if not importlib.util.find_spec(name)]:
         sys.exit(f"nothing can run for want of {', '.join(missing)}: pip install '.[dev]'")
     import torch

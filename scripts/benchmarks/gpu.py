@@ -36,7 +36,7 @@ def run(device: str = "cuda", shrink: int = 1) -> Iterator[Row]:
 
     worlds = max(256 // shrink, 1)
     for agent in ("pqn", "batch-ppo"):
-        with ExitStack() as stack, warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), ExitStack() as stack:
             sides = (device, worlds), (None, min(worlds, 16))  # a few stay in the core's cache
             ours, peer = race(*(_training(agent, *side, 50 // shrink, stack) for side in sides))
         name = f"{agent}, Poker, {worlds} worlds of 64 lanes"
@@ -45,9 +45,9 @@ def run(device: str = "cuda", shrink: int = 1) -> Iterator[Row]:
             yield Row(name, ours, "steps/s", at_least=1e7)
 
     for agent, id, target in (("online", "CL/Sales-v0", 20), ("rl2", "CL/Poker-v0", None)):
-        count = 4096 // shrink
+        count, config = 4096 // shrink, EnvConfig(id, {"stretch": 1 / min(shrink, 25)})
         sides = (device, count), (None, min(count, 128))
-        ours, peer = race(*(functools.partial(_living, agent, id, *side) for side in sides))
+        ours, peer = race(*(functools.partial(_living, agent, config, *side) for side in sides))
         yield Row(f"{agent}, {count:,} lifetimes of {id}", ours, "lifetimes/s", PEER, peer, target)
 
     with architectures.noise() as config:
@@ -99,6 +99,6 @@ def _training(
     return play
 
 
-def _living(agent: str, id: str, device: str | None, count: int) -> int:
-    factory = AgentFactory(agent, id, {"device": device or "cpu"}, device)
-    return len(play_arm(EnvConfig(id), factory, np.arange(count)).rewards)
+def _living(agent: str, config: EnvConfig, device: str | None, count: int) -> int:
+    factory = AgentFactory(agent, config.id, {"device": device or "cpu"}, device)
+    return len(play_arm(config, factory, np.arange(count)).rewards)

@@ -31,7 +31,8 @@ class TensorVectorEnv(VectorEnv):
     takes_tensors = True
 
     def __init__(self, *arguments: Any, device: Any, **keywords: Any) -> None:
-        self.device = choose_device(device)
+        is_auto = str(device).lower() == "auto"  # which here never means MPS
+        self.device = choose_device("cpu" if is_auto and not torch.cuda.is_available() else device)
         super().__init__(*arguments, **keywords)
 
     @property
@@ -115,7 +116,7 @@ class TensorVectorEnv(VectorEnv):
         return on_the_host
 
     def _derive(self) -> None:
-        self.on_device = DeviceLanes(self.lanes, self.device)
+        self.on_device = DeviceLanes(self.lanes, choose_device(self.device))
         self._all = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
         # A call's arguments are copied into these, whose addresses the graphs hold.
         space: Any = self.single_action_space
