@@ -4,6 +4,7 @@ It takes at most ten minutes. The exit status is 1 if a test fails, if a part is
 figure misses its target. What is skipped for want of a package is named.
 """
 
+import contextlib
 import importlib.util
 import multiprocessing
 import os
@@ -27,21 +28,26 @@ TESTS_END, END = 330, 570
 _MISSING = re.compile(r"(?:No module named|could not import) '([\w-]+)|(\w+) is missing: install")
 
 
-def run_tests(seconds: float, *places: str) -> tuple[list[str], bool]:
+def run_tests(seconds: float, *places: str, grace: float = 15) -> tuple[list[str], bool]:
     """Lines on the tests that are marked ``cuda``, and whether none failed or was cut short."""
     command = [sys.executable, "-m", "pytest", "-q", "-m", "cuda", *places]
     if importlib.util.find_spec("xdist") and not places:
-        command += ["--numprocesses", "auto", "--maxprocesses", "8", "--dist", "worksteal"]
+        command += ["--numprocesses", "auto", "--maxprocesses", "12", "--dist", "worksteal"]
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "tests.xml")
         command += ["--continue-on-collection-errors", "--tb=short", f"--junitxml={report}"]
-        with subprocess.Popen(command, cwd=ROOT) as process:
+        with subprocess.Popen(command, cwd=ROOT, process_group=0) as process:
             try:
                 process.wait(seconds)
             except subprocess.TimeoutExpired:
-                process.send_signal(signal.SIGINT)  # it still writes its report
+                process.send_signal(signal.SIGINT)  # it still writes its report, unless it hangs
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(grace)
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
         if not report.exists():
-            return ["pytest did not run"], False
+            return ["pytest wrote no report: it did not start, or it hung"], False
         outcomes, wanting = Counter(), defaultdict(set)
         for case in ElementTree.parse(report).iter("testcase"):
             tags = {"skipped": "skipped", "failure": "failed", "error": "failed"}

@@ -173,18 +173,30 @@ class Tape(TorchDispatchMode):
 def taped():
     """Within this, the CPU replays from a ``Tape`` all that a GPU would replay from a graph."""
 
+    capturing = []
+
     @contextlib.contextmanager
     def capture(tape, **_):
         record = lambda launch, arguments: tape.work.append((launch, arguments, {}, None))  # noqa: E731
-        with traffic() as counts, tape, launches(record):
-            yield
+        capturing.append(tape)
+        try:
+            with traffic() as counts, tape, launches(record):
+                yield
+        finally:
+            capturing.clear()
         assert not counts, f"a graph can't hold {dict(counts.places)}"
 
     nothing = lambda *_: contextlib.nullcontext()  # noqa: E731
-    streams = {"current_stream": Mock(), "device": nothing, "stream": nothing}
-    streams["is_current_stream_capturing"] = bool
+    streams = {"Stream": lambda _: Mock(), "current_stream": Mock(), "synchronize": nothing}
+    streams |= {"device": nothing, "stream": nothing}
+    streams["is_current_stream_capturing"] = lambda: bool(capturing)
     with (
         patch.multiple(torch.cuda, CUDAGraph=Tape, graph=capture, **streams),
-        patch.multiple(graphs, graphed=graphs.Graphs, _side_stream=Mock()),
+        patch.object(graphs, "_has_graphs", lambda device: True),
     ):
         yield
+
+
+def with_graphs(device):
+    """Real ones on a GPU, and tapes on the CPU."""
+    return taped() if device == "cpu" else contextlib.nullcontext()

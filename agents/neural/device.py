@@ -14,10 +14,13 @@ from clenvs.core.agent import logbook
 from clenvs.core.agent.base import BatchAgent
 from clenvs.core.agent.device import DeviceAgent, Length
 from clenvs.core.batches import Array
-from clenvs.core.kernels import graphs, records
+from clenvs.core.kernels import records
 
 #: Values by name with a row for each learner, and the mask of those that count; None for all.
 Entry = tuple[dict[str, Any], Tensor | None]
+#: An unbound method that updates. It returns the mask of the learners that it updated, or None for
+#: all; and then the diagnostics.
+Train = Callable[..., tuple[Tensor | None, Entry]]
 
 
 @contextmanager
@@ -63,26 +66,11 @@ class DeviceNetworks(DeviceAgent):
         self.diverged |= playing & ~outputs.isfinite().flatten(1).all(1)
         return outputs.nan_to_num(0, 0, 0)
 
-    def updater(self, train: Callable[..., tuple[Tensor | None, Entry]]) -> Callable[..., None]:
-        """Makes an update replayable, and keeps its logs until the instance is over.
-
-        ``train`` returns the mask of the learners that it updated, or None for all; and then
-        the diagnostics, with the mask of the learners that are to log them.
-        """
-
-        def logging(is_heard: bool, *arguments: Any) -> list[Entry]:
-            with _Held(self.twin) if is_heard else nullcontext() as held:
-                updated, measured = train(*arguments)
-            return [*((values, updated) for values in held.values), measured] if held else []
-
-        replayed = graphs.graphed(logging, self.device)
-
-        def update(*arguments: Any) -> None:
-            self.unchanged_since = None
-            entries = replayed(logbook.is_heard(self.agent), *arguments)
-            self._logs += [entry for entry in entries if entry[0]]
-
-        return update
+    def launch_update(self, train: Train, *arguments: Any) -> None:
+        """Make an update, replayed if it can be, and keep its logs until the instance is over."""
+        self.unchanged_since, is_heard = None, logbook.is_heard(self.agent)
+        entries = self.graphs.run(self._logged_update, train, is_heard, *arguments)
+        self._logs += [entry for entry in entries if entry[0]]
 
     def finish(self, steps: Array, diverged: Array) -> None:
         for values, chosen in self._logs:
@@ -97,6 +85,11 @@ class DeviceNetworks(DeviceAgent):
     def learners_of(self, lanes: Array) -> Array:
         """The rows under which these lanes log."""
         return lanes
+
+    def _logged_update(self, train: Train, is_heard: bool, *arguments: Any) -> list[Entry]:
+        with _Held(self.twin) if is_heard else nullcontext() as held:
+            updated, measured = train(self, *arguments)
+        return [*((values, updated) for values in held.values), measured] if held else []
 
 
 class _Held(logbook.Listener):

@@ -38,7 +38,6 @@ class DeviceOnline(DeviceNetworks):
         twin.networks = agent.networks
         twin._networks.own()
         self._count()
-        self._update = self.updater(self._train)
 
     @classmethod
     def host_only(cls, agent: Online, length: Length) -> str | None:
@@ -67,7 +66,7 @@ class DeviceOnline(DeviceNetworks):
         if self.tally.has_ended or (number > horizon and (number - 1) % horizon == 0):
             self.tally = _Tally(self.tally.updates + 1, has_ended=False)
             is_logged = diagnostics.is_logged(self.tally.updates, PERIOD)
-            self._update(is_logged and logbook.is_heard(self.agent))
+            self.launch_update(DeviceOnline._train, is_logged and logbook.is_heard(self.agent))
 
     def act(self, observations: Tensor, info: Info, playing: Tensor) -> Tensor:
         twin = self.twin

@@ -61,6 +61,10 @@ class RL2(BatchAgent):
         features, self.state[rows] = network(inputs, self.state[rows], keep)
         return network.outputs(features[0])
 
+    def restore(self, state: Any, lanes: Array | None = None) -> None:
+        super().restore(state, lanes)
+        self.state = self.state.to(self.device)  # the snapshot may be from another
+
     def learn(self, step: Step, lanes: Numbers) -> None:
         recap = self.network.recap
         self.previous[lanes] = recap.of(step.next_observation, step.action, step.reward, step.done)

@@ -1,8 +1,9 @@
 """The loop that keeps a domain and a learner on a device, against the loop on the host."""
 
-import contextlib
+import gc
 import json
 import pickle
+import weakref
 from pathlib import Path
 
 import gymnasium as gym
@@ -19,7 +20,7 @@ from clenvs.agents.rl.batched.rollouts import Rollouts
 from clenvs.agents.rl.meta_training import MetaTrainer, Recipe
 from clenvs.core.config.errors import DivergenceWarning
 from clenvs.evaluation.play import placement
-from tests.devices import DEVICES, Tape, taped, traffic
+from tests.devices import DEVICES, Tape, taped, traffic, with_graphs
 from tests.lifetimes_on_devices import (
     CASES,
     FORAGE,
@@ -178,7 +179,7 @@ def test_rl2_plays_other_action_spaces(id, device, tmp_path):
     next(iter(trainer))
     trainer.network.save(weights := Path(tmp_path, "weights.npz"))
     keywords = {"env_kwargs": terms(id), "agent_kwargs": {"weights": weights}}
-    with taped() if device == "cpu" else contextlib.nullcontext():
+    with with_graphs(device):
         found = clenvs.evaluate(id, "rl2", 2, device=device, **keywords)
     np.testing.assert_allclose(
         found.stateful, clenvs.evaluate(id, "rl2", 2, **keywords).stateful, 1e-3
@@ -188,10 +189,35 @@ def test_rl2_plays_other_action_spaces(id, device, tmp_path):
 @pytest.mark.parametrize("device", DEVICES)
 def test_pictures_go_through_convolutions(device):
     keywords = {"agent_kwargs": {"n_steps": 40}, "env_kwargs": {**terms(FORAGE), "pixels": True}}
-    with taped() if device == "cpu" else contextlib.nullcontext():
+    with with_graphs(device):
         found = clenvs.evaluate(FORAGE, "batch-ppo", 2, lanes=2, device=device, **keywords)
     expected = clenvs.evaluate(FORAGE, "batch-ppo", 2, lanes=2, **keywords)
     np.testing.assert_allclose(found.stateful[:, :2], expected.stateful[:, :2], 1e-3)
+
+
+@pytest.mark.parametrize("case", ["all-remedies", "online-replay", "rl2"])
+def test_a_run_that_is_over_frees_the_device_without_the_collector(case):
+    gc.disable()
+    try:
+        run = arm_run(case, "cpu")
+        finished(run)
+        held = [weakref.ref(each) for each in (run.player._form, run.player._lanes.states)]
+        run.close()
+        del run
+        assert [each() for each in held] == [None, None]
+    finally:
+        gc.enable()
+
+
+@pytest.mark.cuda
+def test_graphs_outlive_those_of_another_run():
+    first, second = arm_run("rl2", "cuda"), arm_run("rl2", "cuda")
+    for _ in range(3):
+        second.advance()
+    expected = finished(first)
+    first.close()
+    torch.cuda.empty_cache()
+    assert_alike(finished(second), expected)
 
 
 def test_a_learner_that_diverges_is_reported():

@@ -46,6 +46,12 @@ def test_it_tells_a_missing_package_from_a_failure(gpu, tmp_path):
     assert (lines[0], have_passed) == ("CUDA tests: 1 passed, 2 failed, 0 skipped", False)
 
 
+def test_tests_that_hang_are_stopped_and_not_called_passed(gpu, tmp_path):
+    deaf = "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+    marked(tmp_path, "hangs", "time.sleep(1000)", deaf)
+    assert gpu.run_tests(2, str(tmp_path), grace=0.1)[1] is False
+
+
 def test_the_benchmarks_run_small_on_the_cpu_and_make_a_table(gpu):
     rows, are_all = gpu.run_benchmarks(None, "cpu", 2048)
     lines = list(gpu.table(rows))

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from clenvs.core.batches import Array
+from clenvs.core.config.errors import ConfigError
 from clenvs.core.env.dealer import Dealer
 from clenvs.core.kernels.jit import inlined
 from clenvs.core.kernels.records import to_device, to_host
@@ -68,6 +69,10 @@ class TensorRecord(RecordLifetime):
 
     def _recorded(self, actions: Any) -> Any:
         env: Any = self.unwrapped
+        if env.graphs.is_capturing:
+            raise ConfigError(
+                "RecordLifetime counts steps on the host, so a graph can't hold its step"
+            )
         cursors = env.cursors
         if self._rows.min() < 0:  # it was reset from within, so no row has begun
             return self.env.step(actions)
@@ -75,13 +80,15 @@ class TensorRecord(RecordLifetime):
         places = torch.stack([cursors[name] for name in _PLACE], 1)
         result = _, _, terminated, truncated, _ = self.env.step(actions)
         self.ticks, self._is_behind = self.ticks + 1, True
-        books.note(places, torch.as_tensor(terminated | truncated).to(env.device), cursors)
+        books.note(
+            self.ticks, places, torch.as_tensor(terminated | truncated, device=env.device), cursors
+        )
         return result
 
     def _settle(self) -> None:
         if self._is_behind and self._books:
             self._is_behind = False
-            self._books.store()
+            self._books.store(self)
 
     def _deal_by(self, dealer: Dealer | None) -> None:
         self.unwrapped.clock.dealer = dealer  # type: ignore[attr-defined]
@@ -95,8 +102,8 @@ class _Books:
     """Copies of a record's current rows, which a kernel fills in."""
 
     def __init__(self, record: TensorRecord, device: torch.device) -> None:
-        self._record, seeds = record, record._seeds[record._rows]
-        self._first_steps = record.steps
+        seeds, self._first_steps = record._seeds[record._rows], record.steps
+        self._together, self._has_ends = record.together, record.ended_at is not None
         self.rewards = to_device(record._rewards[record._rows], device)
         self._steps = to_device(np.zeros(len(seeds), np.int64), device)
         ended_at = np.zeros((1, 1), np.int32) if record.ended_at is None else record.ended_at
@@ -106,17 +113,15 @@ class _Books:
         )
         self._seeds = to_device(np.sort(seeds), device)
 
-    def note(self, places: torch.Tensor, ended: torch.Tensor, cursors: Any) -> None:
+    def note(self, tick: int, places: torch.Tensor, ended: torch.Tensor, cursors: Any) -> None:
         """Book the instances that have ``ended``, in the ``places`` where lanes stood before."""
-        record, owners = self._record, self._lanes
-        if record.together:
+        owners, tick = self._lanes, tick * self._has_ends
+        if self._together:
             owners = owners[torch.searchsorted(self._seeds, places[:, 0].contiguous())]
-        tick = 0 if vars(record)["ended_at"] is None else record.ticks
         books = self.rewards, self._steps, self._ended_at
         for_rows(_note, len(ended), places, ended, cursors, owners, tick, *books)
 
-    def store(self) -> None:
-        record = self._record
+    def store(self, record: TensorRecord) -> None:
         record._rewards[record._rows] = to_host(self.rewards)
         record.steps = self._first_steps + int(self._steps.sum())
         if record.ended_at is not None:

@@ -15,7 +15,7 @@ from clenvs.core.agent import logbook
 from clenvs.core.agent.base import Step
 from clenvs.core.agent.device import Length
 from clenvs.core.batches import Array, Info
-from clenvs.core.kernels import graphs, records
+from clenvs.core.kernels import records
 from clenvs.core.kernels.arrays import constant
 
 
@@ -37,8 +37,6 @@ class DeviceLearner(DeviceNetworks):
         self.twin.population = agent.population.twin()
         self.tally = agent.rollouts.queues.copy()
         self._worlds = torch.arange(agent.worlds, device=self.device)
-        self._update = self.updater(self._train)
-        self._bootstrap = graphs.graphed(self._take_values, self.device)
 
     @classmethod
     def host_only(cls, agent: OnPolicyLearner, length: Length) -> str | None:
@@ -73,12 +71,12 @@ class DeviceLearner(DeviceNetworks):
         queues["added"] += number * rollouts.lanes
         if is_open and rollouts.due_together(queues, is_open).any():
             self._shown = observations, info
-            self._bootstrap()
+            self.graphs.run(self._take_values)
         while (due := rollouts.due_together(queues, is_open)).any():
             queues["taken"][due] += rollouts.size
             is_logged = due & diagnostics.is_logged(queues["taken"] // rollouts.size, LOG_PERIOD)
             is_measured = bool(is_logged.any()) and logbook.is_heard(self.agent)
-            self._update(is_open, bool(due.all()), is_measured)
+            self.launch_update(DeviceLearner._train, is_open, bool(due.all()), is_measured)
         queues["added"] = self.tally["added"]
         self.tally = queues
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from clenvs.core.agent.base import Step
 from clenvs.core.batches import Array, Info
+from clenvs.core.kernels.graphs import Graphs
 
 
 class Length(NamedTuple):
@@ -38,6 +39,7 @@ class DeviceAgent(ABC):
 
     def __init__(self, agent: Any, length: Length) -> None:
         self.agent, self.length, self.device = agent, length, agent.device
+        self.graphs = Graphs(self.device)
         self.lanes = torch.arange(agent.size, device=self.device)
         #: The lanes whose outputs have not been finite in this instance.
         self.diverged = torch.zeros(agent.size, dtype=torch.bool, device=self.device)

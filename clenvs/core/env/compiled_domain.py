@@ -54,6 +54,8 @@ class CompiledDomain(BatchDomain):
         for base in type(self).__mro__:
             if not is_ours(base) and (own := vars(base).keys() & {*_PARTS, "step_or_begin"}):
                 return f"{base.__name__}.{min(own)} is not one of its compiled rules"
+        if _aligned(self.state) != self.state:
+            return "the dtype of its state must be made with align=True"
         return None
 
     def begin(self, lanes: Array, cursors: Array) -> None:
@@ -149,3 +151,9 @@ class CompiledDomain(BatchDomain):
 def _as_rows(batch: Array) -> Array:
     """A view in which each lane has an array to write into, even for a single number."""
     return batch[:, None] if batch.ndim == 1 else batch
+
+
+def _aligned(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The same fields, each at an address from which a GPU can read it."""
+    fields = [(name, _aligned(dtype[name].base), dtype[name].shape) for name in dtype.names or ()]
+    return np.dtype(fields, align=True) if fields else dtype

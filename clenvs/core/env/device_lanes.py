@@ -64,8 +64,9 @@ class DeviceLanes:
         #: Those of each lane's current instance, by step.
         self._actions = self._empty((self.domain.max_steps, *(space.shape or ())), space.dtype)
         self._dealer: Any = None
+        self._is_dealt = False
         # Kernels write into the host's own memory here, so that looking at it waits for nothing.
-        faults = torch.full((2,), -1, pin_memory=device.type == "cuda")
+        faults = torch.full((2,), -1, device="cpu", pin_memory=device.type == "cuda")
         self._faults, self._seen_faults = faults, records.view(faults)
         self._take_over()
 
@@ -129,6 +130,7 @@ class DeviceLanes:
         clock.cursors[:] = records.to_host(self.cursors)
         if self._is_dealt and clock.dealer:
             records.store(self._dealer, clock.dealer)
+        self._agreed = self._host_clock()
         self.check()
         if states:
             self.domain.states[:] = records.to_host(self.states)
@@ -137,9 +139,13 @@ class DeviceLanes:
             for step in range(actions.shape[1]):
                 self.host.log.add(lanes := np.flatnonzero(steps > step), actions[lanes, step])
 
+    def is_behind(self) -> bool:
+        """Whether anything was done to the host's clock since ``pull`` or ``push``."""
+        return self._host_clock() != self._agreed
+
     def push(self) -> None:
-        """Take on what was done to the host's clock since ``pull``."""
-        clock = self.host.clock
+        """Take on the host's clock."""
+        clock, self._agreed = self.host.clock, self._host_clock()
         records.overwrite(self.cursors, clock.cursors)
         records.overwrite(self._phases, clock.timetable[0])
         self._family = clock.timetable[1:]
@@ -147,6 +153,15 @@ class DeviceLanes:
         if self._is_dealt:
             self._dealer = self._dealer or records.twin_on(clock.dealer, self.device)
             records.load(self._dealer, clock.dealer)
+
+    def _host_clock(self) -> tuple[Any, ...]:
+        clock = self.host.clock
+        arrays = (
+            clock.cursors,
+            clock.timetable[0],
+            *(vars(clock.dealer).values() if clock.dealer else ()),
+        )
+        return *(array.tobytes() for array in arrays), *clock.timetable[1:]
 
     def _take_over(self) -> None:
         self.push()

@@ -13,12 +13,13 @@ from clenvs.core.env.clock import Clock
 from clenvs.core.env.device_lanes import REFUSE, DeviceLanes, Turn
 from clenvs.core.env.schedule import Schedule
 from clenvs.core.env.vector import VectorEnv
-from clenvs.core.kernels import graphs, records
+from clenvs.core.kernels import records
 from clenvs.core.kernels.arrays import tensor_type
 from clenvs.core.kernels.devices import choose_device, upload
+from clenvs.core.kernels.graphs import Graphs
 from clenvs.core.kernels.loops import NEXT
 
-_DERIVED = {"on_device", "_all", "_chosen", "_actions", "_step", "_advance"}
+_DERIVED = {"on_device", "_all", "_chosen", "_actions", "graphs"}
 
 
 class TensorVectorEnv(VectorEnv):
@@ -58,12 +59,12 @@ class TensorVectorEnv(VectorEnv):
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         chosen = (options or {}).get("reset_mask", self._all)
-        chosen = chosen if torch.is_tensor(chosen) else torch.tensor(np.asarray(chosen))
+        chosen = chosen if torch.is_tensor(chosen) else torch.from_numpy(np.array(chosen))
         if chosen.shape != (self.num_envs,) or chosen.dtype != torch.bool:
             raise ConfigError(f"reset_mask must be {self.num_envs} booleans")
         self._chosen.copy_(chosen)
         if seed is None and (options or {}).get("instance") is None and self.lanes.clock.started:
-            first: tuple[Any, Info] = self._advance(*self._ready().constants)
+            first: tuple[Any, Info] = self.graphs.run(self._advance, *self._ready().constants)
             return first
         if len(lanes := np.flatnonzero(records.to_host(chosen))):
             self.clock.reset(lanes, seed, options)
@@ -74,12 +75,12 @@ class TensorVectorEnv(VectorEnv):
     def step(self, actions: Any) -> Any:
         lanes = self._ready()
         self._actions.copy_(self._tensor(actions))
-        return self._step(self.autoreset_mode, *lanes.constants)
+        return self.graphs.run(self._step, self.autoreset_mode, *lanes.constants)
 
     def synchronize(self) -> None:
         """Wait for the steps so far, and raise if one had an invalid action."""
-        if not self._is_lent:
-            self.on_device.pull(states=False)
+        self._take_back()
+        self.on_device.pull(states=False)
 
     def action_masks(self) -> Any:
         info = self._ready().show().info
@@ -98,7 +99,8 @@ class TensorVectorEnv(VectorEnv):
 
     def close_extras(self, **kwargs: Any) -> None:
         super().close_extras(**kwargs)
-        if "on_device" in vars(self):
+        if "graphs" in vars(self):
+            self.graphs.close()
             self.synchronize()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -115,6 +117,7 @@ class TensorVectorEnv(VectorEnv):
 
         return on_the_host
 
+    @torch.inference_mode(False)  # these tensors last, and later steps may be outside it
     def _derive(self) -> None:
         self.on_device = DeviceLanes(self.lanes, choose_device(self.device))
         self._all = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
@@ -123,24 +126,26 @@ class TensorVectorEnv(VectorEnv):
         kind = tensor_type(space.dtype if space.dtype.kind == "f" else np.float64)
         self._actions = self._all.new_zeros((self.num_envs, *space.shape), dtype=kind)
         self._chosen = self._all.clone()
-        self._step = graphs.graphed(self._step_all, self.device)
-        self._advance = graphs.graphed(self._advance_chosen, self.device)
+        self.graphs = Graphs(self.device)
         #: Whether the host's clock has been handed out since the last step, and so may be ahead.
         self._is_lent = False
 
     def _pull(self) -> None:
         """Bring all of the host's lanes up to date."""
-        if self._is_lent:
-            self.on_device.push()
+        self._take_back()
         self.on_device.pull()
-        self._is_lent = True
+
+    def _take_back(self) -> None:
+        if self._is_lent and self.on_device.is_behind():
+            if self.graphs.is_capturing:
+                raise ConfigError("after a change to the clock, step once before capturing a graph")
+            self.on_device.push()
 
     def _ready(self) -> DeviceLanes:
         self.lanes.clock.require_started()
         self.on_device.check()
-        if self._is_lent:
-            self.on_device.push()
-            self._is_lent = False
+        self._take_back()
+        self._is_lent = False
         return self.on_device
 
     def _tensor(self, actions: Any) -> Tensor:
@@ -154,7 +159,7 @@ class TensorVectorEnv(VectorEnv):
             )
         return actions.detach()
 
-    def _step_all(self, mode: AutoresetMode, *constants: Any) -> Any:
+    def _step(self, mode: AutoresetMode, *constants: Any) -> Any:
         lanes = self.on_device
         turn = lanes.play(self._actions, NEXT if mode is AutoresetMode.NEXT_STEP else REFUSE)
         if mode is not AutoresetMode.SAME_STEP:
@@ -168,7 +173,7 @@ class TensorVectorEnv(VectorEnv):
         masks = {f"_{key}": done.clone() for key in final}
         return first.observations, *turn[1:4], {**final, **masks, **self._laid_out_for(first.info)}
 
-    def _advance_chosen(self, *constants: Any) -> tuple[Any, Info]:
+    def _advance(self, *constants: Any) -> tuple[Any, Info]:
         return self._first(self.on_device.advance(self._chosen))
 
     def _first(self, turn: Turn) -> tuple[Any, Info]:

@@ -32,7 +32,7 @@ def upload(
     values: ArrayLike, device: torch.device, dtype: torch.dtype | None = None
 ) -> torch.Tensor:
     """A copy on a device. Unlike ``torch.tensor``, it doesn't wait for a GPU's queued work."""
-    host = torch.tensor(values, dtype=dtype)
+    host = torch.tensor(values, dtype=dtype, device="cpu")
     if device.type == "cuda":
         return host.pin_memory().to(device, non_blocking=True)
     return host.to(device)

@@ -45,6 +45,7 @@ class Records:
         return Records(self.data.reshape(*shape, self.dtype.itemsize), self.dtype)
 
 
+@torch.inference_mode(False)  # or it could not be changed in place outside that mode
 def to_device(array: Array, device: torch.device) -> Any:
     """A copy, as a tensor or as ``Records``."""
     data = upload(_plain(array), device)

@@ -12,7 +12,7 @@ from clenvs.core.batches import FEEDBACK_KEYS, Array
 from clenvs.core.config.errors import ActionError
 from clenvs.core.config.loading import load
 from clenvs.core.env.device_lanes import DeviceLanes, Turn
-from clenvs.core.kernels import graphs, records
+from clenvs.core.kernels import records
 from clenvs.core.kernels.loops import STAY
 from clenvs.evaluation.play.arena import NativeArena
 from clenvs.evaluation.play.env_config import EnvConfig
@@ -46,8 +46,6 @@ class DevicePlayer(Player):
         # What the lanes show is copied into these, whose addresses the graphs hold.
         self._observations, *_, info = self._lanes.begin(self._all)
         self._info = {key: rows for key, rows in info.items() if key not in FEEDBACK_KEYS}
-        self._begin = graphs.graphed(self._begin_all, device)
-        self._step = graphs.graphed(self._step_all, device)
 
     @property
     def device(self) -> str:
@@ -90,14 +88,19 @@ class DevicePlayer(Player):
             self._form.load()
             self._form.unchanged_since = None
 
+    def close(self) -> None:
+        if not self.host_only:
+            self._form.graphs.close()
+        super().close()
+
     def _play(self, instance: int, concept: int | None, remember: bool) -> tuple[Array, Array]:
         form, last = self._form, self._form.length.most - 1
         self._lanes.place(instance, concept)
         form.rekey(label_of(instance, concept))
-        self._begin()
+        form.graphs.run(self._begin_all)
         for number in range(last + 1):
             form.update(number, self._observations, self._info)
-            self._step(remember, number == last)
+            form.graphs.run(self._step_all, remember, number == last)
         self._results[2] = form.diverged
         totals, steps, diverged = records.to_host(self._results).copy()
         form.finish(steps := steps.astype(np.int64), diverged > 0)

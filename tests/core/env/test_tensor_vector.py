@@ -1,3 +1,4 @@
+import gc
 import pickle
 
 import gymnasium as gym
@@ -10,8 +11,19 @@ from torch.utils import _pytree as pytree
 import clenvs
 from clenvs import ConfigError
 from clenvs.core.config.errors import ActionError
+from clenvs.domains.poker.domain import Poker
 from clenvs.wrappers import vector
-from tests.devices import COMPILED, DEVICES, Tape, assert_same, pair, play, taped, traffic
+from tests.devices import (
+    COMPILED,
+    DEVICES,
+    Tape,
+    assert_same,
+    pair,
+    play,
+    taped,
+    traffic,
+    with_graphs,
+)
 
 POKER, SPECTRUM, SALES, COHORT, FORAGE = COMPILED
 MODES = ["next_step", "same_step", "disabled"]
@@ -92,16 +104,54 @@ def test_a_replayed_step_is_the_same_whatever_is_done_to_the_clock(id, mode):
     assert_same(expected, kept)
 
 
-@pytest.mark.cuda
-def test_a_step_can_be_part_of_a_users_graph():
-    host, env = pair(POKER, "cuda", autoreset_mode="same_step")
-    play(host, env, 1)
-    actions, graph = torch.ones(5, dtype=torch.int64, device="cuda"), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        found = env.step(actions)
-    for _ in range(6):
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_step_can_be_part_of_a_users_graph_whatever_is_read_between_replays(device):
+    gc.collect()  # or it might free an earlier test's graph during the capture
+    with with_graphs(device):
+        host, env = pair(POKER, device, autoreset_mode="same_step")
+        play(host, env, 1)
+        actions, graph = torch.ones(5, dtype=torch.int64, device=device), torch.cuda.CUDAGraph()
+        assert env.clock.started
+        with torch.cuda.graph(graph):
+            found = env.step(actions)
+        for _ in range(3):
+            for _ in range(6):
+                graph.replay()
+                assert_same(host.step(np.ones(5, np.int64)), found)
+            assert (env.clock.cursors["instance"] == host.clock.cursors["instance"]).all()
         graph.replay()
-        assert_same(host.step(np.ones(5, np.int64)), found)
+        host.step(np.ones(5, np.int64))
+        assert play(host, env, 6)
+
+
+def test_what_a_users_graph_would_get_wrong_is_refused():
+    with taped():
+        env, actions = pair(POKER, "cpu")[1], torch.ones(5)
+        record = vector.RecordLifetime(env)
+        with pytest.raises(ConfigError, match="counts steps on the host"), torch.cuda.graph(Tape()):
+            record.step(actions)
+        env.clock.world = "fresh"
+        with pytest.raises(ConfigError, match="step once before"), torch.cuda.graph(Tape()):
+            env.step(actions)
+
+
+@pytest.mark.parametrize("mode", [torch.inference_mode, lambda: torch.device("meta")])
+def test_pytorchs_modes_leave_no_trace(mode):
+    with mode():
+        envs = [gym.make_vec(POKER, 5, world=0, device=device) for device in (None, "cpu")]
+        host, env = (vector.RecordLifetime(each, together=True) for each in envs)
+        for each in (host, env):
+            each.reset(seed=0, options={"reset_mask": np.ones(5, bool)})
+            each.step(np.ones(5, int))
+    assert play(host, env, 9)
+    np.testing.assert_equal(env.rewards, host.rewards)
+
+
+def test_a_state_that_a_gpu_could_not_read_is_refused_on_the_cpu_too():
+    packed = Poker(1)
+    packed.state = np.dtype([("on", bool), ("x", float, (3,))])
+    assert "align=True" in packed.host_only()
+    assert Poker(1).host_only() is None
 
 
 @pytest.mark.cuda
