@@ -6,7 +6,7 @@ import numpy as np
 
 from clenvs.agents.neural.advantages import generalised_advantages
 from clenvs.core.batches import Array
-from clenvs.core.kernels.arrays import Numbers, arange, cast, is_tensor, library, select, zeros
+from clenvs.core.kernels.arrays import Numbers, arange, cast, library, select, zeros
 from clenvs.core.kernels.jit import inlined, jitable, kernel
 from clenvs.core.kernels.rows import for_rows
 
@@ -86,8 +86,9 @@ class Rollouts:
 
     def choose(self, lanes: Numbers, values: Numbers, notes: Numbers) -> None:
         """``bootstrap``, and keep these for the steps that follow."""
-        self.bootstrap(lanes, values)
-        for_rows(_note, len(lanes), self._values, self._notes, lanes, values, notes)
+        self._check(lanes, values, notes)
+        queues, latest = (self.steps, self.queues, self._open), (self._values, self._notes)
+        for_rows(_choose, len(lanes), *queues, *latest, lanes, values, notes)
 
     def add(
         self,
@@ -102,7 +103,8 @@ class Rollouts:
         self._check(lanes, inputs, rewards, ended)
         # Both count from 1, which leaves 0 for none.
         rows, slots = zeros(lanes, len(self._values), np.int64), zeros(lanes, len(lanes), np.int64)
-        rows[lanes] = (arange(lanes, len(lanes)) + 1) * (1 if chosen is None else chosen)
+        numbers = arange(lanes, len(lanes) + 1)[1:]
+        rows[lanes] = numbers if chosen is None else numbers * chosen
         queues, outcomes = (self.steps, self.queues, self._open), (rewards, ended, last_values)
         for_rows(_enqueue, len(self.queues), *queues, self._values, rows, *outcomes, slots)
         kept = self.inputs, self.notes, self.lanes
@@ -178,8 +180,10 @@ class Rollouts:
     def _check(self, lanes: Numbers, *arrays: Numbers) -> None:
         """Kernels don't check bounds. On a device, the lanes are always all of them."""
         size = len(self._values)
-        is_valid = is_tensor(lanes) or _are_distinct(lanes, size)
-        if not is_valid or any(len(rows) != len(lanes) for rows in arrays):
+        is_valid = _are_distinct(lanes, size) if isinstance(lanes, np.ndarray) else True
+        for rows in arrays:
+            is_valid &= len(rows) == len(lanes)
+        if not is_valid:
             raise IndexError(f"expected distinct lanes below {size}, and a row for each")
 
 
@@ -218,9 +222,18 @@ def _bootstrap(
 
 
 @inlined
-def _note(
-    row: int, all_values: Array, all_notes: Array, lanes: Array, values: Array, notes: Array
+def _choose(
+    row: int,
+    steps: Array,
+    queues: Array,
+    open_steps: Array,
+    all_values: Array,
+    all_notes: Array,
+    lanes: Array,
+    values: Array,
+    notes: Array,
 ) -> None:
+    _bootstrap(row, steps, queues, open_steps, lanes, values)
     lane = lanes[row]
     all_values[lane] = values[row]
     for column in range(notes.shape[1]):

@@ -1,10 +1,11 @@
 """Keeps the lanes of one world together in a user's loop, where every lane steps every time."""
 
+from typing import Any
+
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.kernels.arrays import Numbers, library
-from clenvs.core.kernels.jit import inlined
+from clenvs.core.kernels.jit import inlined, kernel
 from clenvs.core.kernels.rows import for_rows
 
 _LUCK = np.dtype([(name, np.int64) for name in ("seed", "luck_seed", "world_seed")])
@@ -27,17 +28,31 @@ class Dealer:
         """The instance that is dealt next."""
         return int(self._dealt[0]) // len(self._luck)
 
-    def deal(self, cursors: Numbers, lanes: Numbers, chosen: Numbers = True) -> None:
-        """Point the chosen lanes that have taken a step at the next instances, still unbegun."""
-        is_free = chosen & (cursors["steps"][lanes] > 0)
-        numbers = library(lanes).where(is_free, self._dealt + is_free.cumsum(0) - 1, -1)
+    def deal(self, cursors: Array, lanes: Array) -> None:
+        """Point those of the lanes that have taken a step at the next instances, still unbegun."""
+        _deal_in_turn(cursors, lanes, self._dealt, self._luck)
+
+    def deal_at_once(self, cursors: Any, chosen: Any) -> None:
+        """The same for a twin on a device, with a mask of the lanes."""
+        is_free = chosen & (cursors["steps"] > 0)
+        numbers = is_free.cumsum(0) + self._dealt - 1
+        for_rows(_deal, len(cursors), cursors, numbers.where(is_free, -1), self._luck)
         self._dealt += is_free.sum()
-        for_rows(_deal, len(lanes), cursors, lanes, numbers, self._luck)
 
 
 @inlined
-def _deal(row: int, cursors: Array, lanes: Array, numbers: Array, luck: Array) -> None:
-    if numbers[row] >= 0:
-        cursor, own = cursors[lanes[row]], luck[numbers[row] % len(luck)]
-        cursor.instance, cursor.steps = numbers[row] // len(luck), 0
+def _deal(lane: int, cursors: Array, numbers: Array, luck: Array) -> None:
+    if numbers[lane] >= 0:
+        cursor, own = cursors[lane], luck[numbers[lane] % len(luck)]
+        cursor.instance, cursor.steps = numbers[lane] // len(luck), 0
         cursor.seed, cursor.luck_seed, cursor.world_seed = own.seed, own.luck_seed, own.world_seed
+
+
+@kernel
+def _deal_in_turn(cursors: Array, lanes: Array, dealt: Array, luck: Array) -> None:
+    numbers = np.empty(len(cursors), np.int64)
+    for lane in lanes:
+        if cursors[lane].steps > 0:
+            numbers[lane] = dealt[0]
+            dealt[0] += 1
+            _deal(lane, cursors, numbers, luck)

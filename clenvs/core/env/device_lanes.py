@@ -55,8 +55,8 @@ class DeviceLanes:
         self.size, space = len(host.all), host.domain.action_space
 
         tables = self.domain.tables if self.domain.tables.itemsize else pack(none=np.zeros(1))
-        arrays = self.domain.states, tables, host.clock.cursors, host.clock.timetable[0], host.all
-        self.states, self._tables, self.cursors, self._phases, self.all = (
+        arrays = self.domain.states, tables, host.clock.cursors, host.clock.timetable[0]
+        self.states, self._tables, self.cursors, self._phases = (
             records.to_device(array, device) for array in arrays
         )
         self._bounds = [records.to_device(ends.astype(float), device) for ends in bounds_of(space)]
@@ -175,7 +175,7 @@ class DeviceLanes:
 
     def _turn(self, may_advance: bool = False) -> Turn:
         if may_advance and self._is_dealt:
-            self._dealer.deal(self.cursors, self.all, self._orders == NEXT)
+            self._dealer.deal_at_once(self.cursors, self._orders == NEXT)
         domain, info = self.domain, {}
         observed: Any = domain.observation_space
         space: Any = domain.action_space

@@ -43,9 +43,9 @@ def as_numbers(values: Any) -> Numbers:
 
 def cast(values: Numbers, dtype: DTypeLike) -> Numbers:
     """In one of NumPy's types, or PyTorch's of that name. It is a copy only if it must be."""
-    if is_tensor(values):
-        return values.to(tensor_type(dtype))
-    return np.asarray(values, dtype)
+    if isinstance(values, np.ndarray) or not is_tensor(values):
+        return np.asarray(values, dtype)
+    return values.to(tensor_type(dtype))
 
 
 def tensor_type(dtype: DTypeLike) -> Any:
@@ -55,9 +55,9 @@ def tensor_type(dtype: DTypeLike) -> Any:
 
 def zeros(beside: Numbers, shape: Any, dtype: DTypeLike = np.float64) -> Numbers:
     """Zeros, in the place of some other numbers."""
-    if is_tensor(beside):
-        return beside.new_zeros(shape, dtype=tensor_type(dtype))
-    return np.zeros(shape, dtype)
+    if isinstance(beside, np.ndarray) or not is_tensor(beside):
+        return np.zeros(shape, dtype)
+    return beside.new_zeros(shape, dtype=tensor_type(dtype))
 
 
 def arange(beside: Numbers, count: int) -> Numbers:

@@ -38,15 +38,21 @@ def kernel(function: Function) -> Function:
     return _cached(function, function.__qualname__)
 
 
-def kernel_around(*inner: Callable[..., Any]) -> Callable[[Function], Function]:
+def kernel_around(
+    *inner: Callable[..., Any], allocates: bool = True
+) -> Callable[[Function], Function]:
     """Like ``kernel``, for closures over some functions.
 
     Those from outside the package could change unnoticed, so a closure over them is not cached.
+    Unless it ``allocates``, it counts no references, which a call for each row would otherwise do.
     """
+    options = {} if allocates else {"_nrt": False}
     if not all(map(is_ours, inner)):
-        return _compiled
+        return lambda function: _compiled(function, **options)
     # Processes that write one cache file at once can mix up its entries, so each has its own.
-    return lambda function: _cached(function, f"{function.__name__}.{inner[0].__module__}")
+    return lambda function: _cached(
+        function, f"{function.__name__}.{inner[0].__module__}", **options
+    )
 
 
 def inlined(function: Function) -> Function:
@@ -89,12 +95,12 @@ def _compiled_floats(record: Any) -> Any:
     return lambda record: _float_pointer(record)  # type: ignore[call-arg]
 
 
-def _compiled(function: Function) -> Function:
-    return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+def _compiled(function: Function, **options: Any) -> Function:
+    return cast(Function, numba.njit(nogil=True, **_OPTIONS, **options)(function))
 
 
-def _cached(function: Function, file_name: str) -> Function:
-    compiled: Any = _compiled(function)
+def _cached(function: Function, file_name: str, **options: Any) -> Function:
+    compiled: Any = _compiled(function, **options)
     if compiled is function:  # NUMBA_DISABLE_JIT is set
         return function
     # Numba names a cache file after the function, and watches the function's own file only. With

@@ -45,4 +45,4 @@ def _loop(rule: RowRule) -> Callable[..., None]:
             rule(row, *arguments)
 
     loop.__name__ = rule.__name__  # which names its file in the cache
-    return kernel_around(rule)(loop)
+    return kernel_around(rule, allocates=False)(loop)
