@@ -9,7 +9,7 @@ from clenvs.agents.neural.networks import Networks
 from clenvs.agents.neural.remedies.reservoir import keep, kept_rows
 from clenvs.agents.online.learner import Online
 from clenvs.core.config import checks
-from clenvs.core.kernels.arrays import Numbers
+from clenvs.core.kernels.arrays import Numbers, is_tensor
 
 _FIELDS = ("inputs", "legal", "goals", "weights")
 
@@ -76,4 +76,4 @@ class OnlineReplay(Online):
         goals.copy_(goals.where(taught, policy))
         weights.copy_(weights.where(taught, self.cloning * weights.abs()))
         for name, store in zip(_FIELDS, nets["reservoir"], strict=True):
-            keep(store, kept, new[name])
+            keep(store, kept, new[name], is_tensor(self._due))

@@ -9,7 +9,7 @@ from clenvs.agents.neural.remedies.base import Remedy
 from clenvs.agents.neural.remedies.reservoir import keep, kept_rows
 from clenvs.agents.neural.update import Update
 from clenvs.core.config import checks
-from clenvs.core.kernels.arrays import Numbers, arange, cast, maybe_any
+from clenvs.core.kernels.arrays import Numbers, arange, cast, is_tensor, maybe_any
 
 
 class Replay(Remedy):
@@ -60,9 +60,10 @@ class Replay(Remedy):
         rows = update.inputs.shape[1]
         kept = kept_rows(self._seen(update), self.capacity, update.uniform(rows))
         world, row, _ = kept = update.upload(kept, torch.int64)
-        keep(self.inputs, kept, update.inputs[world, row].float())
-        keep(self.legal[..., : update.head.width], kept, update.legal[world, row].float())
-        keep(self.outputs, kept, update.forward(update.inputs)[-1][world, row])
+        new = update.inputs, update.legal, update.forward(update.inputs)[-1]
+        stores = self.inputs, self.legal[..., : update.head.width], self.outputs
+        for store, items in zip(stores, new, strict=True):
+            keep(store, kept, items[world, row].float(), is_tensor(update.number))
 
     @staticmethod
     def _seen(update: Update) -> Numbers:

@@ -33,10 +33,10 @@ def kept_rows(seen: Numbers, capacity: int, uniform: Numbers, present: Numbers =
     return np.array([world[last], row[last], slot[last]])
 
 
-def keep(store: Tensor, kept: Tensor, items: Tensor) -> None:
+def keep(store: Tensor, kept: Tensor, items: Tensor, on_device: bool) -> None:
     """Write an item for each of ``kept_rows`` into a store of worlds by slots by columns."""
     world, row, slot = kept
-    store[world, slot] = items.where(row[:, None] >= 0, store[world, slot])
+    store[world, slot] = items.where(row[:, None] >= 0, store[world, slot]) if on_device else items
 
 
 class Reservoir:
