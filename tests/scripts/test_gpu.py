@@ -25,6 +25,7 @@ def example(monkeypatch):
 def marked(folder, name, body, top=""):
     code = f"import pytest\n{top}\n@pytest.mark.cuda\ndef test_it():\n    {body}\n"
     (folder / f"test_{name}.py").write_text(code)
+    (folder / "pytest.ini").write_text("[pytest]\nmarkers = cuda\n")
 
 
 def test_it_tells_a_missing_package_from_a_failure(gpu, tmp_path):
