@@ -62,10 +62,9 @@ def run_tests(seconds: float, *places: str, grace: float = 15) -> tuple[list[str
         f"CUDA tests: {', '.join(f'{outcomes[k]} {k}' for k in ('passed', 'failed', 'skipped'))}"
     ]
     lines += [f"skipped for want of {k}: {', '.join(sorted(wanting[k]))}" for k in sorted(wanting)]
-    is_whole = process.returncode in (0, 1)
-    return lines + ["the tests were cut short"] * (not is_whole), is_whole and not outcomes[
-        "failed"
-    ]
+    if process.returncode not in (0, 1):
+        return [*lines, "the tests were cut short"], False
+    return lines, not outcomes["failed"]
 
 
 def table(rows: list[benchmarks.Row]) -> Iterator[str]:

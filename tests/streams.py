@@ -2,7 +2,6 @@
 
 import gymnasium as gym
 import numpy as np
-import pytest
 import torch
 
 import clenvs
@@ -12,7 +11,6 @@ from clenvs.core.config.registry import resolve_agent
 from tests import images
 
 STRIPES, SPLIT, PERMUTED = clenvs.catalog.STREAMS
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
 def phases(*tasks, length=10):

@@ -8,7 +8,6 @@ from gymnasium.vector import SyncVectorEnv
 
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env.clock import Clock, Scheduled
-from clenvs.core.env.vector import VectorEnv
 
 
 @runtime_checkable
@@ -55,12 +54,6 @@ def clocks_of(env: Any) -> list[Clock]:
             "clenvs, and under AsyncVectorEnv wrap each member instead"
         )
     return [base.clock]
-
-
-def takes_tensors(env: Any) -> bool:
-    """Whether a vector environment of ours was made with ``device``."""
-    base = getattr(env, "unwrapped", None)
-    return isinstance(base, VectorEnv) and base.takes_tensors
 
 
 def layers(env: Any) -> Iterator[Any]:

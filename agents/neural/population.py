@@ -195,7 +195,8 @@ class GradientUpdate(Update):
                 # Through all worlds, minibatch by minibatch, so that each is one block of memory.
                 parts = [order[:, first : first + batch_size].ravel() for first in firsts]
                 index = self.upload(library(order).concatenate(parts), torch.int64)
-                columns = [_gathered(own, index, [*map(len, parts)]) for own in batch.values()]
+                sizes = [*map(len, parts)]
+                columns = [_gathered(own, index, sizes) for own in batch.values()]
             else:
                 columns = [own.split(batch_size, 1) for own in batch.values()]
             for minibatch in zip(*columns, strict=True):

@@ -50,6 +50,11 @@ class Update(ABC):
         """The mean over rows, such as those of ``activations``: worlds by 1 by columns."""
         return rows.mean(1, keepdim=True)
 
+    @property
+    def on_device(self) -> bool:
+        """Whether the learner stays on a device, where no value may be read back."""
+        return is_tensor(self.number)
+
     def every(self, period: int) -> Tensor | None:
         """``where`` the number of updates is a multiple of ``period``."""
         return self.where(self.number % period == 0)

@@ -298,14 +298,18 @@ class Online(BatchAgent):
         return self.prepare(lanes, lessons)
 
     def _train(self, sent: dict[str, Tensor]) -> None:
-        due = self._due
-        with self._networks.changing(None if len(due) == self.size else sent["due"].long()) as nets:
-            is_logged = diagnostics.is_logged(self.rollout.updates[due], PERIOD)
-            if logbook.is_heard(self) and is_logged.any():
-                measured = self._monitor.measure(self._shown(nets, sent))
-                rows = upload(np.flatnonzero(is_logged), self.device)
-                BatchAgent.log(self, due[is_logged], **diagnostics.finish(measured, rows))
+        is_all = len(self._due) == self.size
+        with self._networks.changing(None if is_all else sent["due"].long()) as nets:
+            if logbook.is_heard(self):
+                self._log_diagnostics(nets, sent)
             self.update(nets, sent)
+
+    def _log_diagnostics(self, nets: Networks, sent: dict[str, Tensor]) -> None:
+        (rows,) = diagnostics.is_logged(self.rollout.updates[self._due], PERIOD).nonzero()
+        if len(rows):
+            measured = self._monitor.measure(self._shown(nets, sent))
+            values = diagnostics.finish(measured, upload(rows, self.device))
+            BatchAgent.log(self, self._due[rows], **values)
 
     def _shown(
         self, nets: Networks, lessons: dict[str, Tensor], flow: Any = None, gains: Any = None

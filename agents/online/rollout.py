@@ -140,8 +140,8 @@ class Rollout:
         values = steps["value"] * xp.sqrt(self.return_power[lanes, None]) * is_held
         later = xp.zeros_like(values)
         later[:, :-1] = values[:, 1:]
-        terms = steps["reward"], values, later, rates.trace
-        rewards, now, later, traces = ((each * cast(judged, float)).T for each in terms)
+        terms, counted = (steps["reward"], values, later, rates.trace), cast(judged, float)
+        rewards, now, later, traces = ((each * counted).T for each in terms)
         advantages = generalised_advantages(rewards, now, later, rates.discount, traces).T
         returns = (advantages + values) * judged
 

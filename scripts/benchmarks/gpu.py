@@ -13,7 +13,7 @@ import torch
 
 from benchmarks import Row, architectures, rates
 from clenvs.core.agent.factory import AgentFactory
-from clenvs.evaluation.play.arm_run import ArmRun, play_arm
+from clenvs.evaluation.play.arm_run import play_arm
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.evaluation.play.placement import player_for
 
@@ -86,13 +86,12 @@ def _training(
 ) -> Callable[[], int]:
     config = EnvConfig("CL/Poker-v0", {"stretch": 20}, None, 64)
     factory = AgentFactory(agent, config.id, {"device": device or "cpu"}, device)
-    run = ArmRun(config, factory, np.arange(worlds), True, make_player=player_for)
-    stack.enter_context(closing(run))
+    player = stack.enter_context(closing(player_for(config, factory, np.arange(worlds))))
     instances = itertools.count()
 
     def play() -> int:
         """Only the steps that lanes really took count."""
-        return int(run.player.play(next(instances))[1].sum())
+        return int(player.play(next(instances))[1].sum())
 
     for _ in range(warmup):  # until each kind of update has been captured
         play()

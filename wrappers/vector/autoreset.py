@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from clenvs.core.batches import Array, Batch, Info, stack, take
 from clenvs.core.config.errors import ConfigError
-from clenvs.wrappers.chain import takes_tensors
+from clenvs.core.env.vector import takes_tensors
 
 
 def mode_of(env: Any, wrapper: str, or_tensors: bool = False) -> AutoresetMode:

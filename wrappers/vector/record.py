@@ -13,7 +13,8 @@ from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.loading import load
 from clenvs.core.env.clock import pinned_world
 from clenvs.core.env.dealer import Dealer
-from clenvs.wrappers.chain import clocks_of, takes_tensors
+from clenvs.core.env.vector import takes_tensors
+from clenvs.wrappers.chain import clocks_of
 from clenvs.wrappers.vector import autoreset
 
 

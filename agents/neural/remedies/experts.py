@@ -13,7 +13,6 @@ from clenvs.agents.neural.remedies.experts_gate import Gate, Verdict
 from clenvs.agents.neural.remedies.experts_scores import COUNT, LOSS, MEAN, Sample
 from clenvs.agents.neural.update import Update
 from clenvs.core.config import checks
-from clenvs.core.kernels.arrays import is_tensor
 
 #: The updates over which an expert's inputs are averaged, and the recent inputs.
 PROFILE_SPAN, RECENT_SPAN = 100, 12
@@ -53,10 +52,12 @@ class Experts(Remedy):
     def after_update(self, update: Update) -> None:
         gate = Gate(*self.gate)
         sample = Sample.of(self.profiled(update.inputs.float()), update.first)
-        update.log(expert=gate.current, experts=gate.experts)
+        counts = torch.stack([gate.current, gate.experts])
+        current, experts = counts if update.on_device else counts.cpu()
+        update.log(expert=current, experts=experts)
 
         # Places that no world has filled are scored only where to ask would mean waiting.
-        filled = self.max_experts if is_tensor(update.number) else int(gate.experts.cpu().max())
+        filled = self.max_experts if update.on_device else int(experts.max())
         scores = self._scores(update, sample, max(filled, 1))
         usual, own = self.saved[1][gate.place], scores[gate.place]
         gate.weigh(scores, usual, scoring.spreads(usual, sample))

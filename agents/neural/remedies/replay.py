@@ -9,7 +9,7 @@ from clenvs.agents.neural.remedies.base import Remedy
 from clenvs.agents.neural.remedies.reservoir import keep, kept_rows
 from clenvs.agents.neural.update import Update
 from clenvs.core.config import checks
-from clenvs.core.kernels.arrays import Numbers, arange, cast, is_tensor, maybe_any
+from clenvs.core.kernels.arrays import Numbers, arange, cast, maybe_any
 
 
 class Replay(Remedy):
@@ -63,7 +63,7 @@ class Replay(Remedy):
         new = update.inputs, update.legal, update.forward(update.inputs)[-1]
         stores = self.inputs, self.legal[..., : update.head.width], self.outputs
         for store, items in zip(stores, new, strict=True):
-            keep(store, kept, items[world, row].float(), is_tensor(update.number))
+            keep(store, kept, items[world, row].float(), update.on_device)
 
     @staticmethod
     def _seen(update: Update) -> Numbers:

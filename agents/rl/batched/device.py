@@ -31,7 +31,7 @@ class DeviceLearner(DeviceNetworks):
 
     def __init__(self, agent: OnPolicyLearner, length: Length) -> None:
         super().__init__(agent, length)
-        unwatched = max(length.most - length.least, 0) + 1
+        unwatched = length.most - length.least + 1
         agent.rollouts.make_room(agent.rollouts.room + unwatched * agent.lanes)
         self.twin.rollouts = records.twin_on(agent.rollouts, self.device)
         self.twin.population = agent.population.twin()

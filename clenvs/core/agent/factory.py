@@ -25,6 +25,7 @@ from clenvs.core.env.clock import lane_seeds, pinned_world
 from clenvs.core.env.lanes import Lanes
 from clenvs.core.env.single import Env
 from clenvs.core.env.vector import VectorEnv as NativeVectorEnv
+from clenvs.core.env.vector import takes_tensors
 from clenvs.core.kernels.lane_random import agent_seed
 
 #: The reference agents that learn nothing, and so can play each of a world's lanes apart.
@@ -207,7 +208,7 @@ def make_agent(name: Any, env: Any, seed: int = 0, **kwargs: Any) -> Any:
         raise ConfigError(f"env must be an environment, as gym.make returns it, not {env!r}")
     seed, is_vector = checks.whole("seed", seed), isinstance(env, VectorEnv)
     base = env.unwrapped
-    if isinstance(base, NativeVectorEnv) and base.takes_tensors:
+    if takes_tensors(env):
         raise ConfigError(
             "make_agent's agents take NumPy arrays: make the environment without device=, or use "
             "evaluate(..., device=)"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.kernels.jit import inlined, kernel
+from clenvs.core.kernels.jit import Record, inlined, jitable, kernel
 from clenvs.core.kernels.rows import for_rows
 
 _LUCK = np.dtype([(name, np.int64) for name in ("seed", "luck_seed", "world_seed")])
@@ -40,19 +40,22 @@ class Dealer:
         self._dealt += is_free.sum()
 
 
+@jitable
+def _give(cursor: Record, number: int, luck: Array) -> None:
+    own = luck[number % len(luck)]
+    cursor.instance, cursor.steps = number // len(luck), 0
+    cursor.seed, cursor.luck_seed, cursor.world_seed = own.seed, own.luck_seed, own.world_seed
+
+
 @inlined
 def _deal(lane: int, cursors: Array, numbers: Array, luck: Array) -> None:
     if numbers[lane] >= 0:
-        cursor, own = cursors[lane], luck[numbers[lane] % len(luck)]
-        cursor.instance, cursor.steps = numbers[lane] // len(luck), 0
-        cursor.seed, cursor.luck_seed, cursor.world_seed = own.seed, own.luck_seed, own.world_seed
+        _give(cursors[lane], numbers[lane], luck)
 
 
 @kernel
 def _deal_in_turn(cursors: Array, lanes: Array, dealt: Array, luck: Array) -> None:
-    numbers = np.empty(len(cursors), np.int64)
     for lane in lanes:
         if cursors[lane].steps > 0:
-            numbers[lane] = dealt[0]
+            _give(cursors[lane], dealt[0], luck)
             dealt[0] += 1
-            _deal(lane, cursors, numbers, luck)

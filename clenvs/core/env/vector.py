@@ -183,6 +183,12 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         return laid_out
 
 
+def takes_tensors(env: Any) -> bool:
+    """Whether a vector environment of ours, wrapped or not, was made with ``device``."""
+    base = getattr(env, "unwrapped", None)
+    return isinstance(base, VectorEnv) and base.takes_tensors
+
+
 @kernel
 def _any_in_row(rows: Array) -> Array:
     """Unlike NumPy's ``any``, it stops at a row's first."""

@@ -10,7 +10,8 @@ import clenvs
 from clenvs.catalog import STREAM_METHODS
 from tests import images
 from tests.contract import BRIEF
-from tests.streams import DEVICES, PERMUTED, SPLIT, STRIPES, Lifetime, phases, small_network
+from tests.devices import DEVICES
+from tests.streams import PERMUTED, SPLIT, STRIPES, Lifetime, phases, small_network
 
 NETWORKS = [name for name in STREAM_METHODS if not name.startswith("frozen")]
 

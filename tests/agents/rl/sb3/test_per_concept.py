@@ -8,8 +8,9 @@ import torch
 import clenvs
 from clenvs.agents.neural.structure.capacity import CapacityWarning
 from clenvs.agents.rl.sb3 import learner
+from tests.devices import DEVICES
 from tests.stand_in import AWAY, StandIn
-from tests.streams import DEVICES, phases
+from tests.streams import phases
 from tests.toys import DOORS, own_loop
 
 NAMES = ["ppo-packnet", "ppo-progressive"]

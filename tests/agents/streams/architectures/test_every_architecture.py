@@ -12,8 +12,9 @@ from clenvs.catalog import ARCHITECTURE_METHODS as METHODS
 from tests import images
 from tests.architectures import lifetime, logits
 from tests.contract import BRIEF
+from tests.devices import DEVICES
 from tests.stand_in import AWAY, StandIn
-from tests.streams import DEVICES, PERMUTED, SPLIT, STRIPES, Lifetime, phases, small_network
+from tests.streams import PERMUTED, SPLIT, STRIPES, Lifetime, phases, small_network
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*run out of capacity")
 
