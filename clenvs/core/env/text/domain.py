@@ -10,16 +10,15 @@ from clenvs.core.env import actions
 from clenvs.core.env.batch_domain import BatchDomain, step_legally
 from clenvs.core.env.domain import Domain, Outcome
 from clenvs.core.env.schedule import Schedule
+from clenvs.core.env.text.reader import Reader
 from clenvs.core.env.text.space import Text
+from clenvs.core.env.text.tools import Call
+from clenvs.core.env.text.tools import NotUnderstoodError as NotUnderstoodError
 from clenvs.core.kernels.jit import Record
 
 MAX_CHARACTERS = 16_000
 #: The third reply in a row that can't be understood plays the default.
 PATIENCE = 3
-
-
-class NotUnderstoodError(Exception):
-    """Raised by a text domain for a reply that it can't read. The message should help."""
 
 
 class TextDomain(Domain):
@@ -58,6 +57,24 @@ class TextDomain(Domain):
             notice = f"Not understood {PATIENCE} times in a row; played: {self.default_reply}\n"
         self._failures = 0
         return outcome._replace(observation=_fitted(notice + outcome.observation))
+
+
+class ToolDomain(TextDomain):
+    """A text domain whose ``reader`` turns each reply into a call of one of its tools."""
+
+    reader: Reader
+    exposed: tuple[str, ...] = ("tools",)
+
+    @abstractmethod
+    def execute(self, call: Call) -> Outcome | tuple[str, float, bool]:
+        """Play a call that fits its schema, or raise ``NotUnderstoodError`` and change nothing."""
+
+    def tools(self) -> list[dict[str, Any]]:
+        """Each command's ``name``, ``description`` and JSON schema of ``parameters``."""
+        return [tool.declaration() for tool in self.reader.tools]
+
+    def respond(self, reply: str) -> Outcome | tuple[str, float, bool]:
+        return self.execute(self.reader.read(reply))
 
 
 class TextForm(TextDomain):
