@@ -1,7 +1,9 @@
 """Validates actions before they reach a domain, whose kernels don't check bounds."""
 
+import contextlib
+import json
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -9,6 +11,7 @@ from gymnasium import Space, spaces
 
 from clenvs.core.batches import Array, objects
 from clenvs.core.config.errors import ActionError, ConfigError
+from clenvs.core.env.text.tools import Call
 from clenvs.core.kernels.jit import kernel
 from clenvs.core.kernels.threads import LIGHT, ONE_THREAD, Threads
 
@@ -111,12 +114,21 @@ class _Reals(_Bounded):
 
 
 def _texts(actions: Any, count: int) -> Array:
-    if isinstance(actions, str) or not hasattr(actions, "__len__") or len(actions) != count:
+    is_single = isinstance(actions, str | Mapping | Call)
+    if is_single or not hasattr(actions, "__len__") or len(actions) != count:
         raise ActionError(f"expected {count} strings, one a lane, not {reprlib.repr(actions)}")
-    for row, action in enumerate(actions):
-        if not isinstance(action, str):
-            raise ActionError(f"the action must be a string, not {reprlib.repr(action)}", row)
-    return objects([str(action) for action in actions])
+    return objects([_text(action, row) for row, action in enumerate(actions)])
+
+
+def _text(action: Any, row: int) -> str:
+    """A string, or a tool call as its JSON."""
+    if isinstance(action, str | Call):
+        return str(action)
+    if isinstance(action, Mapping) and action.keys() & {"name", "function"}:
+        with contextlib.suppress(TypeError, ValueError):
+            return json.dumps(dict(action), ensure_ascii=False)
+    shown = reprlib.repr(action)
+    raise ActionError(f"the action must be a string, or a tool call in JSON, not {shown}", row)
 
 
 def _numbers(actions: Any, count: int, shape: tuple[int, ...]) -> Array:

@@ -20,7 +20,7 @@ class CodebaseBase(Domain):
     max_worlds = project.MAX_WORLDS
     audit_worlds = 16
     audit_fresh_instances = 20
-    exposed = ("containment", "files")
+    exposed: tuple[str, ...] = ("containment", "files")
 
     workspace: Workspace
 

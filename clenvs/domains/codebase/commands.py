@@ -1,17 +1,39 @@
-"""Reads a reply to the text id as a command."""
+"""The commands of the text id, as tools and in plain words."""
 
 import re
 from typing import NamedTuple
 
-from clenvs.core.env.text.domain import NotUnderstoodError
+from clenvs.core.env.text.markdown import Line
+from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool, integer, string
+from clenvs.domains.codebase import command_lines
+from clenvs.domains.codebase.command_lines import CommandReader, Verb, bare, bare_path
 from clenvs.domains.codebase.wording import USAGE
 
-_TOOLS = ("list", "read", "search", "edit", "write", "undo", "test", "submit")
-_ALIASES = {"ls": "list", "cat": "read", "open": "read", "grep": "search", "pytest": "test"}
-#: How many words may follow these tools.
-_ARGUMENTS = {"read": (1,), "write": (1,), "list": (0, 1), "test": (0, 1)}
-_COMMAND = re.compile(r"[ \t>$*`]*([A-Za-z]+)[*`:.!]*(?:[ \t]+(.*))?")
-_PLACE = re.compile(r"(\S+?)[ \t:]+([0-9]{1,9})(?: ?- ?([0-9]{1,9})(?=:?$))?:?(?:[ \t]+(.*))?")
+_PATH = string("a path from the project's root")
+LIST = Tool("list", "List a folder, or the project's root.", {"path": _PATH}, ("path",))
+READ = Tool("read", "Read a file, with line numbers.", {"path": _PATH})
+SEARCH = Tool("search", "Find the lines that hold a text.", {"text": string("in any letter case")})
+EDIT = Tool(
+    "edit",
+    "Replace a line of a file, or its lines first to last.",
+    {
+        "path": _PATH,
+        "first": integer("the first line to replace"),
+        "last": integer("the last one"),
+        "code": string("the new lines, with their indentation; none deletes"),
+        "indent": {"type": "boolean", "description": "indent them as the first old line was"},
+    },
+    ("last", "indent"),
+)
+WRITE = Tool("write", "Replace or add a file.", {"path": _PATH, "content": string("all its text")})
+UNDO = Tool("undo", "Take back the latest edit.")
+TEST = Tool("test", "Run the visible tests.", {"name": string("a command or test file")}, ("name",))
+SUBMIT = Tool("submit", "End the task, and run the hidden tests.")
+
+_PLACE = re.compile(
+    r"(\S+?)[ \t:]+(?:lines? )?([0-9]{1,9})(?: ?[-\u2013] ?([0-9]{1,9})(?=:?$| +with\b))?:?"
+    r"(?:[ \t]+(.*))?"
+)
 
 
 class Command(NamedTuple):
@@ -27,60 +49,60 @@ class Command(NamedTuple):
     is_inline: bool = False
 
 
+class CodebaseReader(CommandReader):
+    """The commands of ``USAGE``."""
+
+    def command(self, verb: Verb, lines: list[Line]) -> tuple[Call, int] | None:
+        if verb.tool == SEARCH.name:
+            return (SEARCH(text=bare(verb.rest)), verb.at) if verb.rest else None
+        if verb.tool == EDIT.name:
+            return _edit(verb, lines)
+        if verb.tool == READ.name:
+            path = bare_path(verb.rest)
+            return (READ(path=path), verb.at) if len(path.split()) == 1 else None
+        return shared_command(verb, lines)
+
+
 def parse(reply: str) -> Command:
-    """The first line that is a command. Prose before it, and code fences, are passed over."""
-    lines, doubtful = reply.replace("\r\n", "\n").split("\n"), []
-    for number, line in enumerate(lines):
-        match = _COMMAND.fullmatch(line.rstrip())
-        tool = _ALIASES.get(match[1].lower(), match[1].lower()) if match else ""
-        if match and tool in _TOOLS:
-            command = _command(tool, match[2] or "", lines[number + 1 :])
-            if command and not _may_be_prose(match[1], command):
-                return command
-            doubtful += [command] if command else []
-    if not doubtful:
-        raise NotUnderstoodError(f"Reply with one command:\n{USAGE}")
-    return doubtful[0]
+    """A reply's one command. Raises ``NotUnderstoodError``."""
+    tool, arguments = READER.read(reply)
+    argument = next((arguments[key] for key in ("path", "text", "name") if key in arguments), "")
+    code, first = arguments.get("code", arguments.get("content")), arguments.get("first", 0)
+    lines = tuple(code.removesuffix("\n").split("\n")) if code else ()
+    last = arguments.get("last", first)
+    return Command(tool, argument, lines, first, last, arguments.get("indent", False))
 
 
-def _may_be_prose(verb: str, command: Command) -> bool:
-    """Lines like "Search for its handler" and "Test passed." count only as a last resort."""
-    is_sentence = command.tool == "search" or command.argument.endswith((".", ":", "!"))
-    return verb.istitle() and is_sentence
+def shared_command(verb: Verb, lines: list[Line]) -> tuple[Call, int] | None:
+    """``list``, ``test``, ``write``, ``undo`` or ``submit``, which the hard id has too."""
+    argument = bare_path(verb.rest) or None
+    words = len((argument or "").split())
+    if verb.tool == WRITE.name and argument and words == 1:
+        code, last = command_lines.code_under(lines, verb.at, argument.endswith(".py"))
+        return WRITE(path=argument, content="".join(f"{line}\n" for line in code)), last
+    if verb.tool in (LIST.name, TEST.name) and words <= 1:
+        return (LIST(path=argument) if verb.tool == LIST.name else TEST(name=argument)), verb.at
+    is_alone = verb.tool in (UNDO.name, SUBMIT.name) and not words
+    return (Call(verb.tool, {}), verb.at) if is_alone else None
 
 
-def _command(tool: str, rest: str, following: list[str]) -> Command | None:
-    """None if the line only begins like a command, as "Read the file first." does."""
-    if tool == "edit":
-        place = _PLACE.fullmatch(rest.removesuffix("`"))
-        if place is None:
-            return None
-        lines = (place[4],) if place[4] else _code(following)
-        first, last = int(place[2]), int(place[3] or place[2])
-        return Command(tool, _bare(place[1]), lines, first, last, bool(place[4]))
-    argument = _bare(rest)
-    if tool == "search":
-        return Command(tool, argument) if argument else None
-    words = len(argument.split())
-    if words not in _ARGUMENTS.get(tool, (0,)):
+def _edit(verb: Verb, lines: list[Line]) -> tuple[Call, int] | None:
+    if not (place := _PLACE.fullmatch(verb.rest)):
         return None
-    return Command(tool, argument, _code(following) if tool == "write" else ())
+    path, first, last = bare_path(place[1]), int(place[2]), int(place[3] or place[2])
+    inline = re.sub(r"^`(.+)`$", r"\1", place[4] or "")
+    if inline.endswith(":") and (inline == "with:" or command_lines.is_prose(inline)):
+        inline = ""  # "with this line:"
+        if command_lines.fence_under(lines, verb.at) is None:
+            raise NotUnderstoodError("Put the new lines in a code fence.")
+    if inline:
+        if re.search(r"`\B|\B`", inline) and not re.search("['\"#]", inline):
+            raise NotUnderstoodError("After the line's number, give the code alone.")
+        return EDIT(path=path, first=first, last=last, code=inline, indent=True), verb.at
+    code, end = command_lines.code_under(lines, verb.at, path.endswith(".py"))
+    return EDIT(path=path, first=first, last=last, code="\n".join(code)), end
 
 
-def _bare(text: str) -> str:
-    text = text.strip().strip("`")
-    return text[1:-1] if len(text) > 2 and text[0] == text[-1] and text[0] in "'\"" else text
-
-
-def _code(lines: list[str]) -> tuple[str, ...]:
-    """The code after a command: up to a closing fence, and without blank lines at either end."""
-    code: list[str] = []
-    for line in lines:
-        if line.lstrip().startswith("```"):
-            if code:
-                break
-        elif code or line.strip():
-            code.append(line)
-    while code and not code[-1].strip():
-        code.pop()
-    return tuple(code)
+READER = CodebaseReader(
+    (LIST, READ, SEARCH, EDIT, WRITE, UNDO, TEST, SUBMIT), f"Reply with one command:\n{USAGE}"
+)

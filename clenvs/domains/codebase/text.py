@@ -9,7 +9,7 @@ from clenvs.core.batches import objects
 from clenvs.core.env.text.domain import TextDomain
 from clenvs.domains.codebase import wording, writing
 from clenvs.domains.codebase.base import CodebaseBase
-from clenvs.domains.codebase.commands import Command, parse
+from clenvs.domains.codebase.commands import READER, Command, parse
 from clenvs.domains.codebase.project import ALL_COMMANDS
 from clenvs.domains.codebase.rules import BUDGET, ToolError
 from clenvs.domains.codebase.world import VISIBLE_SAMPLES
@@ -18,7 +18,10 @@ from clenvs.domains.codebase.world import VISIBLE_SAMPLES
 class CodebaseText(CodebaseBase, TextDomain):
     """The worlds and instances of ``Codebase``, with any edit allowed."""
 
+    revision = 2
     instructions = wording.INSTRUCTIONS
+    reader = READER
+    exposed = (*CodebaseBase.exposed, "tools")
     default_reply = "submit"
 
     def __init__(self, sandbox: str = "auto") -> None:

@@ -1,7 +1,5 @@
 """``CL/CohortText-v0``."""
 
-import re
-
 import numpy as np
 
 from clenvs.core.batches import Array
@@ -12,10 +10,10 @@ from clenvs.domains.cohort.rules import OBSERVATION, RECORDED, to_action
 from clenvs.domains.cohort.wording import DEFINITIONS, NAMES
 from clenvs.domains.cohort.world import HORIZONS, LEVELS, N_LEVELS, VARIABLES
 from clenvs.domains.parts.one_step.base import named
-from clenvs.domains.parts.one_step.tabular_text import QUERIES, TabularText, read_rows
+from clenvs.domains.parts.one_step.rows import RowReader
+from clenvs.domains.parts.one_step.tabular_text import QUERIES, TabularText
 from clenvs.domains.parts.sql.sandbox import Tables
 
-_POOLED = re.compile(r"\W*(?:answer\W+)?pooled\W*", re.IGNORECASE)
 _MONTHS = ", ".join(map(str, HORIZONS))
 _LIST = "\n".join(map("{} {}".format, NAMES, DEFINITIONS))
 _FORMAT = f"""\
@@ -29,6 +27,8 @@ A cohort that you leave out gets the pooled estimate, and "ANSWER pooled" gives 
 class CohortText(TabularText):
     """A study's summary, with its patients in SQL, answered with survival for each cohort."""
 
+    revision = 2
+    reader = RowReader(NAMES, (len(HORIZONS),), f"survival at {_MONTHS} months", _FORMAT, True)
     default_reply = "ANSWER pooled"
     instructions = f"""\
 You estimate survival in a population of patients with one disease. A patient has \
@@ -55,10 +55,8 @@ JSON such as {{"C01": [0.81, 0.64, 0.5]}} works too."""
         return wording.feedback(reward) if done else wording.report(view)
 
     def parse(self, reply: str) -> Array:
-        survival = read_rows(reply, NAMES, (len(HORIZONS),))
+        survival = self.rows_in(reply)
         given = ~np.isnan(survival)
-        if not given.any() and not _POOLED.fullmatch(reply):
-            raise NotUnderstoodError(_FORMAT)
         for row in np.flatnonzero(((survival < 0) | (survival > 1)).any(axis=1)):
             raise NotUnderstoodError(f"{NAMES[row]} needs survival from 0 to 1, as 0.64 or 64%.")
         return to_action(np.where(given, survival, self.rules.views["pooled"][0]))

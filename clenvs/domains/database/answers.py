@@ -1,55 +1,59 @@
 """Reads an answer as people and language models write it, and judges it."""
 
-import re
-
+from clenvs.core.env.text import values
+from clenvs.core.env.text.markdown import read_lines
+from clenvs.core.env.text.reader import Certainty
+from clenvs.core.env.text.tools import NotUnderstoodError
 from clenvs.domains.database import questions
 from clenvs.domains.database.naming import MONEY
 from clenvs.domains.database.questions import Question
 from clenvs.domains.database.subjects import Subject
+from clenvs.domains.parts.sql import commands
 
 # Under a cent: a sum must be exact, and an average may be rounded either way.
 _TOLERANCE = 0.0099
 
-_LEAD = r"[ \t*_#>`]*+(?:(?:so|the|my|final),?\s+){0,3}"
-_ANSWER = re.compile(rf"^{_LEAD}answer(?![^\W_])|(?<![\w'\"])(?-i:ANSWER)(?=[:* ])", re.I | re.M)
-_DECLARED = re.compile(rf"^{_LEAD}answer(?=[*_` ]*[:=])|(?<![\w'\"])(?-i:ANSWER)\b", re.I | re.M)
-_NUMBER = re.compile(
-    r"(?<![\w.])([-\u2212]?)\$?((?:\d{1,3}(?:[,_ \u00a0\u202f]\d{3})+(?!\d)|\d+)"
-    r"(?:\.\d+)?|\.\d+)(e[-+]?\d+)?",
-    re.I,
-)
 
+def read_value(text: str, question: Question, subject: Subject) -> float | None:
+    """The number that an answer gives, or the index of the value that it names; None for neither.
 
-def find_answer(reply: str, declared: bool = False) -> str | None:
-    """What follows the reply's last ``ANSWER``, to the end of that line or else on the next.
-
-    If it must be ``declared``, the word is in capitals or has a colon, and is not part of prose.
+    Raises ``NotUnderstoodError`` where it might be right, but can't be read.
     """
-    pattern = _DECLARED if declared else _ANSWER
-    marks = list(pattern.finditer(reply)) if "answer" in reply.lower() else []
-    if not marks:
+    if values.gives_up(text):
         return None
-    rest = re.sub(r"^(?:[\s*_`:=]|is\b)*+", "", reply[marks[-1].end() :], flags=re.I)
-    return rest.partition("\n")[0].strip()
-
-
-def read_number(text: str) -> float | None:
-    """The number that a text begins with, or else the only one in it."""
-    found = list(_NUMBER.finditer(text))
-    if not found or (len(found) > 1 and re.search(r"\w", text[: found[0].start()])):
-        return None
-    sign, digits, exponent = found[0].groups("")
-    return float("-" * bool(sign) + re.sub(r"[^\d.]", "", digits) + exponent)
+    if question.aggregate < questions.MOST:
+        return values.read_number(text)
+    names = subject.values[question.attribute]
+    named = set(values.read_names(text, names))
+    if len(named) > 1:
+        raise NotUnderstoodError("Give just one name.")
+    return next((index for index, name in enumerate(names) if name in named), None)
 
 
 def read_answer(text: str, question: Question, subject: Subject) -> float | None:
-    """The number that an answer gives, or the index of the one value that it names."""
-    if question.aggregate < questions.MOST:
-        return read_number(text)
-    words = set(re.findall(r"[^\W_]+", text.casefold()))
-    values = subject.values[question.attribute]
-    named = [index for index, value in enumerate(values) if value.casefold() in words]
-    return named[0] if len(named) == 1 else None
+    """``read_value``, with None for what can't be read."""
+    try:
+        return read_value(text, question, subject)
+    except NotUnderstoodError:
+        return None
+
+
+def read_number(text: str) -> float | None:
+    """The one number that a text gives, if it does."""
+    try:
+        return values.read_number(text)
+    except NotUnderstoodError:
+        return None
+
+
+def find_answer(reply: str, declared: bool = False) -> str | None:
+    """The last value that a reply gives as its answer; if ``declared``, in so many words."""
+    least = Certainty.DECLARED if declared else Certainty.DOUBTFUL
+    try:
+        moves = [move for move in commands.answers(read_lines(reply)) if move.certainty >= least]
+    except NotUnderstoodError:
+        return None
+    return moves[-1].call.arguments["value"] if moves else None
 
 
 def is_right(given: float | None, truth: float) -> bool:

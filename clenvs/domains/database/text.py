@@ -1,7 +1,6 @@
 """``CL/DatabaseText-v0``: the agent writes its own SQL."""
 
 import functools
-import re
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,10 @@ import numpy as np
 from clenvs.core.config import checks
 from clenvs.core.env.domain import Outcome
 from clenvs.core.env.text.domain import NotUnderstoodError, TextDomain
-from clenvs.domains.database import answers, questions, rules, tables
+from clenvs.domains.database import answers, rules, tables
 from clenvs.domains.database.instance import Inquiry
-from clenvs.domains.parts.sql import replies, sandbox
+from clenvs.domains.parts.sql import commands, sandbox
 from clenvs.domains.parts.sql.result import MAX_ROWS
-
-_QUERY = re.compile(r"select\b|with\s+\w+\s+as\b|--|\(", re.I)
-_FORMAT = "Reply with one SQL statement, or with ANSWER and a value, as in: ANSWER 1049.50"
 
 INSTRUCTIONS = f"""\
 You answer questions about a company's data warehouse, which runs on DuckDB. Nobody has documented \
@@ -37,6 +33,9 @@ question with 0. You are then told the true answer."""
 class DatabaseText(Inquiry, TextDomain):
     """A reply is one SQL statement or ``ANSWER value``. A query may take ``query_seconds``."""
 
+    revision = 2
+    reader = commands.READER
+    exposed = ("tools",)
     instructions = INSTRUCTIONS
     default_reply = "ANSWER unknown"
     max_worlds = 8  # in a blend each has two databases, and the worker must hold them all
@@ -50,33 +49,17 @@ class DatabaseText(Inquiry, TextDomain):
         return self.standing
 
     def respond(self, reply: str) -> Outcome:
-        sql = replies.find_sql(reply)
-        answer = self._answer_in(reply, sql)
-        if sql is not None and not answer:
-            return self._query(sql)
-        if not answer:
-            raise NotUnderstoodError(f"{_FORMAT}\n\n{self.standing}")
-        given = answers.read_answer(answer, self.question, self.subject)
-        wants_number = self.question.aggregate < questions.MOST
-        if given is None and wants_number and any(map(str.isdecimal, answer)):
-            raise NotUnderstoodError(f"Put just one number after ANSWER.\n\n{self.standing}")
+        try:
+            tool, arguments = self.reader.read(reply)
+            if tool == commands.QUERY.name:
+                return self._query(arguments["sql"])
+            given = answers.read_value(arguments["value"], self.question, self.subject)
+        except NotUnderstoodError as error:
+            raise NotUnderstoodError(f"{error}\n\n{self.standing}") from None
         return self._finish(given, "")
 
     def close(self) -> None:
         self.sandbox.close()
-
-    def _answer_in(self, reply: str, sql: str | None) -> str | None:
-        """In SQL, ``answer`` is a name; but prose can open as SQL does."""
-        if sql is None or "```" not in reply:
-            return None if sql and _QUERY.match(sql) else answers.find_answer(reply)
-        # "The answer looks too large:" leads up to a query, and must not end the instance.
-        before, *inside, after = reply.split("```")
-        after = after if inside else ""
-        if declared := answers.find_answer(f"{before}\n{after}", declared=True):
-            return declared
-        mentioned = answers.find_answer(after) or ""
-        is_value = answers.read_answer(mentioned, self.question, self.subject) is not None
-        return mentioned if is_value else None
 
     def _query(self, sql: str) -> Outcome:
         layout = self.layout

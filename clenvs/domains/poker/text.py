@@ -1,11 +1,9 @@
 """Poker in words: the hand is narrated, and a reply is a short command or JSON."""
 
-import json
-import re
 from typing import Any
 
 from clenvs.core.env.text.domain import NotUnderstoodError, TextForm
-from clenvs.domains.poker import narration
+from clenvs.domains.poker import commands, narration
 from clenvs.domains.poker.domain import Poker
 from clenvs.domains.poker.rules import ALL_IN, BIG_BLIND, CALL, FOLD, HALF_POT, MIN_RAISE, POT
 
@@ -22,29 +20,18 @@ raise pot or all-in. "half" and "pot" raise by that share of the pot after a cal
 plays the listed size nearest to 6. JSON works too: {"action": "raise", "to": 6}.
 The third reply in a row that can't be understood checks, or folds to a bet."""
 
-_RAISE = r"(?:re-?)?(?:raise|bet)"
-_COMMANDS = {
-    r"f|fold|check ?(?:/|or) ?fold": FOLD,
-    r"c|x|k|check|limp|call(?: [\d.]+| all ?-?in)?|check ?(?:/|or) ?call": CALL,
-    rf"(?:{_RAISE} )?min(?:imum)?(?:[ -]?{_RAISE})?": MIN_RAISE,
-    rf"(?:{_RAISE} )?(?:half|1/2)(?:[ -](?:the )?pot)?": HALF_POT,
-    rf"(?:{_RAISE} )?(?:the |full )?pot": POT,
-    rf"(?:{_RAISE} |go )?all[ -]?in|shove|jam": ALL_IN,
-}
-_SIZED = re.compile(
-    rf"{_RAISE} (to |by )?\$?([0-9]{{1,9}}(?:\.[0-9]+)?|\.[0-9]+) ?(?:bb|big blinds?)?"
-)
-_LABEL = re.compile(
-    r"^(?:(?:final |my |your )?(?:action|move|answer|decision|reply) ?:|i(?: will|'ll)? )"
-)
+_ACTIONS = {"fold": FOLD, "check": CALL, "call": CALL, "all_in": ALL_IN}
+_SIZES = {"min": MIN_RAISE, "half": HALF_POT, "pot": POT}
 
 
 class PokerText(TextForm):
     """The same opponents, cards and rewards as ``Poker``."""
 
+    revision = 2
     instructions = INSTRUCTIONS
     default_reply = "fold"
-    exposed = ("hand_history",)
+    reader = commands.READER
+    exposed = ("hand_history", "tools")
     rules: Poker
 
     def __init__(self, runouts: int = 1, record: bool = False) -> None:
@@ -61,36 +48,23 @@ class PokerText(TextForm):
         return self.rules.hand_history(0)
 
     def parse(self, reply: str) -> int:
-        hand, command = self.rules.hands[0], _command(reply)
-        owed = not hand["over"] and hand["bets"][0] < hand["bets"][1]
-        prompt = self.describe().splitlines()[-1]
-        if owed and command in ("check", "x", "k"):
-            raise NotUnderstoodError(f"You face a bet, so you can't check.\n{prompt}")
-        for pattern, action in _COMMANDS.items():
-            if re.fullmatch(pattern, command):
-                return action
-        if not (sized := _SIZED.fullmatch(command)):
-            raise NotUnderstoodError(f"End your reply with a line that holds one move.\n{prompt}")
+        try:
+            return self._action(*self.reader.read(reply))
+        except NotUnderstoodError as error:
+            raise NotUnderstoodError(f"{error}\n{self.describe().splitlines()[-1]}") from None
+
+    def _action(self, name: str, arguments: dict[str, Any]) -> int:
+        hand = self.rules.hands[0]
+        if name == "check" and not hand["over"] and hand["bets"][0] < hand["bets"][1]:
+            raise NotUnderstoodError("You face a bet, so you can't check.")
+        if name in _ACTIONS:
+            return _ACTIONS[name]
+        if len(arguments) != 1:
+            raise NotUnderstoodError("A raise takes exactly one of size, to and by.")
+        [(kind, size)] = arguments.items()
+        if kind == "size":
+            return _SIZES[size]
         totals = narration.choices(hand)
         called = totals.pop(CALL)
-        wanted = float(sized[2]) * BIG_BLIND + called * (sized[1] == "by ")
+        wanted = size * BIG_BLIND + called * (kind == "by")
         return min(totals, key=lambda action: abs(totals[action] - wanted), default=CALL)
-
-
-def _command(reply: str) -> str:
-    """A reply's move, in lower case and without markup: its last line, or the JSON that ends it."""
-    text = re.sub(r"```\w*\n|[`*]", "\n" if "```" in reply else "", reply.lower()).strip()
-    if text.endswith("}") and "{" in text:
-        text = _from_json(text[text.rindex("{") :])
-    line = " ".join(text.rpartition("\n")[2].replace("_", " ").split())
-    return _LABEL.sub("", re.sub(r"\([^()]*\)", "", line)).strip(" .!\"'")
-
-
-def _from_json(text: str) -> str:
-    try:
-        fields = json.loads(text)
-    except (ValueError, RecursionError):
-        return ""
-    action = str(fields.get("action", fields.get("move", "")))
-    size = next((fields[key] for key in ("to", "amount", "size") if fields.get(key)), "")
-    return f"{action} {size}" if re.fullmatch(_RAISE, action) else action

@@ -5,7 +5,8 @@ import numpy as np
 from clenvs.core.batches import Array
 from clenvs.core.env.text.domain import NotUnderstoodError
 from clenvs.domains.parts.one_step.base import named
-from clenvs.domains.parts.one_step.tabular_text import QUERIES, TabularText, read_rows
+from clenvs.domains.parts.one_step.rows import RowReader
+from clenvs.domains.parts.one_step.tabular_text import QUERIES, TabularText
 from clenvs.domains.parts.sql.sandbox import Tables
 from clenvs.domains.sales import wording
 from clenvs.domains.sales.counts import MOST_SALES, unscaled
@@ -26,6 +27,10 @@ rest: 20"""
 class SalesText(TabularText):
     """A store's report as tables, answered with units for each product and week."""
 
+    revision = 2
+    reader = RowReader(
+        NAMES, (1, HORIZON), f"units in each of the {HORIZON} weeks, or one for all", _FORMAT, False
+    )
     default_reply = f"ANSWER rest: {TYPICAL_SALES:g}"
     instructions = f"""\
 You forecast weekly sales for a chain of {STORES} stores, numbered from the smallest to the \
@@ -53,7 +58,7 @@ JSON such as {{"P01": [31, 33, 52, 30, 29], "rest": 20}} works too."""
         return wording.feedback(view, reward) if done else wording.report(view)
 
     def parse(self, reply: str) -> Array:
-        units = read_rows(reply, NAMES, (1, HORIZON))
+        units = self.rows_in(reply)
         if missing := [NAMES[row] for row in np.flatnonzero(np.isnan(units[:, 0]))]:
             which = "any product" if len(missing) == PRODUCTS else ", ".join(missing)
             raise NotUnderstoodError(f"There is no forecast for {which}. {_FORMAT}")

@@ -51,7 +51,7 @@ def test_numbers_are_read_as_people_write_them(reply):
     assert read(reply) == 1049
 
 
-def test_names_are_read_in_any_case_but_hedging_is_wrong():
+def test_names_are_read_in_any_case_but_a_hedge_is_not():
     replies = [
         "ANSWER south",
         "ANSWER 'SOUTH'.",
@@ -110,8 +110,8 @@ def test_prose_about_the_answer_beside_a_query_does_not_end_the_instance(env):
     ]:
         assert "(1 row)" in env.step(reply)[0]
     for reply in [f"{query}\nThe answer is {truth}.", f"**Answer:** {truth}\n{query}"]:
-        start(env)
-        assert env.step(reply)[1] == 1
+        assert "more than one move" in env.step(reply)[0]
+    assert env.step(f"ANSWER {truth}")[1] == 1 - 3 / 15
 
 
 def test_nothing_carries_into_the_next_instance(env):

@@ -10,13 +10,13 @@ from clenvs.core.env import actions
 from clenvs.core.env.batch_domain import BatchDomain, step_legally
 from clenvs.core.env.domain import Domain, Outcome
 from clenvs.core.env.schedule import Schedule
+from clenvs.core.env.text.reader import MAX_CHARACTERS as MAX_CHARACTERS
 from clenvs.core.env.text.reader import Reader
 from clenvs.core.env.text.space import Text
 from clenvs.core.env.text.tools import Call
 from clenvs.core.env.text.tools import NotUnderstoodError as NotUnderstoodError
 from clenvs.core.kernels.jit import Record
 
-MAX_CHARACTERS = 16_000
 #: The third reply in a row that can't be understood plays the default.
 PATIENCE = 3
 
@@ -29,6 +29,8 @@ class TextDomain(Domain):
 
     #: What is played for the third reply in a row that can't be understood. It must be understood.
     default_reply: str
+    #: The ``Reader`` of replies, which has the tools. A domain may read replies itself instead.
+    reader: Any = None
 
     def __init__(self, max_moves: int) -> None:
         self.observation_space = Text(MAX_CHARACTERS)
@@ -40,13 +42,18 @@ class TextDomain(Domain):
     def respond(self, reply: str) -> Outcome | tuple[str, float, bool]:
         """Play a reply, or raise ``NotUnderstoodError`` and leave the state as it was."""
 
+    def tools(self) -> list[dict[str, Any]]:
+        """Each command's ``name``, ``description`` and JSON schema of ``parameters``."""
+        return [tool.declaration() for tool in self.reader.tools]
+
     def enter(self, cursor: Record) -> str:
         self._failures = 0
         return _fitted(super().enter(cursor))
 
     def step(self, action: str) -> Outcome:
         try:
-            if len(action) > MAX_CHARACTERS:
+            # A reader counts only what is left without the reasoning.
+            if len(action) > MAX_CHARACTERS and not isinstance(self.reader, Reader):
                 raise NotUnderstoodError(f"A reply may have {MAX_CHARACTERS:,} characters at most.")
             outcome, notice = Outcome(*self.respond(action)), ""
         except NotUnderstoodError as error:
@@ -69,10 +76,6 @@ class ToolDomain(TextDomain):
     def execute(self, call: Call) -> Outcome | tuple[str, float, bool]:
         """Play a call that fits its schema, or raise ``NotUnderstoodError`` and change nothing."""
 
-    def tools(self) -> list[dict[str, Any]]:
-        """Each command's ``name``, ``description`` and JSON schema of ``parameters``."""
-        return [tool.declaration() for tool in self.reader.tools]
-
     def respond(self, reply: str) -> Outcome | tuple[str, float, bool]:
         return self.execute(self.reader.read(reply))
 
@@ -87,7 +90,9 @@ class TextForm(TextDomain):
     def __init__(self, rules: BatchDomain, queries: int = 0) -> None:
         super().__init__(rules.max_steps + queries)
         self.rules = rules
-        for name in ("revision", "window", "probe_warmup", "ranked_by"):
+        # Its numbers change with its own reading of replies, and with the rules'.
+        self.revision = type(self).revision + rules.revision - 1
+        for name in ("window", "probe_warmup", "ranked_by"):
             setattr(self, name, getattr(rules, name))
         self._validate = actions.validator(rules.action_space)
 

@@ -20,7 +20,7 @@ class Call(NamedTuple):
         return json.dumps(self._asdict(), ensure_ascii=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tool:
     """A command. ``parameters`` has a JSON schema for each argument."""
 

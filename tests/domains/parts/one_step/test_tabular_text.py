@@ -57,7 +57,7 @@ def test_one_number_fills_a_row_and_rest_fills_the_others():
         ("Sales", "P21: 1", "no P21: use P01 to P20"),
         ("Sales", "P00: 1", "no P00"),
         ("Sales", "\n".join(f"P{n}: 5" for n in range(1, 19)), "no forecast for P19, P20"),
-        ("Sales", "hello", "no forecast for any product"),
+        ("Sales", "hello", "No move found. Answer with a line for each product"),
         ("Cohort", "C04: 81 64 50", "C04 needs survival from 0 to 1"),
         ("Cohort", "the pooled estimate is biased", "Answer with a line"),
     ],
