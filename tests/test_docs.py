@@ -48,6 +48,7 @@ OUTCOMES = {
         and v.found.checks["shared_structure"].passed
     ),
     "poker": lambda v: v.done and v.player.startswith("player_") and not v.env.agents,
+    "replies": lambda v: "rows)" in v.tables and "might change the move" in v.refusal,
     "rl": lambda v: v.callback.reports[-1]["steps"] == 3 * 256 and v.result.gain.mean == 0,
     "sales": lambda v: v.terminated and 0 < v.reward < 1,
     "spectrum": lambda v: 0 < v.reward < 1 and len(v.rewards) == 4,

@@ -15,7 +15,8 @@ from clenvs.core.config.errors import ActionError
 
 HELP = """\
 "help" repeats the rules, and "quit" or Ctrl-D stops. To reply in several lines, end each but the
-last with \\, or begin with ANSWER on a line of its own and end with an empty one."""
+last with \\, or begin with ANSWER on a line of its own and end with an empty one. A code fence
+is read to its end."""
 
 
 def configure(parser: arguments.Parser) -> None:
@@ -72,8 +73,8 @@ def _reply(rules: str) -> str:
         raise EOFError
     if word == "answer":
         return "\n".join([reply, *iter(lambda: input("  ").rstrip(), "")])
-    while reply.endswith("\\"):
-        reply = f"{reply[:-1]}\n{input('  ')}"
+    while reply.endswith("\\") or reply.count("```") % 2:
+        reply = "\n".join([reply.removesuffix("\\"), input("  ")])
     return reply
 
 

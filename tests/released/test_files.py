@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from clenvs.domains.poker.text import PokerText
 from clenvs.evaluation.play.arm_run import ArmRun
 from clenvs.suite import runner
 from tests.released import command, go_on, outcome
@@ -56,23 +57,33 @@ def expected(release, name):
 
 
 @files(("runs", "pickles", "weights"))
-def test_a_file_gives_what_it_gave_in_its_release(path, expected):
-    assert outcome(path) == expected
+def test_a_file_gives_what_it_gave_in_its_release(path, name, release, expected):
+    if release == "0.1.0" and name.endswith("Text"):  # they word a refusal otherwise since then
+        with pytest.warns(UserWarning, match="it had revision 1, and now has"):
+            assert outcome(path).keys() == expected.keys()
+    else:
+        assert outcome(path) == expected
 
 
 @files("stores")
-def test_an_interrupted_store_goes_on_from_its_checkpoints(path, expected, monkeypatch):
+def test_an_interrupted_store_goes_on_from_its_checkpoints(path, name, expected, monkeypatch):
     resumed, resume = [], ArmRun.resume
     monkeypatch.setattr(ArmRun, "resume", lambda *given: resumed.append(resume(*given)))
     monkeypatch.setattr(runner, "LocalEngine", Inline)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    status, said = command("suite", path.with_suffix(".toml"), "--out", path)
+    go = functools.partial(command, "suite", path.with_suffix(".toml"), "--out", path)
+    if name == "stores/language":  # rows of two revisions never mix, but its files still load
+        status, said = go()
+        assert (status, "revision was 1 and is now" in said) == (2, True)
+        monkeypatch.setattr(PokerText, "revision", 1)
+    status, said = go()
     assert status == 0, said
     assert outcome(path) == expected
     assert len(resumed) == len(expected)
 
 
 @files("pickles")
+@pytest.mark.filterwarnings("ignore:.*it had revision")
 def test_an_old_pickle_can_be_pickled_again_at_every_step(path, name):
     if name == "pickles/result":
         again = pickle.loads(pickle.dumps(pickle.loads(path.read_bytes())))

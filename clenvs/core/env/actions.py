@@ -11,7 +11,6 @@ from gymnasium import Space, spaces
 
 from clenvs.core.batches import Array, objects
 from clenvs.core.config.errors import ActionError, ConfigError
-from clenvs.core.env.text.tools import Call
 from clenvs.core.kernels.jit import kernel
 from clenvs.core.kernels.threads import LIGHT, ONE_THREAD, Threads
 
@@ -114,7 +113,7 @@ class _Reals(_Bounded):
 
 
 def _texts(actions: Any, count: int) -> Array:
-    is_single = isinstance(actions, str | Mapping | Call)
+    is_single = isinstance(actions, str | Mapping)
     if is_single or not hasattr(actions, "__len__") or len(actions) != count:
         raise ActionError(f"expected {count} strings, one a lane, not {reprlib.repr(actions)}")
     return objects([_text(action, row) for row, action in enumerate(actions)])
@@ -122,7 +121,7 @@ def _texts(actions: Any, count: int) -> Array:
 
 def _text(action: Any, row: int) -> str:
     """A string, or a tool call as its JSON."""
-    if isinstance(action, str | Call):
+    if isinstance(action, str):
         return str(action)
     if isinstance(action, Mapping) and action.keys() & {"name", "function"}:
         with contextlib.suppress(TypeError, ValueError):

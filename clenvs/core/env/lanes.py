@@ -174,7 +174,11 @@ class Lanes:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.recipe, clock = state["recipe"], state["clock"]
         if "domain" in state:
-            self._join(state["domain"], clock, state["domain"].threads)
+            self._join(domain := state["domain"], clock, domain.threads)
+            cls = type(domain.members[0] if isinstance(domain, LiftedDomain) else domain)
+            if is_ours(cls) and cls.revision > domain.revision:  # its state is old, its code new
+                self._warn(f"it had revision {domain.revision}, and now has {cls.revision}")
+                domain.revision = cls.revision
             return
         name, keywords = self.recipe
         domain = build_domain(name, len(clock.lanes), keywords | state["contents"])
@@ -187,12 +191,13 @@ class Lanes:
         if state["extra"] is not None:
             domain.set_extra_state(state["extra"])
         if domain.revision != state["revision"]:
-            cause = f"it had revision {state['revision']}, and now has {domain.revision}"
+            self._warn(f"it had revision {state['revision']}, and now has {domain.revision}")
         elif not data_equivalence(self._sample(), state["observations"]):
-            cause = "what it was built from has changed, or a game in it is not deterministic"
-        else:
-            return
-        warnings.warn(f"the domain {name} does not go on as it was pickled: {cause}", stacklevel=2)
+            self._warn("what it was built from has changed, or a game in it is not deterministic")
+
+    def _warn(self, cause: str) -> None:
+        name = self.recipe[0]
+        warnings.warn(f"the domain {name} does not go on as it was pickled: {cause}", stacklevel=3)
 
     def _sample(self) -> Batch:
         """What a few lanes observe, by which a rebuilt domain is checked."""

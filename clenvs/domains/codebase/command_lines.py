@@ -67,7 +67,7 @@ class CommandReader(Reader, ABC):
     def may_belong(self, line: Line, call: Call) -> bool:
         has_code = call.name in ("edit", "write", "patch", "run")
         is_code = line.fence is not None or (line.raw[0].isspace() and not line.is_item)
-        is_code = is_code or (_STATEMENT.match(line.source) and not is_prose(line.source))
+        is_code = is_code or _is_statement(line.source)
         return bool(has_code and (is_code or _MARKUP.match(line.raw)))
 
     def _verb(self, source: str, at: int) -> tuple[Verb, bool] | None:

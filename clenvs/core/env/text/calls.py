@@ -34,9 +34,9 @@ def calls_in(value: Any, tools: tuple[Tool, ...]) -> list[Call]:
         return [call for each in value for call in calls_in(each, tools)]
     if not isinstance(value, dict):
         return []
-    for key in ("tool_calls", "function", "functionCall"):
-        if isinstance(value.get(key), dict | list):
-            return calls_in(value[key], tools)
+    for outer in ("tool_calls", "function", "functionCall"):
+        if isinstance(value.get(outer), dict | list):
+            return calls_in(value[outer], tools)
     name = next((value[key] for key in _NAMES if key in value), None)
     key = next((key for key in _ARGUMENTS if key in value), None)
     if not isinstance(name, str) or (key is None and all(name != tool.name for tool in tools)):

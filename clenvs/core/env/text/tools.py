@@ -11,7 +11,7 @@ class NotUnderstoodError(Exception):
 
 
 class Call(NamedTuple):
-    """A move, however it was written. As a string it is an action."""
+    """A move, however it was written. ``str(call)`` is an action."""
 
     name: str
     arguments: dict[str, Any]

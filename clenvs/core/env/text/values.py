@@ -76,7 +76,8 @@ def read_names(text: str, names: Sequence[str]) -> list[str]:
 
     pattern = rf"(?<![^\W_])(?:{'|'.join(map(re.escape, known.values())) or '(?!)'})(?![^\W_])"
     plain = re.sub(pattern, hide, without_asides(text.replace("\0", "")), flags=re.IGNORECASE)
-    plain, listed = re.split(r"(?<=\D\.) +(?![0-9])", plain)[0], []
+    plain = re.split(r"(?<=\D\.) +(?![0-9])", plain)[0]
+    listed: list[str] = []
     for item in _SEPARATOR.split(plain):
         item, named = item.strip(" .[]\"'"), re.findall(r"\0(\d+)\0", item)
         is_remark = bool(listed and _REMARK.match(item))

@@ -61,7 +61,8 @@ class RowWords:
         """The names that a text consists of, with ranges such as P03-P07 spelt out."""
         if not self._list.fullmatch(text):
             return []
-        names, end, previous = [], 0, 0
+        names: list[str] = []
+        end, previous = 0, 0
         for found in self._name.finditer(text):
             number = int(found[1] or 0)
             if found[1] and not 1 <= number <= len(self.names):
