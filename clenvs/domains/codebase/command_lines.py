@@ -16,17 +16,21 @@ _COMMAND = re.compile(
     r"(?:[ \t]+(?P<rest>.*))?"
 )
 #: A command at the end of a line of prose.
-_IN_PROSE = re.compile(r"[.:!] +(`[^`]+`|\*\*[^*]+\*\*|submit|undo|test)\.?$")
+_IN_PROSE = re.compile(
+    r"[.:!] +(`[^`]+`|\*\*[^*]+\*\*|submit|undo|test|(?:read|edit|write) \S+\.py\b.*?)\.?$"
+)
+_WITH_CODE = ("edit", "write", "patch", "run")
 _PATH = re.compile(r"/|\w\.\w")
 _SENTENCE = re.compile(r"(?:for|the|its|in|a|an|all|through|results?)\b|.*[.:!]$")
 
 _STRING = re.compile(r'("""|\'\'\')[\s\S]*?\1|"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.)*\'|#.*')
 _STATEMENT = re.compile(
-    rf"(?:{'|'.join(keyword.kwlist)})\b|match .*:|[@\"\])}}]|"
-    r"[\w.]+(?:, ?[\w.]+)* ?(?:[-+*/|&%]*=|:[^=]*=)|[\w.]+[(\[]|[a-z_]\w*: \S+$|[A-Z_\d]+: \S+$"
+    rf"(?:{'|'.join(keyword.kwlist)})\b|match .*:|[@\"\])}}(]|\.\.\.$|\d+,$|"
+    r"[\w.]+(?:, ?[\w.]+)* ?(?:[-+*/|&%<>]*=|:[^=]*=)|[\w.]+[(\[]|[a-z_]\w*: \S+$|[A-Z_\d]+: \w"
 )
 _NEIGHBOURS = re.compile(r"(?<![\w.])(?=([A-Za-z_]\w*),? +([A-Za-z_]\w*))")
-_MARKUP = re.compile(r"```|(?:<{5,}|>{5,})(?: |$)|={7}$|@@ .*@@|\+\+\+ |\s*\d+\| ")
+_ANOTHER = re.compile(r"(?:submit|undo|test|list)$|(?:edit|write|read|test) [\w/.]+\.py\b")
+_MARKUP = re.compile(r"```|\s*`[^`]+`$|(?:<{5,}|>{5,})(?: |$)|={7}$|@@ .*@@|\+\+\+ |\s*\d+\| ")
 
 
 class Verb(NamedTuple):
@@ -51,21 +55,23 @@ class CommandReader(Reader, ABC):
             if at <= last or not (found := self._verb(line.source, at)):
                 continue
             verb, is_title = found
-            if is_title and _SENTENCE.match(verb.rest) and not _is_place(verb.rest):
+            if is_title and _is_sentence(verb, lines):
                 continue
             if command := self.command(verb, lines):
                 call, last = command
-                is_thought = is_title or line.is_item
-                certainty = Certainty.LIKELY if is_thought else Certainty.DECLARED
-                is_doubtful = (is_title and verb.tool == "search") or (is_code and last == at)
-                yield Move(call, at, last, Certainty.DOUBTFUL if is_doubtful else certainty)
+                certainty = Certainty.LIKELY if is_title or line.is_item else Certainty.DECLARED
+                if call.name in _WITH_CODE:
+                    certainty = Certainty.DECLARED
+                elif is_code or (is_title and verb.tool == "search"):
+                    certainty = Certainty.DOUBTFUL
+                yield Move(call, at, last, certainty)
             elif not is_title and not is_code and _PATH.search(verb.rest.partition(" ")[0]):
                 raise NotUnderstoodError(
                     f"{quoted(line.source)} is not how {verb.tool} is written."
                 )
 
     def may_belong(self, line: Line, call: Call) -> bool:
-        has_code = call.name in ("edit", "write", "patch", "run")
+        has_code = call.name in _WITH_CODE
         is_code = line.fence is not None or (line.raw[0].isspace() and not line.is_item)
         is_code = is_code or _is_statement(line.source)
         return bool(has_code and (is_code or _MARKUP.match(line.raw)))
@@ -80,7 +86,10 @@ class CommandReader(Reader, ABC):
             if found and any(tool == each.name for each in self.tools):
                 rest = (found["rest"] or "").strip()
                 if found["open"] and not found["shut"]:  # the markup is around all of it
-                    rest = re.sub(rf"{re.escape(found['open'][::-1])}[.:]?$", "", rest)
+                    mark = re.escape(found["open"][::-1])
+                    rest = re.sub(
+                        rf"(?<=\S){mark}(?:[.:]?$|,? +(?:to|so|[-\u2013\u2014]) .*)", "", rest
+                    )
                 if not (word.istitle() and ending and text is source):
                     return Verb(tool, rest, at), word.istitle() and not found["label"]
         return None
@@ -114,6 +123,9 @@ def code_under(lines: list[Line], at: int, is_python: bool = True) -> tuple[list
         span = range(at + 1, end)
         _check_bare([lines[n].raw for n in span], any(lines[n].fence for n in span), is_python)
     code = [lines[n].raw for n in span]
+    if span and is_python and lines[span[0]].fence == lines[at].fence:
+        for text in filter(_ANOTHER.match, code):
+            raise NotUnderstoodError(f"{quoted(text)} is a second command. Send one.")
     filled = [n for n, text in enumerate(code) if text.strip()]
     code = code[filled[0] : filled[-1] + 1] if filled else []
     is_diff = bool(code) and all(re.match(r"[-+ ]|$", text) for text in code) and is_python
@@ -141,6 +153,8 @@ def fence_under(lines: list[Line], at: int) -> range | None:
 
 
 def _leads_up(line: Line) -> bool:
+    if re.match(r"(?:the )?(?:old|before|current|original)", line.text, re.IGNORECASE):
+        return False
     return not line.raw[0].isspace() and line.text.endswith(":") and not _is_statement(line.source)
 
 
@@ -148,8 +162,13 @@ def _is_statement(text: str) -> bool:
     return bool(_STATEMENT.match(text)) and not is_prose(text)
 
 
-def _is_place(rest: str) -> bool:
-    return bool(re.fullmatch(r"\S*(?:/|\w\.\w)\S*(?: [\d-]+[.:]?)?", rest))
+def _is_sentence(verb: Verb, lines: list[Line]) -> bool:
+    """Whether a line that opens with a capital is prose or a heading: "Test passed", "Edit it"."""
+    if not verb.rest:
+        return lines[verb.at].raw.startswith("#")
+    if _PATH.search(verb.rest.split()[0]):
+        return False
+    return bool(_SENTENCE.match(verb.rest) or (verb.tool != "search" and verb.rest.isalpha()))
 
 
 def _check_bare(code: list[str], has_fence: bool, is_python: bool) -> None:
@@ -160,7 +179,11 @@ def _check_bare(code: list[str], has_fence: bool, is_python: bool) -> None:
         outer = [each for each in blanked.split("\n") if each and not each[0].isspace()]
         doubts = [each for each in outer if not _is_statement(each)]
         if "\n" not in text:  # a line alone is code unless it reads as a sentence
-            doubts = [each for each in doubts if is_prose(each) or re.fullmatch(r"[A-Z].*\W", each)]
+            doubts = [
+                each
+                for each in doubts
+                if is_prose(each) or re.fullmatch(r"\W*[A-Z][a-z].*|\*\*.*", each)
+            ]
     else:
         doubts = text.split("\n\n")[1:]
     if doubts or has_fence:

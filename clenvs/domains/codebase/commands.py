@@ -79,6 +79,8 @@ def shared_command(verb: Verb, lines: list[Line]) -> tuple[Call, int] | None:
     words = len((argument or "").split())
     if verb.tool == WRITE.name and argument and words == 1:
         code, last = command_lines.code_under(lines, verb.at, argument.endswith(".py"))
+        if not code and lines[last].fence is None:
+            raise NotUnderstoodError("The file's text is missing. An empty fence empties it.")
         return WRITE(path=argument, content="".join(f"{line}\n" for line in code)), last
     if verb.tool in (LIST.name, TEST.name) and words <= 1:
         return (LIST(path=argument) if verb.tool == LIST.name else TEST(name=argument)), verb.at
@@ -87,7 +89,7 @@ def shared_command(verb: Verb, lines: list[Line]) -> tuple[Call, int] | None:
 
 
 def _edit(verb: Verb, lines: list[Line]) -> tuple[Call, int] | None:
-    if not (place := _PLACE.fullmatch(verb.rest)):
+    if not (place := _PLACE.fullmatch(verb.rest)) or place[1] in ("on", "at", "in", "line", "the"):
         return None
     path, first, last = bare_path(place[1]), int(place[2]), int(place[3] or place[2])
     inline = re.sub(r"^`(.+)`$", r"\1", place[4] or "")
@@ -96,7 +98,8 @@ def _edit(verb: Verb, lines: list[Line]) -> tuple[Call, int] | None:
         if command_lines.fence_under(lines, verb.at) is None:
             raise NotUnderstoodError("Put the new lines in a code fence.")
     if inline:
-        if re.search(r"`\B|\B`", inline) and not re.search("['\"#]", inline):
+        has_markup = re.search(r"`", inline) and not re.search("['\"#]", inline)
+        if has_markup or command_lines.is_prose(inline):
             raise NotUnderstoodError("After the line's number, give the code alone.")
         return EDIT(path=path, first=first, last=last, code=inline, indent=True), verb.at
     code, end = command_lines.code_under(lines, verb.at, path.endswith(".py"))

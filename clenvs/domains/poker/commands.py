@@ -31,16 +31,17 @@ _WORDS = {
     r"f|fold|check ?(?:/|or) ?fold": FOLD(),
     r"x|k|check(?: back| behind)?": CHECK(),
     r"c|limp|check ?(?:/|or) ?call": CALL(),
-    rf"call(?: {_AMOUNT}(?: more)?| (?:the )?(?:all ?-?in|bet|raise))?": CALL(),
+    rf"call(?: (?:the )?{_AMOUNT}(?: more)?| (?:the )?(?:all ?-?in|bet|raise))?": CALL(),
     rf"(?:{_RAISE} (?:the )?)?min(?:imum)?(?:[ -]?{_RAISE})?": RAISE(size="min"),
     rf"(?:{_RAISE} )?(?:half|1/2)(?:[ -](?:the )?pot)?": RAISE(size="half"),
     rf"(?:{_RAISE} )?(?:the |full )?pot": RAISE(size="pot"),
-    rf"(?:{_RAISE} |go |shove )?all[ -]?in|shove|jam": ALL_IN(),
+    rf"(?:{_RAISE} |go(?:ing)? |shove )?all[ -]?in|shove|jam": ALL_IN(),
 }
 _SIZED = re.compile(rf"{_RAISE} (to |by )?{_AMOUNT}")
 _LEAD = re.compile(
     rf"(?P<label>(?:{LABEL} ?|answer )+)?(?:(?:so|therefore|thus),? )?"
-    r"(?:(?:i(?: will|'ll|'m going to| choose to| decide to)?|let's) (?:just )?)?"
+    r"(?:(?:i(?: will|'ll|'m going to|'m| choose to| decide to)?|let's|easy|"
+    r"the (?:best|right|correct) (?:move|play) is(?: to)?) (?:just )?)?"
 )
 _MENTION = re.compile(r"\b(fold|check|call|raise|bet|all[ -]in|shove)\b", re.IGNORECASE)
 _SYNONYMS = {"check": "call", "bet": "raise", "shove": "all_in"}
@@ -53,13 +54,17 @@ class PokerReader(Reader):
         filled = [at for at, line in enumerate(lines) if line.source and line.text]
         is_bare = False
         for at in reversed(filled):
-            sentences = re.split(r"(?<=[.!?]) +", lines[at].text.replace("\u2019", "'"))
+            sentences = re.split(
+                r"(?<=[.!?]) +| [-\u2013\u2014] ", lines[at].text.replace("\u2019", "'")
+            )
             # Moves on the last lines, one under the other, are a choice that was left open.
-            ends = at == filled[-1] or (is_bare and lines[at].is_item)
+            ends = at == filled[-1] or is_bare
             is_bare = False
             for index, sentence in enumerate(sentences):
                 if found := _move_of(sentence):
                     call, is_labelled = found
+                    if not (ends or is_labelled or _MENTION.search(sentence)):
+                        continue  # a heading such as "Pot"
                     is_bare = ends and len(sentences) == 1
                     is_last = ends and index == len(sentences) - 1
                     certainty = Certainty.DECLARED if is_last or is_labelled else Certainty.LIKELY
@@ -69,7 +74,8 @@ class PokerReader(Reader):
         fields = {key.lower(): each for key, each in value.items()} if type(value) is dict else {}
         words = str(fields.get("action", fields.get("move", ""))).lower()
         sizes = [key for key in ("to", "by", "amount", "size") if fields.get(key)]
-        if re.fullmatch(_RAISE, words) and sizes:
+        is_share = sizes == ["size"] and fields["size"] in (0.25, 0.5, 0.75, 1)
+        if re.fullmatch(_RAISE, words) and sizes and not is_share:
             words += f" {'by ' * (sizes[0] == 'by')}{fields[sizes[0]]}"
         found = _move_of(words)
         if words and not found:
@@ -77,6 +83,8 @@ class PokerReader(Reader):
         return found[0] if found else None
 
     def may_belong(self, line: Line, call: Call) -> bool:
+        if re.match(r"\W*(?:if|plan|next|later|on the (?:flop|turn|river))\b", line.text, re.I):
+            return False
         kinds = {re.sub("[ -]", "_", word.lower()) for word in _MENTION.findall(line.text)}
         own = _SYNONYMS.get(call.name, call.name)
         is_size = call.name == RAISE.name and re.match(r"\W*(?:to|by) \d", line.text, re.I)
@@ -92,7 +100,9 @@ def _move_of(sentence: str) -> tuple[Call, bool] | None:
     except NotUnderstoodError:
         return None
     lead = next(_LEAD.finditer(words))
-    words = re.sub(r" ?\([\d.]+\)", "", words[lead.end() :].strip(" .!\"'[]"))
+    words = re.sub(
+        r" ?\([\d.]+\)| (?:here|this(?: one| hand)?)$", "", words[lead.end() :].strip(" .!\"'[]")
+    )
     call = next((call for pattern, call in _WORDS.items() if re.fullmatch(pattern, words)), None)
     if sized := _SIZED.fullmatch(words):
         call = RAISE(**{(sized[1] or "to").strip(): float(sized[2])})

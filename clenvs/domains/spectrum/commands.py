@@ -26,7 +26,8 @@ USAGE = 'Reply with bins and ranges, such as "MARK 10-13, 40, 77-80", or with "M
 
 _KEYWORD = re.compile(
     rf"(?:(?<!not )(?<!n't )\b(?P<shouted>MARK)|(?i:{SENTENCE}\W{{0,2}}"
-    rf"(?:(?:{LABEL}|answer) ?)*(?:(?:i(?: will|'ll)? |my |final )?marks?|{LABEL}|answer)))"
+    rf"(?:(?:{LABEL}|answer) ?)*(?:(?:i(?: will|'ll)? |my |final )?marks?|{LABEL}|"
+    r"(?:the )?(?:final )?answer(?: is)?)))"
     r"(?![A-Za-z])['\"]?[ :=]*(?i:bins\b[ :]*)?"
 )
 _DASH = re.compile(
@@ -38,7 +39,12 @@ _RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
 _NONE = re.compile(r"(?:none|nothing|no bins|\[\s*\])(?:$|\.)", re.IGNORECASE)
 _REMARK = re.compile(r"$|[.:]|[-\u2013\u2014] |\u2014|(?:because|since|as|which)\b")
 _MEASURE = re.compile(r"(?:[-+]?[\d.]+-)?[-+]?[\d.]+ ?(?:dB|%)|\d+\.\d+", re.IGNORECASE)
-_ADDING = re.compile(r"\b(?:also|add|plus|too|as well|include)\b|^(?:and|or)\b", re.IGNORECASE)
+_COUNT = re.compile(r"(?<!-)\b\d+ (?:bins?|of(?: about| the)? \d+)\b")
+_ADDING = re.compile(
+    r"(?<!not )(?<!n't )\b(?:also|add|plus|include|silent)\b[^.;]{0,40}\d|"
+    r"\d (?:too|as well)|^and\b",
+    re.IGNORECASE,
+)
 _REMOVING = re.compile(r"\b(?:remove|drop|except|minus|without|exclude|unmark|but not)\b", re.I)
 _LEFT_OUT = re.compile(
     r"\b(?:le(?:ft|ave) |skip|exclu|ignor|omit|unmark|not\b|vacant|noise|interfer)|n't", re.I
@@ -54,7 +60,10 @@ class SpectrumReader(Reader):
             if move := _listed(
                 lines, at, keyword.string[keyword.end() :], bool(keyword["shouted"])
             ):
-                yield move
+                is_recalled = re.search(
+                    r"(?i)previous|last|earlier", keyword.string[: keyword.start()]
+                )
+                yield move._replace(certainty=Certainty.DOUBTFUL) if is_recalled else move
         texts = [line.text for line in lines if line.source and line.text]
         if not keywords and texts and all(_is_list(text) or _NONE.match(text) for text in texts):
             yield Move(MARK(ranges=_ranges(", ".join(texts))), 0, len(lines) - 1)
@@ -64,12 +73,16 @@ class SpectrumReader(Reader):
         keys = [key for key in ("mark", "marks", "bins", "ranges") if key in fields]
         if len(keys) != 1:
             return None
+        for key, each in fields.items():
+            if key != keys[0] and isinstance(each, list) and re.search(r"\d", str(each)):
+                raise NotUnderstoodError(f"The JSON has more bins under {quoted(key)}.")
         items = fields[keys[0]] if isinstance(fields[keys[0]], list) else [fields[keys[0]]]
         ranges = [each for item in items for each in _item_ranges(item)]
         return MARK(ranges=ranges)
 
     def may_belong(self, line: Line, call: Call) -> bool:
         marked, text = self.meaning(call), _MEASURE.sub("", _DASH.sub("-", line.text))
+        text = _COUNT.sub("", text)
         for sentence in re.split(r"(?<=[.!?]) ", text):
             named = list(_RANGE.finditer(sentence))
             missing = [
@@ -78,8 +91,9 @@ class SpectrumReader(Reader):
             if len(missing) < len(named) and _REMOVING.search(sentence):
                 return True
             is_bins = any(each[2] for each in missing) or re.search(r"\bbins? \d", sentence, re.I)
-            is_added = is_bins or _ADDING.search(sentence) or _is_list(sentence) or line.is_item
-            if missing and is_added and not _LEFT_OUT.search(sentence):
+            is_listed = is_bins or _is_list(sentence) or (line.is_item and sentence[:1].isdigit())
+            is_added = _ADDING.search(sentence) or (is_listed and not _LEFT_OUT.search(sentence))
+            if missing and is_added:
                 return True
         return False
 

@@ -158,7 +158,7 @@ def test_edits_survive_copying_and_not_the_instance(task):
             "edit a.py 3-4\n```py\n  x\n\n  y\n```\nOK",
             Command("edit", "a.py", ("  x", "", "  y"), 3, 4),
         ),
-        ("```\r\nwrite a.py\r\ntest\r\n```", Command("write", "a.py", ("test",))),
+        ("```\r\nwrite a.py\r\npass\r\n```", Command("write", "a.py", ("pass",))),
     ],
 )
 def test_replies_are_read_as_people_and_models_write_them(reply, command):

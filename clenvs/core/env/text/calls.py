@@ -9,6 +9,7 @@ from typing import Any
 from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool
 
 _OPENING = re.compile(r'(?:\[\s*)?\{\s*"')
+_IN_CODE = re.compile(r"(?:[=(']|\breturn) ?$")
 #: What the providers call a tool's name and its arguments.
 _NAMES, _ARGUMENTS = ("name", "tool"), ("arguments", "input", "parameters", "args")
 _ENVELOPE = {"id", "call_id", "type", "index", *_NAMES}
@@ -18,6 +19,9 @@ def json_values(text: str) -> Iterator[tuple[Any, int, int]]:
     """Each object, or list of objects, in a text, with its start and its end."""
     at = 0
     while opening := _OPENING.search(text, at):
+        if _IN_CODE.search(text, max(opening.start() - 8, 0), opening.start()):
+            at = opening.end()
+            continue
         try:
             value, at = _DECODER.raw_decode(text, opening.start())
         except json.JSONDecodeError as error:  # no part of a broken value is a value

@@ -37,7 +37,7 @@ class Line:
     @functools.cached_property
     def text(self) -> str:
         """What a reader sees: no emphasis, backticks or LaTeX, and nothing that is struck out."""
-        source = _without_latex(self.source)
+        source = _without_latex(self.source).replace("\u2011", "-")
         if self.fence is not None or not _INLINE_MARKUP.search(source):
             return source
         parts, is_struck = [], False
@@ -104,6 +104,7 @@ def _without_latex(text: str) -> str:
     if "\\" not in text and "{" not in text:
         return text
     text = _LATEX_DELIMITER.sub("", text).replace("{,}", ",").replace("\\,", "\u2009")
+    text = text.replace("\\ ", " ")
     for _ in range(3):  # groups nest
         text = _LATEX_GROUP.sub(r"\1", text)
     return text.strip()

@@ -20,9 +20,15 @@ LABEL = (
 )
 _RETRACTION = re.compile(
     rf"{SENTENCE}(?:(?:but|oh|hmm+|no),? )?(?:actually|wait(?! for)|sorry|oops|no[,.!]|or\b)|"
-    r"\b(?:correction:|on (?:second thought|reflection)|(?:scratch|ignore|disregard) th(?:at|e ab)|"
-    r"never ?mind|i meant?\b|(?:make|change) that\b|instead\b(?! of))",
+    r"\b(?:correct(?:ion|ed):|on (?:second thought|reflection)|"
+    r"(?:scratch|ignore|disregard) th(?:at|e ab)|"
+    r"never ?mind|i meant?\b|"
+    r"(?:make|change) (?:that\b|it \d)|instead\b(?! of)|"
+    r"let me re(?:check|consider|think|do|compute|calculate|vise))",
     re.IGNORECASE,
+)
+_THINKING_ON = re.compile(
+    r"\b(?:let me(?! know)|let's|i (?:still )?(?:need|should))\b", re.IGNORECASE
 )
 
 
@@ -105,9 +111,13 @@ class Reader:
         taken = {n for each in moves if each.certainty for n in range(each.first, each.last + 1)}
         after = (lines[n] for n in range(move.last + 1, len(lines)) if n not in taken)
         for line in (Line(move.remark, move.remark), *after):
-            if line.source and (_RETRACTION.search(line.text) or self.may_belong(line, move.call)):
+            if line.source and self._unsettles(line, move):
                 raise NotUnderstoodError(f"{quoted(line.source)} might change the move before it.")
         return move.call
+
+    def _unsettles(self, line: Line, move: Move) -> bool:
+        is_thought = move.certainty < Certainty.DECLARED and _THINKING_ON.search(line.text)
+        return bool(is_thought or _RETRACTION.search(line.text) or self.may_belong(line, move.call))
 
     def _only(self, moves: list[Move], lines: list[Line]) -> Move:
         """The plainest move, which nothing as plain, and nothing likely after it, contradicts."""

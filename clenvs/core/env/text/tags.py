@@ -6,15 +6,16 @@ from clenvs.core.env.text.tools import NotUnderstoodError
 
 _REASONING = r"(?:\w+:)?(?:think(?:ing)?|thoughts?|reason(?:ing)?|reflection|scratch_?pad|analysis)"
 _OPENS = (
-    rf"<{_REASONING}>|\[think\]|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>|"
+    rf"<{_REASONING}>|(?<!\w)\[think\]|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>|"
     r"(?:<\|start\|>assistant)?<\|channel\|>analysis"
 )
 _CLOSES = (
     rf"</{_REASONING}>|\[/think\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>|"
     r"(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>"
 )
+_MOVE = r"(?:(?:final_)?answer|action|move|command|sql|query|tool_call|response|output|final)"
 _WRAPPERS = (
-    r"</?(?:(?:final_)?answer|action|move|command|sql|query|tool_call|response|output|final)>|"
+    rf"(?<![^\s>.:*])<{_MOVE}>|</{_MOVE}>(?![^\s<.*])|"
     r"\[TOOL_CALLS\]|<\|(?:return|end|im_end|eot_id|endoftext|(?:begin|end)_of_(?:box|solution))\|>"
 )
 #: A tag in a code fence, a code span or a string literal is part of the move.

@@ -21,6 +21,13 @@ _NUMBER = re.compile(
     rf"(?:\.[0-9]+)?|{DECIMAL})"
 )
 _SIGNS = r"minus|negative|decrease|decline|drop|fall|fell|down|loss|less|lower|fewer"
+#: Remarks in brackets that are part of the move.
+_AMENDING = re.compile(
+    r"(?:if|unless|tied)\b|(?:and|plus|except|but)\b.*\d|[\d, -]+(?:too|as well)$|"
+    r"(?:not|excluding|without|minus) (?:bins? )?[\d, -]+$|"
+    rf"(?:in |an? )?(?:cents|thousands?|\w*illions?|{_SIGNS})$",
+    re.IGNORECASE,
+)
 #: What would make the value another than the number, just before it and just after it.
 _ALTERED_BY = re.compile(rf"\b(?:not|than|under|over|least|most|{_SIGNS})\b|[-<>\u2212/*^\\]", re.I)
 _ALTERED_AFTER = re.compile(
@@ -29,13 +36,15 @@ _ALTERED_AFTER = re.compile(
     re.IGNORECASE,
 )
 _SEPARATOR = re.compile(r",(?![0-9]{3}\b)|[;>\u2192\n]|\b(?:and|then)\b|(?<!\S)[0-9]{1,2}[.)] ")
-_REMARK = re.compile(r"(?:with|at|by|because|since|as|which|having|in (?:that )?order)\b", re.I)
+_REMARK = re.compile(
+    r"(?:with|at|by|because|since|as|which|having|in (?:that )?order|\d[\d,.]*)\b", re.I
+)
 
 
 def without_asides(text: str) -> str:
     """A text without its remarks in brackets. Raises ``NotUnderstoodError`` if one hedges."""
     for aside in _ASIDE.findall(text):
-        if re.match(r"\((?:and|plus|except|but)\b.*\d", aside, re.I) or _HEDGE.match(aside[1:]):
+        if _HEDGE.match(aside[1:]) or _AMENDING.match(aside[1:-1]):
             raise NotUnderstoodError(f"{quoted(aside)} leaves the move open.")
     return _ASIDE.sub(" ", text)
 
@@ -67,6 +76,8 @@ def read_names(text: str, names: Sequence[str]) -> list[str]:
 
     Raises ``NotUnderstoodError`` for a hedge, and for a name within a remark.
     """
+    if "|" in text:
+        raise NotUnderstoodError("Give the names in a line, and not in a table.")
     found: list[str] = []
     known = {name.casefold(): name for name in sorted(names, key=len, reverse=True)}
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from clenvs.core.env.text.markdown import Line, fence_at
-from clenvs.core.env.text.reader import Certainty, Move
+from clenvs.core.env.text.reader import Move
 from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool, integer, string
 from clenvs.domains.codebase import command_lines, commands
 from clenvs.domains.codebase.command_lines import CommandReader, Verb, bare, bare_path
@@ -91,7 +91,7 @@ class HardReader(CommandReader):
             is_taken = any(move.first <= at + 1 <= move.last for move in found)
             if line.fence == at and line.language in ("diff", "patch") and not is_taken:
                 span = fence_at(lines, at)
-                yield Move(PATCH(diff=_text(lines, span)), at, span[-1], Certainty.LIKELY)
+                yield Move(PATCH(diff=_text(lines, span)), at, span[-1])
 
     def command(self, verb: Verb, lines: list[Line]) -> tuple[Call, int] | None:
         match verb.tool:

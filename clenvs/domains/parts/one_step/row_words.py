@@ -12,7 +12,7 @@ REST = "rest"
 
 _REST = (
     r"(?:(?:all|the) ){0,2}(?:rest|others|(?:other|remaining) (?:products|cohorts)|remaining)|"
-    r"everything else|default"
+    r"everything else|default|(?:every )?other(?: product| cohort)?(?=['\":]|$)"
 )
 _NUMBER = re.compile(rf"((?<![\d%])-)?({values.DECIMAL})( ?%)?")
 _NUMBERS = re.compile(
@@ -30,6 +30,7 @@ _COLUMN = re.compile(
 _HEADER = re.compile(r"\|[^|\d]*(?:\|[^|\d]*\d+[^|\d]*){2,}\|?")
 #: 1,200 and 0,9 where spaces part the numbers.
 _TIGHT_COMMA, _SPACED = re.compile(r"\d,\d"), re.compile(r"\d[,;]? +[\d.]")
+_DITTO = re.compile(r"\b(?:same|ditto|likewise)\b", re.IGNORECASE)
 _REMARK = re.compile(r"\.(?: |$)|#|//|$")
 
 
@@ -124,9 +125,9 @@ class RowWords:
 
     def may_add(self, text: str, rows: dict[str, list[float]], is_after: bool) -> bool:
         """Whether prose gives numbers that ``rows`` lack. Before the rows it is mostly thought."""
-        bare = re.fullmatch(r"(?:[^\d:]{1,30}:)?([^A-Za-z]*)", text)
+        bare = re.fullmatch(r"(?:[^:]{1,30}:)?([^A-Za-z]*)", text)
         if is_after and bare and not self._name.search(text):
-            count = len(_NUMBER.findall(bare[1]))
+            count = len(_NUMBER.findall(bare[1])) * (self.shares or "%" not in text)
             return count in self.counts or (count > 0 and ":" not in text)
         head = self._head.match(text)
         text = values.without_asides(text) if head else re.sub(r"\([^()]*\)", " ", text)
@@ -134,6 +135,7 @@ class RowWords:
             clause = re.split(r"\. ", self._name.split(text[found.end() :])[0])[0]
             numbers = self.numbers(re.sub(r"^[^\d.]*|[^\d%]*$", "", clause))[0]
             is_full = len(numbers) == max(self.counts)
+            is_single, is_ditto = numbers and 1 in self.counts, _DITTO.search(text)
             is_row = bool(head and head["link"] and found.start() == head.start("names"))
             for name in self.named(found[0]) if is_after or is_row or is_full else ():
                 if name in rows:
@@ -143,7 +145,7 @@ class RowWords:
                         return True
                 elif is_row and not (self.shares and "pooled" in clause and REST not in rows):
                     return is_after or bool(re.match(r"\W*\d", clause))
-                elif is_full or (is_after and numbers and 1 in self.counts):
+                elif is_full or (is_after and (is_single or (name != REST and is_ditto))):
                     return True
         return False
 

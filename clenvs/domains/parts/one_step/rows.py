@@ -9,7 +9,7 @@ import numpy as np
 from clenvs.core.batches import Array
 from clenvs.core.env.text import values
 from clenvs.core.env.text.markdown import Line
-from clenvs.core.env.text.reader import Move, Reader, quoted
+from clenvs.core.env.text.reader import Certainty, Move, Reader, quoted
 from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool
 from clenvs.domains.parts.one_step.row_words import REST, Row, RowWords
 from clenvs.domains.parts.sql import replies
@@ -61,6 +61,10 @@ class RowReader(Reader):
         if keywords:  # what comes before it is reasoning
             below = {n: text for n, text in texts.items() if n >= min(keywords) and text}
             if answer := self._answer(below, is_declared=True):
+                above = (text for n, text in texts.items() if n < min(keywords))
+                only_rest = [row["name"] for row in answer.call.arguments["rows"]] == [REST]
+                if only_rest and any(self.words.rows(text)[0] for text in above):
+                    raise NotUnderstoodError("Put every row after ANSWER.")
                 return [*found, answer]
         # Beside a query, rows that are not called the answer are a thought.
         return found or [move for move in [self._answer(texts)] if move]
@@ -101,7 +105,8 @@ class RowReader(Reader):
         for number, text in prose.items():
             if number < last and self.words.may_add(text, given, is_declared or number >= first):
                 raise NotUnderstoodError(f"{quoted(text)} can't be read as a row.")
-        return Move(self._call(rows), first, last, remark=remark)
+        certainty = Certainty.DECLARED if is_declared else Certainty.LIKELY
+        return Move(self._call(rows), first, last, certainty, remark)
 
     def _by_name(self, rows: list[Row]) -> dict[str, list[float]]:
         given: dict[str, list[float]] = {}
@@ -131,6 +136,9 @@ class RowReader(Reader):
             names = self.words.named(key)
             rows += [Row(name, self._json_numbers(each)) for name in names]
             rows += [] if names else self._json_rows(each)
+        strays = [k for k in value if not self.words.named(k) and re.search(r"\d|^\W+$", k)]
+        if strays and any(map(self.words.named, value)):
+            raise NotUnderstoodError(f"The key {quoted(strays[0])} is no name.")
         return rows
 
     def _json_numbers(self, value: Any) -> list[float]:

@@ -29,6 +29,7 @@ _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
 _NUMERIC = re.compile(r"\W{0,3}\d")
 #: A few words, of which the first is a proper name.
 _NAMED = re.compile(r"\W?[A-Z]\S*(?: \S+){0,2}$")
+_NAME = re.compile(r"[A-Z][\w'&-]*(?: [A-Z][\w'&-]*){0,3},?")
 _MORE = re.compile(r"(?:and|plus|minus|[-+*/x=]) ?\W?\d|\W*[\d\s.,]+\W*$|and \S+$", re.IGNORECASE)
 
 
@@ -56,7 +57,8 @@ class QuestionReader(Reader):
     def may_belong(self, line: Line, call: Call) -> bool:
         if call.name == QUERY.name:
             return replies.goes_on(line)
-        return bool(_MORE.match(line.text))
+        is_named = not _NUMERIC.match(call.arguments["value"])
+        return bool(_MORE.match(line.text) or (is_named and _NAME.fullmatch(line.text)))
 
     def meaning(self, call: Call) -> Any:
         if call.name == QUERY.name:
@@ -80,6 +82,9 @@ def answers(lines: list[Line]) -> Iterator[Move]:
             value, last = line.text[keyword.end() : after and after.start()].strip(), at
             if not value and not after:
                 value, last = _below(lines, at)
+            elif not after and (value.endswith(",") or value.startswith("1. ")):
+                more, last = _below(lines, at)
+                value = f"{value.rstrip(',')}, {more}"
             if (
                 re.search(r"[^\W_]", value)
                 and (certainty := _certainty(keyword, value)) is not None
@@ -88,7 +93,7 @@ def answers(lines: list[Line]) -> Iterator[Move]:
 
 
 def _remark(value: str) -> str:
-    return "".join(re.split(r"[.!;] (?=[A-Za-z])", value, maxsplit=1)[1:])
+    return "".join(re.split(r"[.!;] (?=[\w']+,? [a-z\d])", value, maxsplit=1)[1:])
 
 
 def _certainty(keyword: re.Match[str], value: str) -> Certainty | None:
@@ -98,12 +103,12 @@ def _certainty(keyword: re.Match[str], value: str) -> Certainty | None:
     if is_shouted and not lead:
         return Certainty.DECLARED
     if is_labelled or "final" in lead or is_shouted or (not lead and not keyword.start()):
-        is_short = len(value.split()) <= 2 and not value.endswith(":")
+        is_short = len(value.split()) <= 2 and not re.match(r"(?:the|it|this)\b|.*:$", value)
         if is_value or (is_short and (is_labelled or is_alone or not lead)):
             return Certainty.DECLARED
         return Certainty.DOUBTFUL if is_labelled and not value.endswith(":") else None
-    if keyword["link"] and is_value:
-        return Certainty.LIKELY if _NUMERIC.match(value) else Certainty.DOUBTFUL
+    if keyword["link"] and is_value and not re.search(r"\b(?:if|unless)\b", keyword.string, re.I):
+        return Certainty.LIKELY
     return None
 
 
@@ -114,9 +119,12 @@ def _below(lines: list[Line], at: int) -> tuple[str, int]:
         return "", at
     while (following := next_filled(lines, last + 1)) is not None:
         one, other = lines[last], lines[following]
-        is_wrapped = following == last + 1 and (one.text.endswith(",") or _NAMED.match(other.text))
+        is_wrapped = following == last + 1 and (
+            one.text.endswith(",") or (not _NUMERIC.match(one.text) and _NAME.fullmatch(other.text))
+        )
         is_fenced = one.fence is not None and one.fence == other.fence
-        if not ((one.is_item and other.is_item) or is_fenced or is_wrapped):
+        is_listed = (one.is_item and other.is_item) or re.match(r"\d+[.)] ", other.text)
+        if not (is_listed or is_fenced or is_wrapped):
             break
         if not other.is_item and other.text.endswith((".", "!")) and not one.text.endswith(","):
             break

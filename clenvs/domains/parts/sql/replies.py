@@ -16,13 +16,13 @@ _VERBS = (
     "install|load|set|reset|begin|commit|rollback|checkpoint|vacuum|analyze|prepare|execute"
 )
 _CLAUSES = (
-    r"where|group by|order by|having|limit|qualify|union|except|intersect|on|and|or|"
-    r"(?:(?:left|right|inner|full|cross) )?join"
+    r"where|group +by|order +by|having|limit|offset|window|qualify|union|except|intersect|on|using|"
+    r"and|or|(?:(?:left|right|inner|full|outer|cross|asof|natural|semi|anti) )*join"
 )
 _OPENING = re.compile(rf"(?:[\s(]|--[^\n]*+|/\*(?>.*?\*/))*+({_VERBS})\b", re.I | re.S)
 #: Openings that no sentence has.
 _PLAINLY = re.compile(
-    r"\W*(?:select\b(?! (?:the|an?|one|which) )|"
+    r"\W*(?:select\b(?! (?:the|an?|one|which) (?!from))|"
     r"with\s+(?:recursive\s+)?\S+(?:\s*\([^()]*\))?\s+as\b|"
     r"show\s+(?:all\s+)?tables\W*$|(?:describe|summarize)\s+\S+$)",
     re.IGNORECASE,
@@ -34,12 +34,19 @@ _IN_PROSE = re.compile(
 )
 _CLAUSE = re.compile(rf"\s*(?:(?:{_CLAUSES}|{_VERBS})\b|[(),]|--|/\*)", re.IGNORECASE)
 _SHOUTED_CLAUSE = re.compile(rf"(?:{_CLAUSES}|from)\b".upper().replace(r"\B", r"\b"))
-_SENTENCE = re.compile(r"\W*(?:(?:I|[A-Z][a-z']+)(?:,? [^=]*)?[.!?:]\W*$|ANSWER\b|[Aa]nswer\W+\S)")
+_SENTENCE = re.compile(
+    r"[*#> -]*(?:(?:I|[A-Z][a-z']+)(?:,? [^=]*)?[.!?:]\W*$|ANSWER\b|[Aa]nswer\W+\S)"
+)
 #: After a statement that could end here, these open prose or Markdown.
-_NO_SQL = re.compile(r"[A-Z][a-z']|I |#|\*\*|[-*] [A-Z]|---+$")
-_UNFINISHED = re.compile(rf"(?:[-+*/=<>,]|\b(?:{_CLAUSES}|select|from|as))\s*$", re.IGNORECASE)
-#: Says that the statement which follows has been run.
-_RECOUNTING = re.compile(r"\b(?:i ran|(?:i|query) used|(?:came|comes) from|computed (?:by|with))\b")
+_NO_SQL = re.compile(r"[A-Z][a-z']|I |#|\*\*|[-*] [A-Z][a-z]* [a-z]")
+_UNFINISHED = re.compile(
+    rf"(?:[-+*/=<>,]|\b(?:{_CLAUSES}|select|distinct|from|as|not|describe))$", re.IGNORECASE
+)
+_LITERAL = re.compile(r"""'[^']*'|"[^"]*"|--.*|/\*[\s\S]*?\*/""")
+#: Before a statement, or on the line after it, these say that it has been run.
+_RECOUNTING = re.compile(
+    r"\b(?:i ran|(?:i|query) used|(?:came|comes) from|computed (?:by|with))\b|\n(?:returned|gave)$"
+)
 
 
 def queries(lines: list[Line]) -> Iterator[Move]:
@@ -50,7 +57,9 @@ def queries(lines: list[Line]) -> Iterator[Move]:
         if move is None:
             at, lead = at + 1, lines[at].source or lead
             continue
-        is_recounted = _RECOUNTING.search(re.split(r"[.!?] ", lead)[-1].lower())
+        sequel = next((line.source for line in lines[move.last + 1 :] if line.source), "")
+        around = f"{re.split('[.!?] ', lead)[-1]}\n{sequel.partition(' ')[0]}"
+        is_recounted = _RECOUNTING.search(around.lower())
         yield move._replace(certainty=Certainty.DOUBTFUL) if is_recounted else move
         at, lead = move.last + 1, ""
 
@@ -92,27 +101,43 @@ def _bare(lines: list[Line], at: int) -> Move | None:
         opening = _unquoted(ending[1])
     if not _opens(opening) or (lines[at].fence is not None and lines[at].language == "python"):
         return None
-    sql, last = opening, at
-    for n in range(at + 1, len(lines)) if source.endswith(opening) else ():
-        line = lines[n]
-        if line.fence != lines[at].fence or sql.rstrip().endswith(";"):
-            break
-        if not line.raw.strip():
-            continue
-        is_inside = sql.count("(") > sql.count(")") or _UNFINISHED.search(sql[-20:])
-        is_apart = _NO_SQL.match(line.raw) or (n > last + 1 and not line.raw[0].isspace())
-        is_apart = is_apart and (not _CLAUSE.match(line.raw) or line.raw.startswith("---"))
-        if not is_inside and (is_apart or _SENTENCE.match(line.raw)):
-            break
-        sql, last = sql + "\n" * (n - last) + line.raw, n
-    sql = _unquoted(sql.strip())
+    last = _last_line(lines, at, opening) if source.endswith(opening) else at
+    sql = _unquoted("\n".join([opening, *(line.raw for line in lines[at + 1 : last + 1])]).strip())
     if not (verb := _OPENING.match(sql)):
         return None
-    is_plain = verb[1].isupper() or _PLAINLY.match(sql, verb.start(1))
-    if not is_plain and (verb[1].istitle() or re.search(r"[.!?:]$", opening)):
+    is_plain = verb[1].isupper() or _PLAINLY.match(sql, verb.start(1)) or sql.endswith(";")
+    is_sentence = verb[1].istitle() and not re.search(r"=|\blimit \d", sql, re.IGNORECASE)
+    if not is_plain and (is_sentence or re.search(r"[.!?:]$", opening)):
         return None
     certainty = Certainty.DECLARED if is_plain else Certainty.DOUBTFUL
     return Move(QUERY(sql=sql), at, last, certainty)
+
+
+def _last_line(lines: list[Line], at: int, opening: str) -> int:
+    """Where a bare statement ends. In doubt it goes on: an error is seen, and a lost filter not."""
+    code, last = "", at
+    for n in range(at, len(lines)):
+        text = opening if n == at else lines[n].raw
+        if lines[n].fence != lines[at].fence or code.endswith(";"):
+            break
+        if not text.strip() or (text.lstrip().startswith("--") and not _is_quoting(code)):
+            continue
+        is_inside = code.count("(") > code.count(")") or _is_quoting(code)
+        if code and not is_inside and not _UNFINISHED.search(code[-30:]):
+            is_followed = n + 1 < len(lines) and _SHOUTED_CLAUSE.match(lines[n + 1].raw)
+            is_prose = _NO_SQL.match(text) and not _CLAUSE.match(text) and not is_followed
+            if is_prose or _SENTENCE.match(text):
+                break
+        code, last = _LITERAL.sub(_blank, f"{code}\n{text}").strip(), n
+    return last
+
+
+def _blank(literal: re.Match[str]) -> str:
+    return "x" if literal[0][0] in "'\"" else ""
+
+
+def _is_quoting(code: str) -> bool:
+    return "'" in code or '"' in code or "/*" in code
 
 
 def _opens(text: str) -> bool:

@@ -17,6 +17,7 @@ SAME = {
         "ANSWER 71\u2009347.26",
         "ANSWER $71\\,347.26$",
         "ANSWER \\$71,347.26 (net of 12 refunds)",
+        "The query\n```sql\nSELECT 1\n```\nreturned 7134726 cents.\n\nANSWER 71347.26",
         "ANSWER 71347.26\nThe answer excludes 3 deleted rows.",
         "**Final Answer**\n\\[\n\\boxed{71347.26}\n\\]",
         "So the total is $\\boxed{71{,}347.26}$.",
@@ -39,6 +40,7 @@ SAME = {
         "I will look around before I give my ANSWER.\n```sql\nSHOW TABLES\n```",
         "[THINK]Maybe ANSWER 5, but look first.[/THINK]\n```sql\nSHOW TABLES\n```",
         "First the tables.\n\nSHOW TABLES",
+        "1. List the tables\n2. Answer the question\n\n```sql\nSHOW TABLES\n```",
         "First the tables: `SHOW TABLES`",
         "Let me look. SHOW TABLES;",
         "SHOW TABLES\n\nThen I will answer.",
@@ -54,6 +56,8 @@ SAME = {
     ("names", "ANSWER New York, St. Louis, Hale and Sons"): [
         "ANSWER new york, st. louis and Hale and Sons.",
         "ANSWER:\n1. New York (1,200)\n2. St. Louis (900)\n3. Hale and Sons (4)",
+        "ANSWER 1. New York\n2. St. Louis\n3. Hale and Sons",
+        "ANSWER New York,\nSt. Louis, Hale and Sons",
         "ANSWER 1. New York, 2. St. Louis, 3. Hale and Sons",
         "ANSWER New York: 1,200; St. Louis: 900; Hale and Sons: 4, in that order",
         '{"answer": ["New York", "St. Louis", "Hale and Sons"]}',
@@ -64,6 +68,8 @@ SAME = {
         "MARK 10-30 (10 dB), 60-90 (6 dB), 120-150",
         "MARK:\n- 10-30\n- 60-90\n- 120-150",
         "**MARK**\n\n1. 10-30: strong\n2. 60-90 \u2014 about 6 dB\n3. bins 120 to 150",
+        "MARK 10-30, 60-90, 120-150\n\n**Why:**\n- **10-30**: strong, 21 bins wide",
+        "Previous scan: MARK 10-30\n\nThe final answer is $\\boxed{10-30, 60-90, 120-150}$",
         "MARK [10, 30], [60, 90], [120, 150]",
         "MARK [10-30], [60-90], [120-150]",
         "MARK 10-30, 60-90,\n\n120-150",
@@ -94,6 +100,8 @@ SAME = {
         "<action>call</action>",
         "Call.\n\nThe pot odds are good, and folding is too weak.",
         "**Fold**\nloses 1.\n\n**Call**\nis cheap.\n\nMy final decision: call",
+        "**Call** \u2013 it is cheap.\n\nIf he bets again, I fold.",
+        "The best move is to call here.",
         "So I'll just call the bet.",
         "\\boxed{call}",
         '{"name": "call", "arguments": {}}',
@@ -134,6 +142,8 @@ UNCLEAR = {
         *("ANSWER 5\nANSWER 7", "ANSWER 5\nWait, that is 7.", "ANSWER 5. Actually, it is 7."),
         *("ANSWER 5\nThe answer is 7.", "ANSWER 71,\n347", "The answer is not clear yet."),
         "I will look around before I give my ANSWER.",
+        *("ANSWER 104950 (in cents)", "The answer is 5 if deleted rows are excluded."),
+        *("The answer is 5. Let me verify the units.", "select a from t;\nselect b from u"),
         "<think>It may be ANSWER 5",
         "```sql\nSELECT a FROM t WHERE",
         "```sql\nSELECT 1\n```\n```sql\nSELECT 2\n```",
@@ -145,24 +155,36 @@ UNCLEAR = {
         '{"name": "look", "arguments": {}}',
         '{"answer": 5, "answer": 7}',
     ],
-    "names": ["ANSWER Oslo or York", "ANSWER not Oslo", "ANSWER Oslo, which beats York"],
+    "names": [
+        "ANSWER Oslo\nYork",
+        "ANSWER Oslo (tied with York)",
+        "ANSWER Oslo or York",
+        "ANSWER not Oslo",
+        "ANSWER Oslo, which beats York",
+    ],
     "spectrum": [
         *("MARK 10-30\nMARK 60-90", "MARK 10-30\nAlso 60-90.", "MARK 10-30 except 15"),
         *("MARK 10-30, the one at 60", "MARK 10-30 (and maybe 60-90)", "MARK 10-30, 60-"),
         *("MARK 10-30,", "MARK [10, 30", "MARK 10-30 (21)", "MARK 10-30\n\nRemove 15."),
         *("MARK:\n- 10-30\n- 40-42: not this one", "MARK 10-30\n\n60-90", "Do not MARK 10-30"),
+        *("MARK 7-10\nSilent ones (not in this scan): 60-63", "MARK 7-20 (excluding 12-13)"),
+        '{"mark": [7, 10], "silent": [60, 61]}',
         '{"mark": [[10, 20, 30]]}',
         '{"mark": [[10, 30], [60, 9',
     ],
     "sales": [
         *("P01: 1,200 1,300 900\nrest: 2", "P01: 30-35\nrest: 2", "rest: 5%", "P01: 3\nP01: 4"),
         *("rest: 20\nP07 should be 50.", "P01: 1.2k\nrest: 2", "P02: as P01\nP01: 3\nP03: like it"),
+        *("P01: 11\nProduct 2: 12\nrest: 20", "P01: 11\nrest: 9\nNow I need the prices."),
+        '{"P01": 11, "P_02": 12, "rest": 20}',
+        "P01: 11\n\nANSWER\nrest: 20",
         '{"P01": 30, "rest": 2',
         "P01: w5=1, w4=2, w3=3, w2=4, w1=5\nrest: 2",
     ],
     "cohort": [
         "C01: .9 .8 .7\nC02: .9 .8",
         "C01: .9 .8 .7\nC02: same",
+        "C01: .9 .8 .7\nThe same for C03 and C05.",
         "C01: .9 .8 .7\nFor C07 I'd say 0.9, 0.8, 0.7.",
         "For C07 I'd say 0.9, 0.8, 0.7.\nC01: .9 .8 .7",
         "C01: .9 .8 .7\nOld ones: .5 .4 .3",
@@ -170,6 +192,7 @@ UNCLEAR = {
     ],
     "poker": [
         *("Options:\n- fold\n- call", "call (or fold)", "Call\n\nNo, I should fold here."),
+        *("call\nfold", "call (if he bluffs, else fold)", "**Pot**\n\n12 BB, which is a lot"),
         *("Fold?", "I won't call", "Action: fold\nAction: call", "call and raise"),
         '[{"name": "call"}, {"name": "fold"}]',
         '{"name": "raise", "arguments": {"to": NaN}}',
@@ -182,6 +205,8 @@ UNCLEAR = {
         "edit a.py 3\n```diff\n-    return x\n+    return -x\n```",
         "edit a.py 3\n```\n  3|     return -x\n```",
         "edit a.py 3\n```\nx = 1\n```\nand\n```\ny = 2\n```",
+        *("Edit a.py 3 x = 1\nsubmit", f"```\n{EDIT}\nsubmit\n```", "write a.py"),
+        *("edit a.py 3 return x (fixes the bug)", "edit a.py 3\n    `return x`"),
         "edit a.py 3 if x:\n    return 1",
         "edit a.py 3\nThis deletes it.",
         "write a.py\n```python\nx = 1",
@@ -192,6 +217,7 @@ UNCLEAR = {
         f"edit a.py\n{BLOCK}\nb.py\n{BLOCK}",
         f"edit a.py\n{BLOCK}\n{BLOCK[:30]}",
         f"edit a.py\n{BLOCK}\nsubmit",
+        f"```diff\n{DIFF}\n```\n\nsubmit",
         f"patch\n{DIFF}\nThat does it.",
         *("edit a.py 3\nx = 1", "run the tests", "read a.py 3-9, 20-30"),
     ],
@@ -211,10 +237,23 @@ def test_a_part_is_never_played(kind):
 
 
 @pytest.mark.parametrize(
+    "sql",
+    [
+        JOIN,
+        "select a\nfrom t\n-- Only live rows.\nwhere not deleted",
+        "SELECT a FROM t -- all;\n\nLEFT OUTER JOIN u\nUsing (id)\n\nOFFSET 5",
+        "SELECT DISTINCT\nCity, SUM(a)\n- SUM(b)\nFROM t WHERE n = 'a\n\nB c.'",
+        "SELECT ('<think>'), '{\"query\": 1}' LIKE '%<action>%'",
+        "From t limit 5",
+    ],
+)
+def test_bare_sql_is_passed_on_whole(sql):
+    assert READERS["number"].read(sql).arguments == {"sql": sql}
+
+
+@pytest.mark.parametrize(
     ("kind", "reply", "arguments"),
     [
-        ("number", JOIN, {"sql": JOIN}),
-        ("number", "SELECT ('<think>'), 1", {"sql": "SELECT ('<think>'), 1"}),
         ("hard", "search for x in self.items", {"pattern": "for x in self.items"}),
         ("hard", "search a|b in pkg/a.py", {"pattern": "a|b", "path": "pkg/a.py"}),
         (
