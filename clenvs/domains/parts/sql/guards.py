@@ -27,6 +27,8 @@ _UNREPEATABLE = (
 )
 _CLOCK = "now|today|ago|age"  # these are also likely names of columns
 _BARE_CLOCK = r'"column_names":\["((?:current_|local)(?:date|time|timestamp))"\]'
+#: An ordinary aggregate has the name of a table function that reads any view which a string names.
+_TABLE_HISTOGRAM = re.compile(r'"function":\{[^{}]*"function_name":"histogram"')
 _RANDOM = "random", "sample", "uuid", "reservoir", "u&"
 _PRAGMA = re.compile(r"\s*pragma\s+(table_info|show|show_tables(_expanded)?)\b", re.I)
 
@@ -93,6 +95,8 @@ def _check_names(cursor: Connection, sql: str) -> None:
     [(tree,)] = cursor.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()
     if tree.startswith('{"error":false'):
         used = rf'"(?:function|table)_name":"({names})"|"function_name":"({_CLOCK})"|{_BARE_CLOCK}'
+        if not _TABLE_HISTOGRAM.search(tree):
+            tree = tree.replace('"function_name":"histogram"', "")
         found = re.search(used, tree, re.I)
     if found:
         raise RefusedError(

@@ -68,6 +68,11 @@ def test_statements_that_read_are_run(ask, sql):
     assert ask(sql).rows, ask(sql).error
 
 
+def test_histogram_is_allowed_as_an_aggregate_and_not_as_a_table(ask):
+    assert ask("SELECT histogram(member)[true] FROM people").rows == (("2",),)
+    assert "not available" in ask("SELECT histogram(bin) FROM HISTOGRAM(people, age)").error
+
+
 def test_errors_are_in_the_words_of_duckdb(ask):
     assert ask("SELECT agee FROM people").text.startswith("Error: Binder Error")
     assert "Parser Error" in ask("SELECT FROM WHERE \ud800").error
