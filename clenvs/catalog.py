@@ -82,6 +82,7 @@ def register_all() -> None:
     _task_domain("Cohort", "cohort studies: estimate survival from biased, partial studies")
     _task_domain("Database", "answer questions about a migrating SQL warehouse")
     _task_domain("Codebase", "fix bugs in a generated Python project")
+    _hard_domain("Codebase", "bugs and features in a large project with unwritten house rules")
     _numeric_domain("Forage", "a grid world: find out what its items are worth, and gather them")
     _online_learners()
     _streams()
@@ -171,3 +172,12 @@ def _task_domain(name: str, summary: str) -> None:
     for agent in ("random", "heuristic", "adaptive", "oracle"):
         entry = f"clenvs.agents.scripted.{folder}.text:{agent.title()}"
         register_agent(agent, entry, id, REFERENCE_AGENTS[agent])
+
+
+def _hard_domain(name: str, summary: str) -> None:
+    """Register a task domain's hard id, which is played in text, with its reference agents."""
+    folder, id = name.lower(), f"CL/{name}Hard-v0"
+    register(id, f"clenvs.domains.{folder}.hard.domain:{name}Hard", summary)
+    for agent, about in REFERENCE_AGENTS.items():
+        entry = f"clenvs.agents.scripted.{folder}.hard.reference:{agent.title()}"
+        register_agent(agent, entry, id, about)

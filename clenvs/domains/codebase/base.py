@@ -1,4 +1,4 @@
-"""What the numeric id and the text id share: worlds, instances and the sandbox."""
+"""What the ids share: all have the sandbox, and two have the same worlds and instances."""
 
 from typing import Any
 
@@ -11,18 +11,10 @@ from clenvs.domains.codebase import project, sandbox
 from clenvs.domains.codebase.rules import Workspace
 
 
-class CodebaseBase(Domain):
-    """An instance is a ``Workspace``. A subclass presents it, and turns actions into tools."""
+class Sandboxed(Domain):
+    """A domain that runs a project's code in the sandbox."""
 
-    phase_length = 30
-    short_length = 20
-    window = 8
     max_worlds = project.MAX_WORLDS
-    audit_worlds = 16
-    audit_fresh_instances = 20
-    exposed: tuple[str, ...] = ("containment", "files")
-
-    workspace: Workspace
 
     def use_sandbox(self, mode: str) -> None:
         """Take the keyword ``sandbox``."""
@@ -31,6 +23,22 @@ class CodebaseBase(Domain):
     def containment(self) -> str:
         """``"bubblewrap"`` or ``"process"``: how edited code is run on this machine."""
         return sandbox.shared(self.mode).containment()
+
+    def close(self) -> None:
+        sandbox.shared(self.mode).close()
+
+
+class CodebaseBase(Sandboxed):
+    """An instance is a ``Workspace``. A subclass presents it, and turns actions into tools."""
+
+    phase_length = 30
+    short_length = 20
+    window = 8
+    audit_worlds = 16
+    audit_fresh_instances = 20
+    exposed: tuple[str, ...] = ("containment", "files")
+
+    workspace: Workspace
 
     def files(self) -> dict[str, str]:
         """The project as it is now, by path. It is for analysis, and spends no step."""
@@ -50,9 +58,6 @@ class CodebaseBase(Domain):
         from clenvs.domains.codebase.drawing import picture
 
         return picture(self.workspace)
-
-    def close(self) -> None:
-        sandbox.shared(self.mode).close()
 
     def _project(self) -> project.Project:
         return project.project_of(int(self.cursor["world"]), int(self.cursor["concept"]), self.mode)

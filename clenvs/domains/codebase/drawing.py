@@ -33,7 +33,8 @@ def picture(workspace: Workspace) -> Array:
     for row, line in enumerate(textwrap.wrap(wording.report(workspace), 94)[:3]):
         canvas.text((12, 15 + 15 * row), line, AMBER, 12)
     _tree(canvas, workspace)
-    _file(canvas, workspace)
+    path = workspace.visited[-1] if workspace.visited else ""
+    editor(canvas, path, workspace.original(path), workspace.source(path) or "")
     _progress(canvas, workspace)
     return canvas.pixels()
 
@@ -52,17 +53,17 @@ def _tree(canvas: Canvas, workspace: Workspace) -> None:
         canvas.box((x, y), (x + 11, y + 11), colours.get(path, GRID), 2)
 
 
-def _file(canvas: Canvas, workspace: Workspace) -> None:
+def editor(canvas: Canvas, path: str, original: str, source: str, first: int = 1) -> None:
+    """The open file, if there is a path, from its line ``first`` on. New lines are green."""
     canvas.box((164, 58), (632, 346), PANEL, 6)
-    if not workspace.visited:
+    if not path:
         canvas.text((398, 202), "no file is open", FAINT, 12, "mm")
         return
-    path = workspace.visited[-1]
     canvas.text((172, 70), path[-64:], INK, face=BOLD)
-    before = workspace.original(path).split("\n")
+    before = original.split("\n")
     rows = [
         (number if start == 0 else None, line not in before, part)
-        for number, line in enumerate((workspace.source(path) or "").splitlines()[:99], 1)
+        for number, line in enumerate(source.splitlines()[first - 1 :][:_ROWS], first)
         for start, part in _wrapped(line)
     ]
     for row, (number, is_new, tokens) in enumerate(rows[:_ROWS]):

@@ -144,7 +144,7 @@ class Project:
     def _compiled(self) -> dict[str, tuple[str, str | bytes]]:
         """Only generated code is compiled in this process. Edited code is sent as text."""
         return {
-            self._module(path): (path, _bytecode(path, text))
+            self._module(path): (path, bytecode(path, text))
             for path, text in self.package_files.items()
             if path.endswith(".py")
         }
@@ -187,7 +187,8 @@ def shown(value: Any) -> str:
     return _SHORT.repr(value)[:200]
 
 
-def _bytecode(path: str, source: str) -> bytes:
+def bytecode(path: str, source: str) -> bytes:
+    """A module, compiled for the sandbox."""
     return marshal.dumps(compile(source, path, "exec", dont_inherit=True, optimize=0))
 
 

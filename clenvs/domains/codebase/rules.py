@@ -1,7 +1,7 @@
 """One instance: a project with a planted bug, the tools, and the budget that they spend."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -64,20 +64,15 @@ class Workspace:
         self.used += 1
 
     def listing(self, folder: str) -> list[str]:
-        """The paths of the files directly in a folder, and of its folders, which end in ``/``."""
+        """A folder's ``entries``."""
         self.spend()
-        prefix = f"{_inside(folder)}/".removeprefix("./")
-        rests = (path.removeprefix(prefix) for path in self.files if path.startswith(prefix))
-        names = sorted({prefix + "".join(rest.partition("/")[:2]) for rest in rests})
-        if not names:
-            raise ToolError(f"There is no folder {folder}.")
-        return names
+        return entries(self.files, folder)
 
     def read(self, path: str) -> str:
         """A file's text."""
         self.spend()
         source = self._existing(path)
-        self.visited.append(_inside(path))
+        self.visited.append(inside(path))
         return source
 
     def search(self, text: str) -> list[tuple[str, int, str]]:
@@ -104,12 +99,12 @@ class Workspace:
         old = lines[first - 1] if indent and first <= len(lines) else ""
         margin = old.removesuffix(old.lstrip())
         lines[first - 1 : last] = [margin + line for line in new]
-        self._store(_inside(path), "\n".join(lines) + "\n")
+        self._store(inside(path), "\n".join(lines) + "\n")
 
     def write(self, path: str, text: str) -> None:
         """Replace a file, or add one."""
         self.spend()
-        self._store(_inside(path), text)
+        self._store(inside(path), text)
 
     def undo(self) -> str:
         """Take back the latest edit, and return its path."""
@@ -131,7 +126,7 @@ class Workspace:
         return self.verdict
 
     def _existing(self, path: str) -> str:
-        source = self.source(_inside(path))
+        source = self.source(inside(path))
         if source is None:
             raise ToolError(f"There is no file {path}.")
         return source
@@ -141,24 +136,39 @@ class Workspace:
         package = f"{style.root}{style.package}/"
         if not path.startswith(package):
             raise ToolError(f"Only files in {package} can be changed; the tests are read-only.")
-        if len(text) > MAX_FILE_CHARACTERS:
-            raise ToolError(f"A file may have {MAX_FILE_CHARACTERS:,} characters at most.")
-        if self.source(path) is None:
-            is_plain = len(path) <= 200 and path.isascii() and path.isprintable()
-            clashes = any(f.startswith(f"{path}/") or path.startswith(f"{f}/") for f in self.files)
-            if clashes or not is_plain:
-                raise ToolError(f"No file can be made at {path}.")
+        check_file(self.files, path, text)
         self.visited.append(path)
         self._earlier.append((path, self.edits))
         self.edits = self.edits | {path: text}
 
 
-def _inside(path: str) -> str:
+def inside(path: str) -> str:
     """A path in its plain form. It is only ever a key, and never reaches the file system."""
     plain = posixpath.normpath(path)
     if plain.startswith("/") or plain.partition("/")[0] == "..":
         raise ToolError("Paths are relative to the project and can't leave it.")
     return plain
+
+
+def entries(paths: Collection[str], folder: str) -> list[str]:
+    """The paths of the files directly in a folder, and of its folders, which end in ``/``."""
+    prefix = f"{inside(folder)}/".removeprefix("./")
+    rests = (path.removeprefix(prefix) for path in paths if path.startswith(prefix))
+    names = sorted({prefix + "".join(rest.partition("/")[:2]) for rest in rests})
+    if not names:
+        raise ToolError(f"There is no folder {folder}.")
+    return names
+
+
+def check_file(paths: Collection[str], path: str, text: str) -> None:
+    """Raise ``ToolError`` unless a file could be written to a disk that holds ``paths``."""
+    if len(text) > MAX_FILE_CHARACTERS:
+        raise ToolError(f"A file may have {MAX_FILE_CHARACTERS:,} characters at most.")
+    if path not in paths:
+        is_plain = len(path) <= 200 and path.isascii() and path.isprintable() and path != "."
+        clashes = any(f.startswith(f"{path}/") or path.startswith(f"{f}/") for f in paths)
+        if clashes or not is_plain:
+            raise ToolError(f"No file can be made at {path}.")
 
 
 def _planted(project: Project, rng: np.random.Generator) -> tuple[str, flaws.Site, Failure]:

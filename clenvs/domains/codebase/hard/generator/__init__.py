@@ -1,0 +1,1 @@
+"""Draws a project's plan, lays it out, and writes its files."""

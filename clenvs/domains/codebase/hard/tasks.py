@@ -1,0 +1,143 @@
+"""Draws an instance's task: a bug to fix, or a command to add."""
+
+import random
+from string import Template
+from typing import NamedTuple
+
+from clenvs.domains.codebase.hard import cases
+from clenvs.domains.codebase.hard.cases import Case, Test, literal
+from clenvs.domains.codebase.hard.generator import features, handlers, units
+from clenvs.domains.codebase.hard.generator.records import Entity
+from clenvs.domains.codebase.hard.generator.world import FIRST_NEW_TICKET
+from clenvs.domains.codebase.hard.project import Project
+
+BUG_SHARE = 0.5
+#: A bug fails at least this many visible tests, so that they leave little doubt about the fix.
+MIN_FAILURES = 3
+#: The most commands whose hidden tests are run for one bug.
+_HIDDEN_COMMANDS = 6
+
+BUG_REPORT = """\
+$ticket, a bug in `$command` ($path):
+$call
+should answer $expected
+but answers   $found"""
+FEATURE_REQUEST = """\
+$ticket, a feature for $path:
+Add the command `$command`, which takes $arguments, and the setting `$setting`, whose default is \
+$default. $specification
+Amounts are stored in cents, and answered as text with two decimals, such as "12.50". An error is \
+answered as {"error": code}, and stores nothing. A context may override the setting, and \
+call("config", name="$setting") shows it. The request's tests are in $tests; for example:
+$call
+should answer $expected"""
+
+
+class Task(NamedTuple):
+    """What is asked, and how it is tested."""
+
+    kind: str  # "bug" or "feature"
+    ticket: str
+    text: str
+    #: The files in which the instance begins unlike the healthy project.
+    files: dict[str, str]
+    #: The visible tests that the request brings, and the hidden ones.
+    visible: list[Test]
+    hidden: list[Test]
+    #: The bug's module, or the one that the request names.
+    path: str
+
+
+def task_of(project: Project, key: int) -> Task:
+    """The task of an instance."""
+    rng = random.Random(key)
+    ticket = project.world.ticket(rng.randrange(FIRST_NEW_TICKET, 10_000))
+    draw = _bug if rng.random() < BUG_SHARE else _feature
+    return project.remembered(key, lambda: draw(project, rng, ticket))
+
+
+def _bug(project: Project, rng: random.Random, ticket: str) -> Task:
+    """A bug that a run proves to fail visible tests and a hidden one."""
+    world, layout = project.world, project.layout
+    words = [word for word in project.callers if world.units[word].spellings]
+    while True:
+        word = rng.choice(words)
+        unit, callers = rng.choice(list(world.units[word].variants())), project.callers[word]
+        path = layout.path(unit.module)
+        files = {path: project.writer.module(unit.module, {word: unit})}
+        commands = {c.name: c for c in rng.sample(callers, min(len(callers), _HIDDEN_COMMANDS))}
+        visible = [test for test in project.tests if test.case.command in commands]
+        tests = visible + (hidden := project.hidden_tests(list(commands.values())))
+        outcomes = project.record([test.case for test in tests], files)
+        wrong = [
+            (t, o.answer) for t, o in zip(tests, outcomes, strict=True) if t.answer != o.answer
+        ]
+        shown = [pair for pair in wrong if pair[0].name]
+        if MIN_FAILURES <= len(shown) < len(wrong):
+            break
+    test, found = rng.choice(shown)
+    text = Template(BUG_REPORT).substitute(
+        ticket=ticket,
+        command=test.case.command,
+        path=layout.path(layout.homes[commands[test.case.command].handler]),
+        call=test.case,
+        expected=literal(test.answer),
+        found=literal(found),
+    )
+    return Task("bug", ticket, text, files, [], hidden, path)
+
+
+def _feature(project: Project, rng: random.Random, ticket: str) -> Task:
+    """A request whose tests expect what the generator's own solution does."""
+    feature, layout = rng.choice(features.FEATURES), project.layout
+    entity = rng.choice(
+        [e for e in project.world.entities if e.owner or "owner" not in feature.body]
+    )
+    callee = f"{entity.noun}__total{rng.randrange(units.KINDS['total'].number)}"
+    terms = features.draw_terms(rng, feature, entity) | {"function": layout.names[callee]}
+    parameters, module = feature.parameters.split(), f"{entity.noun}.handlers"
+
+    body = handlers.styled(features.body_of(feature, terms), "coded", "formatter")
+    handler = units.function(", ".join(["ctx", *parameters]), "", body)
+    handler = f'@$decorator("{terms["command"]}")\n{handler.replace("$callee", f"${callee}")}'
+    path, settings = layout.path(module), layout.path("settings")
+    default = f'{{\n    "{terms["setting"]}": {terms["default"]},'
+    solution = {
+        path: project.writer.module(module, {"new": units.Unit(module, ["new"], handler, ())}),
+        settings: project.files[settings].replace("{", default),
+    }
+    tests = project.record(_feature_cases(rng, feature, entity, terms), solution)
+
+    tests_path = f"tests/test_{terms['command'].replace('-', '_')}.py"
+    visible = cases.named((test for test in tests if test.case.data == 0), tests_path)
+    example = min(visible, key=lambda test: "error" in test.answer or test.case.command == "config")
+    text = Template(FEATURE_REQUEST).substitute(
+        terms,
+        ticket=ticket,
+        path=path,
+        arguments=" and ".join(f"`{parameter}`" for parameter in parameters),
+        specification=Template(feature.specification).substitute(terms),
+        tests=tests_path,
+        call=example.case,
+        expected=literal(example.answer),
+    )
+    hidden = [test for test in tests if test.case.data]
+    return Task("feature", ticket, text, cases.files_of(visible), visible, hidden, path)
+
+
+def _feature_cases(
+    rng: random.Random, feature: features.Feature, entity: Entity, terms: dict[str, str]
+) -> list[Case]:
+    """The visible cases, then the hidden ones. The last set of data has the setting overridden."""
+    command, setting, default = terms["command"], terms["setting"], int(terms["default"])
+    parameters = feature.parameters.split()
+    possible = cases.calls(entity, parameters, (default, 1, default + 1, 250, 0, 480))
+    unknown = cases.unknown(parameters)
+    hidden = cases.hidden_cases(command, [*possible, unknown])
+    overridden = {hidden[-1].data: {setting: default + 1}}
+    return [
+        *cases.visible_cases(rng, command, possible),
+        Case(0, command, unknown, {}),
+        Case(0, "config", {"name": setting}, {}),
+        *(case._replace(settings=overridden.get(case.data, {}), is_traced=True) for case in hidden),
+    ]
