@@ -22,7 +22,7 @@ _WORD = r"\w+|[-+<>=!]+"
 _TRIAL = """\
 import re,sys,tests.test_{noun}s as t
 call=t.call;F={{}};ok=lambda:{call}=={expected};ok()
-sys.setprofile(lambda f,*_:F.setdefault(f.f_globals.get(f.f_code.co_name)));ok();sys.setprofile(None)
+P=sys.setprofile;P(lambda f,*_:F.setdefault(f.f_globals.get(f.f_code.co_name)));ok();P(None)
 S={{w:g.split() for g in "{swaps}".split(",") for w in g.split()}}
 for f in F:
  c=getattr(f,"__code__",0)

@@ -5,6 +5,7 @@ from string import Template
 from typing import NamedTuple
 
 from clenvs.domains.codebase.hard import cases
+from clenvs.domains.codebase.hard.bugs import draw_bug
 from clenvs.domains.codebase.hard.cases import Case, Test, literal
 from clenvs.domains.codebase.hard.generator import features, handlers, units
 from clenvs.domains.codebase.hard.generator.records import Entity
@@ -12,10 +13,6 @@ from clenvs.domains.codebase.hard.generator.world import FIRST_NEW_TICKET
 from clenvs.domains.codebase.hard.project import Project
 
 BUG_SHARE = 0.5
-#: A bug fails at least this many visible tests, so that they leave little doubt about the fix.
-MIN_FAILURES = 3
-#: The most commands whose hidden tests are run for one bug.
-_HIDDEN_COMMANDS = 6
 
 BUG_REPORT = """\
 $ticket, a bug in `$command` ($path):
@@ -57,34 +54,19 @@ def task_of(project: Project, key: int) -> Task:
 
 
 def _bug(project: Project, rng: random.Random, ticket: str) -> Task:
-    """A bug that a run proves to fail visible tests and a hidden one."""
-    world, layout = project.world, project.layout
-    words = [word for word in project.callers if world.units[word].spellings]
-    while True:
-        word = rng.choice(words)
-        unit, callers = rng.choice(list(world.units[word].variants())), project.callers[word]
-        path = layout.path(unit.module)
-        files = {path: project.writer.module(unit.module, {word: unit})}
-        commands = {c.name: c for c in rng.sample(callers, min(len(callers), _HIDDEN_COMMANDS))}
-        visible = [test for test in project.tests if test.case.command in commands]
-        tests = visible + (hidden := project.hidden_tests(list(commands.values())))
-        outcomes = project.record([test.case for test in tests], files)
-        wrong = [
-            (t, o.answer) for t, o in zip(tests, outcomes, strict=True) if t.answer != o.answer
-        ]
-        shown = [pair for pair in wrong if pair[0].name]
-        if MIN_FAILURES <= len(shown) < len(wrong):
-            break
-    test, found = rng.choice(shown)
+    """A report of one wrong answer, which names the file of the command's handler."""
+    bug, layout = draw_bug(project, rng), project.layout
     text = Template(BUG_REPORT).substitute(
         ticket=ticket,
-        command=test.case.command,
-        path=layout.path(layout.homes[commands[test.case.command].handler]),
-        call=test.case,
-        expected=literal(test.answer),
-        found=literal(found),
+        command=bug.command.name,
+        path=layout.path(layout.homes[bug.command.handler]),
+        call=bug.test.case,
+        expected=literal(bug.test.answer),
+        found=literal(bug.answer),
     )
-    return Task("bug", ticket, text, files, [], hidden, path)
+    path = layout.path(bug.unit.module)
+    files = {path: project.writer.module(bug.unit.module, {bug.word: bug.unit})}
+    return Task("bug", ticket, text, files, [], bug.hidden, path)
 
 
 def _feature(project: Project, rng: random.Random, ticket: str) -> Task:
