@@ -175,7 +175,7 @@ def _task_domain(name: str, summary: str) -> None:
 
 
 def _hard_domain(name: str, summary: str) -> None:
-    """Register a task domain's hard id, which is played in text, with its reference agents."""
+    """Register a task domain's hard id, which is in text, with its reference agents."""
     folder, id = name.lower(), f"CL/{name}Hard-v0"
     register(id, f"clenvs.domains.{folder}.hard.domain:{name}Hard", summary)
     for agent, about in REFERENCE_AGENTS.items():

@@ -137,7 +137,7 @@ def pin(id, force):
         return found if changed else was
 
     files = {"": checked(id, pinned(id), fingerprint(id))}
-    if "Text" in id:
+    if "Text" in id or "Hard" in id:
         was = pinned(id, "play")
         is_current = was.get("revision") == files[""]["revision"] and not force
         replies = was["replies"] if is_current else good_replies(id)

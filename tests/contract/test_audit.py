@@ -19,6 +19,7 @@ SAMPLES = {
     "CL/Codebase-v0": (4, 0.5),
     "CL/DatabaseText-v0": (3, 0.5),
     "CL/CodebaseText-v0": (8, 0.5),
+    "CL/CodebaseHard-v0": (2, 0.25),
 }
 #: So few worlds can't settle these checks, so only the sign of their estimates is held.
 NOISY = {

@@ -21,7 +21,7 @@ def test_the_domain(id):
     assert not differences(pinned(id), fingerprint(id)), ADVICE.format(id)
 
 
-@pytest.mark.parametrize("id", [id for id in IDS if "Text" in id])
+@pytest.mark.parametrize("id", [id for id in IDS if "Text" in id or "Hard" in id])
 def test_real_play_in_text(id):
     was = pinned(id, "play")
     assert not differences(was, play_fingerprint(id, was["replies"])), ADVICE.format(id)

@@ -1,6 +1,7 @@
 """The reference agents of ``CL/CodebaseHard-v0``. All but the oracle read nothing but the text."""
 
 import json
+import random
 import re
 from typing import Any, NamedTuple
 
@@ -52,7 +53,8 @@ class Heuristic(Agent):
 
     def choose(self, ticket: Ticket, known: dict[str, str]) -> list[str]:
         """A convention for each rule that binds a ticket: the ``known`` one, or else a guess."""
-        guesses = {rule: keys[self.rng.integers(len(keys))] for rule, keys in RIVALS.items()}
+        rng = random.Random(ticket.terms["ticket"])  # so that every loop meets the same guesses
+        guesses = {rule: rng.choice(keys) for rule, keys in RIVALS.items()}
         return [(guesses | known)[rule] for rule in BINDING[ticket.kind]]
 
 

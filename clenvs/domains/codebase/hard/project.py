@@ -26,7 +26,7 @@ from clenvs.domains.codebase.project import MAX_WORLDS, bytecode
 from clenvs.domains.codebase.rules import ToolError
 
 _AMOUNTS = (2500, 4100, 7300, 0, 5200)
-_REMEMBERED = 512  # tasks, verdicts and outputs, for each project
+_REMEMBERED = 1024  # tasks, verdicts and outputs, for each project
 _PROBE = Path(__file__).with_name("probe.py")
 _compiled = functools.lru_cache(maxsize=256)(bytecode)
 

@@ -58,7 +58,7 @@ def _symptom(test: Test, result: list[Any]) -> str:
         case [[answer, changes, list()]]:
             if answer != test.answer:
                 return f"answers {literal(answer)}"
-            return "" if test.name or changes == test.changes else "stores something else"
+            return "" if changes == test.changes else "stores something else"
         case [str(error), str(place)]:
             return f"raises {error}" + (f" (at {place})" if place[:1] not in "<" else "")
     return "breaks the test runner"
