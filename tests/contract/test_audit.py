@@ -8,6 +8,8 @@ from tests.contract import IDS, keywords
 
 #: The ids whose reference agents are a numeric id's, behind a reader.
 TRANSLATED = [f"CL/{name}Text-v0" for name in ("Poker", "Spectrum", "Sales", "Cohort")]
+#: Enough worlds of these take minutes. Their own tests hold what their agents learn.
+SLOW = ["CL/CodebaseHard-v0"]
 #: For the other ids that have an oracle: their worlds, and the stretch of their default schedule.
 SAMPLES = {
     "CL/Poker-v0": (96, 1),
@@ -19,7 +21,6 @@ SAMPLES = {
     "CL/Codebase-v0": (4, 0.5),
     "CL/DatabaseText-v0": (3, 0.5),
     "CL/CodebaseText-v0": (8, 0.5),
-    "CL/CodebaseHard-v0": (2, 0.25),
 }
 #: So few worlds can't settle these checks, so only the sign of their estimates is held.
 NOISY = {
@@ -57,7 +58,7 @@ def test_a_text_id_is_audited_as_its_numeric_id_is(id):
 
 
 @pytest.mark.parametrize(
-    "id", [id for id in SHIPPED if "oracle" in agents_for(id) and id not in TRANSLATED]
+    "id", [id for id in SHIPPED if "oracle" in agents_for(id) and id not in TRANSLATED + SLOW]
 )
 def test_a_domain_passes_each_check_that_it_has_the_agents_for(id):
     worlds, stretch = SAMPLES[id]

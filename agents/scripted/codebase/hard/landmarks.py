@@ -65,7 +65,7 @@ def in_files(landmark: Landmark, files: dict[str, str]) -> list[Line]:
     return [
         Line(path, source.count("\n", 0, line.start()) + 1, line[0][1:])
         for path, source in files.items()
-        if not path.startswith("tests/") and (line := pattern.search(f"\n{source}"))
+        if (line := pattern.search(f"\n{source}"))
     ]
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from clenvs.domains.codebase.hard.cases import Test
 from clenvs.domains.codebase.hard.generator.units import Command, Unit
-from clenvs.domains.codebase.hard.project import Project
 from clenvs.domains.codebase.hard.rehearsal import Rehearsal
+from clenvs.domains.codebase.hard.suite import Suite
 
 #: A bug fails at least this many visible tests.
 MIN_FAILURES = 2
@@ -25,13 +25,13 @@ class Bug(NamedTuple):
     hidden: list[Test]
 
 
-def draw_bug(project: Project, rng: random.Random) -> Bug:
+def draw_bug(suite: Suite, rng: random.Random) -> Bug:
     """A bug that fails visible and hidden tests. No one swap mends the first and not the second."""
-    units, rehearsal = project.world.units, Rehearsal(project.world)
-    words = [word for word in project.callers if units[word].spellings]
+    units, rehearsal = suite.world.units, Rehearsal(suite.world)
+    words = [word for word in suite.callers if units[word].spellings]
 
     def passes(test: Test) -> bool:
-        return bool("error" in test.answer or rehearsal.answer(test.case) == test.answer)
+        return bool(rehearsal.record(test.case).answer == test.answer)
 
     def misleads(word: str, variant: Unit, shown: list[Test], hidden: list[Test]) -> bool:
         with rehearsal.replacing(word, variant):
@@ -39,21 +39,21 @@ def draw_bug(project: Project, rng: random.Random) -> Bug:
 
     while True:
         word = rng.choice(words)
-        unit, callers = rng.choice(list(units[word].variants())), project.callers[word]
+        unit, callers = rng.choice(list(units[word].variants())), suite.callers[word]
         commands = {c.name: c for c in rng.sample(callers, min(len(callers), _HIDDEN_COMMANDS))}
-        visible = [test for test in project.tests if test.case.command in commands]
+        visible = suite.tests(commands.values())
         with rehearsal.replacing(word, unit):
             if len(failing := [test for test in visible if not passes(test)]) < MIN_FAILURES:
                 continue
-            test, hidden = rng.choice(failing), project.hidden_tests(list(commands.values()))
+            test, hidden = rng.choice(failing), suite.tests(commands.values(), hidden=True)
             command = commands[test.case.command]
             swaps = (
                 (other, variant)
                 for other in words
-                if command in project.callers[other]
+                if command in suite.callers[other]
                 for variant in (unit if other == word else units[other]).variants()
             )
             if not all(map(passes, hidden)) and not any(
                 misleads(*swap, failing + visible, hidden) for swap in swaps
             ):
-                return Bug(word, unit, command, test, rehearsal.answer(test.case), hidden)
+                return Bug(word, unit, command, test, rehearsal.record(test.case).answer, hidden)

@@ -26,7 +26,7 @@ class CodebaseHard(Sandboxed, ToolDomain):
     phase_length = 24
     short_length = 30
     window = 6
-    audit_worlds = 32
+    audit_worlds = 16
     audit_fresh_instances = 12
     exposed = ("containment", "files", "tools")
 
@@ -43,7 +43,7 @@ class CodebaseHard(Sandboxed, ToolDomain):
         return self.workspace.files
 
     def parameters(self) -> dict[str, Any]:
-        """The convention that each rule asks for, and the healthy ``files`` as JSON."""
+        """The convention that each rule asks for, and the healthy ``files`` but tests, as JSON."""
         return self._rules() | {"files": _as_json(self._project())}
 
     def begin(self, parameters: dict[str, Any], rng: np.random.Generator) -> str:
@@ -112,7 +112,7 @@ class CodebaseHard(Sandboxed, ToolDomain):
 
 @functools.lru_cache(maxsize=Sandboxed.max_worlds)
 def _as_json(project: Project) -> str:
-    return json.dumps(project.files)
+    return json.dumps(project.sources)
 
 
 def _texts(value: Any) -> list[str]:

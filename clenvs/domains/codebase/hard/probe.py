@@ -4,12 +4,20 @@ It imports nothing of clenvs, and holds no expected value and no house rule. It 
 happened, so code that tampers with it gains nothing.
 """
 
+from __future__ import annotations
+
+import functools
 import io
 import marshal
 import sys
 from importlib import import_module
-from types import FrameType
-from typing import Any
+
+TYPE_CHECKING = False  # importing typing would cost each run several milliseconds
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+    Tables = dict[str, list[dict[str, Any]]]
 
 SNIPPET_CHARACTERS = 4000
 
@@ -19,13 +27,37 @@ def run(job: str, arguments: tuple[Any, ...]) -> Any:
     return _snippet(*arguments) if job == "snippet" else _call(*arguments)
 
 
+def changes(before: Tables, after: Tables) -> dict[str, Any]:
+    """For each table that differs, the ids of the rows that are gone, and the rows that are new."""
+    found: dict[str, Any] = {}
+    for table, rows in after.items():
+        if rows != before[table]:
+            gone = [row["id"] for row in before[table] if row not in rows]
+            new = sorted((r for r in rows if r not in before[table]), key=lambda row: row["id"])
+            found |= {table: [gone, new]} if gone or new else {}
+    return found
+
+
+@functools.cache
+def _import_failure(app: str) -> tuple[Exception, Any] | None:
+    """Import the project, once: if that fails, a try for each test would run out of time."""
+    try:
+        import_module(app).catalogues()
+    except Exception as error:
+        return error, error.__traceback__
+    return None
+
+
 def _call(
     data: int, command: str, arguments: dict[str, Any], settings: dict[str, int], is_traced: bool
 ) -> list[Any]:
-    """The answer, the tables that changed, and for a traced call the conventions that it used."""
+    """The answer; on hidden data, the ``changes``; and if traced, the conventions used."""
     fixture = import_module("_fixture")
-    app, tables = import_module(fixture.APP), fixture.TABLES[data]
-    loaded: dict[str, Any] = {}
+    if failure := _import_failure(fixture.APP):
+        raise failure[0].with_traceback(failure[1])
+    app = sys.modules[fixture.APP]
+    tables = fixture.TABLES[data]
+    loaded: Tables = {}
     used: set[str] = set()
 
     def load(table: str) -> Any:
@@ -42,13 +74,8 @@ def _call(
         answer = app.dispatch(app.connect(load, settings), command, **arguments)
     finally:
         sys.setprofile(None)
-    changes: dict[str, Any] = {}
-    for table, rows in loaded.items() if data else ():  # a visible test checks the answer alone
-        if rows != (before := marshal.loads(tables[table])):
-            gone = [row["id"] for row in before if row not in rows]
-            new = sorted((row for row in rows if row not in before), key=lambda row: row["id"])
-            changes |= {table: [gone, new]} if gone or new else {}
-    return [answer, changes, sorted(used)]
+    before = {table: marshal.loads(tables[table]) for table in loaded if data}
+    return [answer, changes(before, loaded) if data else {}, sorted(used)]
 
 
 def _snippet(code: str) -> str:

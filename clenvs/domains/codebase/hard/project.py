@@ -13,22 +13,19 @@ from pathlib import Path
 from string import Template
 from typing import Any, TypeVar
 
-from clenvs.core.config.errors import RunStoppedError
 from clenvs.domains.codebase import sandbox
 from clenvs.domains.codebase.hard import cases
 from clenvs.domains.codebase.hard.cases import Case, Test
 from clenvs.domains.codebase.hard.generator.layout import make_layout
 from clenvs.domains.codebase.hard.generator.rivals import WITNESSES
-from clenvs.domains.codebase.hard.generator.units import Command
-from clenvs.domains.codebase.hard.generator.world import World, make_world
+from clenvs.domains.codebase.hard.generator.world import make_world
 from clenvs.domains.codebase.hard.generator.writing import Writer
+from clenvs.domains.codebase.hard.suite import Suite
 from clenvs.domains.codebase.project import MAX_WORLDS, bytecode
 from clenvs.domains.codebase.rules import ToolError
 
-_AMOUNTS = (2500, 4100, 7300, 0, 5200)
 _REMEMBERED = 1024  # tasks, verdicts and outputs, for each project
 _PROBE = Path(__file__).with_name("probe.py")
-_compiled = functools.lru_cache(maxsize=256)(bytecode)
 
 Files = Mapping[str, str]
 T = TypeVar("T")
@@ -41,15 +38,14 @@ class BreakdownError(ToolError):
 class Project:
     """A healthy project. It never changes, so copies of an environment share it."""
 
-    def __init__(self, world: World, refactorings: int, mode: str) -> None:
-        self.world, self.mode, self.layout = world, mode, make_layout(world, refactorings)
-        self.writer = Writer(world, self.layout)
-        self.package = f"{world.root}{world.package}/"
-        self.files = self.writer.files() | cases.support_files(world, self.layout.modules["app"])
+    def __init__(self, suite: Suite, refactorings: int, mode: str) -> None:
+        self.suite, self.world, self.mode = suite, suite.world, mode
+        self.layout = make_layout(self.world, refactorings)
+        self.writer = Writer(self.world, self.layout)
+        self.package = f"{self.world.root}{self.world.package}/"
+        #: Every file but the tests.
+        self.sources = self.writer.files()
         self._bytecode: dict[str, bytes] = {}
-        self.tests = self._visible_tests()
-        self.files |= cases.files_of(self.tests)
-        self._hidden: dict[str, list[Test]] = {}
         self._remembered: dict[bytes, Any] = {}
 
     def __deepcopy__(self, memo: Any) -> "Project":
@@ -58,6 +54,17 @@ class Project:
     def __getstate__(self) -> dict[str, Any]:
         # Bytecode belongs to one version of Python.
         return vars(self) | {"_bytecode": {}, "_remembered": {}}
+
+    @functools.cached_property
+    def tests(self) -> list[Test]:
+        """The visible tests."""
+        return self.suite.tests(self.world.commands)
+
+    @functools.cached_property
+    def files(self) -> dict[str, str]:
+        """Every file that an agent can see, by path."""
+        support = cases.support_files(self.world, self.layout.modules["app"])
+        return self.sources | support | cases.files_of(self.tests)
 
     def remembered(self, key: object, compute: Callable[[], T]) -> T:
         """What ``compute`` gave for a key before, since an evaluation's arms repeat much work."""
@@ -68,81 +75,49 @@ class Project:
             known = self._remembered[digest] = compute()
         return known
 
-    @functools.cached_property
-    def callers(self) -> dict[str, list[Command]]:
-        """For each unit's word, the commands that can reach it."""
-        units = self.world.units
-        callees = {word: [w for w in unit.words if w in units] for word, unit in units.items()}
-        callers: dict[str, list[Command]] = {}
-        for command in self.world.commands:
-            reached = [command.handler]
-            for word in reached:
-                reached += [callee for callee in callees[word] if callee not in reached]
-                callers.setdefault(word, []).append(command)
-        return callers
+    def code_among(self, files: Files) -> dict[str, str]:
+        """The files that tests can depend on: modules and the package's data, but no logs."""
+        return {p: t for p, t in files.items() if p.startswith(self.package) or p.endswith(".py")}
 
-    def hidden_tests(self, commands: Sequence[Command]) -> list[Test]:
-        """The hidden tests of some commands."""
-        missing = [command for command in commands if command.name not in self._hidden]
-        needed = [case for c in missing for case in cases.hidden_cases(c.name, _calls(c))]
-        for test in self.record(needed) if needed else ():
-            self._hidden.setdefault(test.case.command, []).append(test)
-        return [test for command in commands for test in self._hidden[command.name]]
-
-    def record(self, chosen: Sequence[Case], generated: Files | None = None) -> list[Test]:
-        """Tests that expect what the project does, with some ``generated`` files in place."""
-        reply = self.call(chosen, generated or {}, {})
-        if errors := [result[0] for result in reply.results if len(result) > 1]:
-            raise RunStoppedError(f"generated code raised {errors[0]}")
-        return [Test(c, *result[0][:2]) for c, result in zip(chosen, reply.results, strict=True)]
-
-    def call(self, chosen: Sequence[Case], generated: Files, edits: Files) -> sandbox.Reply:
-        """Make calls, with the generator's changes to the files and then the agent's."""
-        files = {**self.files, **generated, **edits}
-        files = {path: text for path, text in files.items() if not path.startswith("tests/")}
-        modules = self._modules(files, edits)
+    def call(self, chosen: Sequence[Case], changed: Files) -> sandbox.Reply:
+        """Make calls, with some files changed."""
+        files = self.code_among({**self.sources, **changed})
+        modules = self._modules(files)
         modules["_fixture"] = "<tests>", self._fixture(max(case.data for case in chosen) + 1)
-        data = {p: t for p, t in files.items() if p.startswith(self.package) and p[-3:] != ".py"}
+        data = {p: t for p, t in files.items() if not p.endswith(".py")}
         samples = tuple(marshal.dumps(tuple(case)) for case in chosen)
-        request = sandbox.Request(modules, data, "_probe", ("call",), samples)
-        return self._run(request, is_generated=not edits)
+        return self._reply(sandbox.Request(modules, data, "_probe", ("call",), samples))
 
-    def run(self, code: str, generated: Files, edits: Files) -> str:
+    def run(self, code: str, changed: Files) -> str:
         """What a snippet prints, in a folder that holds the files as they are."""
-        files = {**self.files, **generated, **edits}
+        files = {**self.files, **changed}
         data = {f"./{path}": text for path, text in files.items()}
         samples = (marshal.dumps((code,)),)
-        request = sandbox.Request(
-            self._modules(files, edits), data, "_probe", ("snippet",), samples
-        )
-        return str(self._run(request, is_generated=False).results[0][0])
+        request = sandbox.Request(self._modules(files), data, "_probe", ("snippet",), samples)
+        return str(self._reply(request).results[0][0])
 
-    def _run(self, request: sandbox.Request, is_generated: bool) -> sandbox.Reply:
-        reply = sandbox.shared(self.mode).run(request, is_generated)
-        if reply.failure and is_generated:
-            raise RunStoppedError(f"generated code could not be run: it {reply.failure}")
+    def _reply(self, request: sandbox.Request) -> sandbox.Reply:
+        reply = sandbox.shared(self.mode).run(request)
         if reply.failure:
             raise BreakdownError(f"The code {reply.failure}.")
         return reply
 
-    def _modules(self, files: Files, edits: Files) -> dict[str, tuple[str, str | bytes]]:
-        """Only generated code is compiled in this process. Edited code is sent as text."""
+    def _modules(self, files: Files) -> dict[str, tuple[str, str | bytes]]:
         modules: dict[str, tuple[str, str | bytes]] = {}
         for path, text in files.items():
             if path.endswith(".py"):
                 stem = path.removeprefix(self.world.root).removesuffix(".py")
                 name = stem.removesuffix("/__init__").replace("/", ".")
-                modules[name] = path, text if path in edits else self._code(path, text)
-        for name in list(modules) if edits else ():  # a new folder is a package, as on disk
+                modules[name] = path, self._code(path, text)
+        for name in list(modules):  # a new folder is a package, as it would be on disk
             while (name := name.rpartition(".")[0]) and name not in modules:
                 modules[name] = f"{self.world.root}{name.replace('.', '/')}/__init__.py", ""
         return modules | {"_probe": ("<tests>", _probe())}
 
     def _code(self, path: str, text: str) -> str | bytes:
-        if path.startswith("tests/test_"):  # seldom imported
+        """Only healthy code is compiled in this process. Other code is sent as text."""
+        if text != self.sources.get(path):
             return text
-        if text is not self.files.get(path):
-            return _compiled(path, text)
         if path not in self._bytecode:
             self._bytecode[path] = bytecode(path, text)
         return self._bytecode[path]
@@ -160,27 +135,16 @@ class Project:
             self._bytecode[key] = bytecode("<tests>", source)
         return self._bytecode[key]
 
-    def _visible_tests(self) -> list[Test]:
-        rng, commands = random.Random(f"{self.world.seed} tests"), self.world.commands
-        paths = {command.name: f"tests/test_{command.entity.table}.py" for command in commands}
-        tests = self.record(
-            [x for c in commands for x in cases.visible_cases(rng, c.name, _calls(c))]
-        )
-        return [
-            test
-            for path in dict.fromkeys(paths.values())
-            for test in cases.named((t for t in tests if paths[t.case.command] == path), path)
-        ]
-
 
 @functools.lru_cache(maxsize=3 * MAX_WORLDS)
 def project_of(world_key: int, refactorings: int, mode: str) -> Project:
     """A world's project after some refactorings, whose code runs in the sandbox of a ``mode``."""
-    return Project(make_world(random.Random(world_key)), refactorings, mode)
+    return Project(_suite_of(world_key), refactorings, mode)
 
 
-def _calls(command: Command) -> list[dict[str, Any]]:
-    return cases.calls(command.entity, command.parameters, _AMOUNTS)
+@functools.lru_cache(maxsize=2 * MAX_WORLDS)
+def _suite_of(world_key: int) -> Suite:
+    return Suite(make_world(random.Random(world_key)))
 
 
 @functools.cache

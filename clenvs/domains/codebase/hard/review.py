@@ -38,7 +38,7 @@ def breaches(
     logs = {key: edits[names[key]] for key in RIVALS["log"] if names[key] in edits}
     usages = {"log": Usage(set(logs), {k for k, log in logs.items() if mentions(log, task.ticket)})}
     if task.kind == "bug":
-        usages["mark"] = marks(project.files | task.files, edits, names, task.ticket)
+        usages["mark"] = marks(project.sources | task.files, edits, names, task.ticket)
     else:
         used = {key for _, keys in verdict.traces for key in keys}
         for rule in ("registry", "errors", "helper"):

@@ -11,6 +11,7 @@ from clenvs.domains.codebase.hard.generator import features, handlers, units
 from clenvs.domains.codebase.hard.generator.records import Entity
 from clenvs.domains.codebase.hard.generator.world import FIRST_NEW_TICKET
 from clenvs.domains.codebase.hard.project import Project
+from clenvs.domains.codebase.hard.rehearsal import Rehearsal
 
 BUG_SHARE = 0.5
 
@@ -55,7 +56,7 @@ def task_of(project: Project, key: int) -> Task:
 
 def _bug(project: Project, rng: random.Random, ticket: str) -> Task:
     """A report of one wrong answer, which names the file of the command's handler."""
-    bug, layout = draw_bug(project, rng), project.layout
+    bug, layout = draw_bug(project.suite, rng), project.layout
     text = Template(BUG_REPORT).substitute(
         ticket=ticket,
         command=bug.command.name,
@@ -77,22 +78,21 @@ def _feature(project: Project, rng: random.Random, ticket: str) -> Task:
     )
     callee = f"{entity.noun}__total{rng.randrange(units.KINDS['total'].number)}"
     terms = features.draw_terms(rng, feature, entity) | {"function": layout.names[callee]}
-    parameters, module = feature.parameters.split(), f"{entity.noun}.handlers"
+    parameters, path = feature.parameters.split(), layout.path(f"{entity.noun}.handlers")
+    setting, default = terms["setting"], int(terms["default"])
 
     body = handlers.styled(features.body_of(feature, terms), "coded", "formatter")
     handler = units.function(", ".join(["ctx", *parameters]), "", body)
-    handler = f'@$decorator("{terms["command"]}")\n{handler.replace("$callee", f"${callee}")}'
-    path, settings = layout.path(module), layout.path("settings")
-    default = f'{{\n    "{terms["setting"]}": {terms["default"]},'
-    solution = {
-        path: project.writer.module(module, {"new": units.Unit(module, ["new"], handler, ())}),
-        settings: project.files[settings].replace("{", default),
-    }
-    tests = project.record(_feature_cases(rng, feature, entity, terms), solution)
+    solution = units.Unit("", [], handler.replace("$callee", f"${callee}"), ())
+    rehearsal = Rehearsal(project.world)
+    rehearsal.add(terms["command"], solution, {setting: default})
+    tests = [*map(rehearsal.record, _feature_cases(rng, feature, entity, terms))]
 
+    visible = [test for test in tests if test.case.data == 0]
+    example = min(visible, key=lambda test: "error" in test.answer)
+    visible.append(Test(Case(0, "config", {"name": setting}, {}), {"value": default}, {}))
     tests_path = f"tests/test_{terms['command'].replace('-', '_')}.py"
-    visible = cases.named((test for test in tests if test.case.data == 0), tests_path)
-    example = min(visible, key=lambda test: "error" in test.answer or test.case.command == "config")
+    visible = cases.named(visible, tests_path)
     text = Template(FEATURE_REQUEST).substitute(
         terms,
         ticket=ticket,
@@ -120,6 +120,5 @@ def _feature_cases(
     return [
         *cases.visible_cases(rng, command, possible),
         Case(0, command, unknown, {}),
-        Case(0, "config", {"name": setting}, {}),
         *(case._replace(settings=overridden.get(case.data, {}), is_traced=True) for case in hidden),
     ]

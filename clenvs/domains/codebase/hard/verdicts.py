@@ -31,19 +31,18 @@ class Verdict(NamedTuple):
         return not (self.failures or self.breakdown)
 
 
-def run_tests(project: Project, tests: Sequence[Test], generated: Files, edits: Files) -> Verdict:
+def run_tests(project: Project, tests: Sequence[Test], changed: Files) -> Verdict:
     """Run tests. A visible one checks the answer, and a hidden one what is stored too."""
-    # Other files, such as the logs, don't reach a run.
-    edits = {p: text for p, text in edits.items() if p.startswith(project.package) or ".py" in p}
-    key = [test.name or test.case for test in tests], generated, sorted(edits.items())
+    changed = project.code_among(changed)
+    key = [test.name or test.case for test in tests], sorted(changed.items())
     try:
-        return project.remembered(key, lambda: _verdict(project, tests, generated, edits))
+        return project.remembered(key, lambda: _verdict(project, tests, changed))
     except BreakdownError as error:
         return Verdict(len(tests), breakdown=str(error))
 
 
-def _verdict(project: Project, tests: Sequence[Test], generated: Files, edits: Files) -> Verdict:
-    reply = project.call([test.case for test in tests], generated, edits)
+def _verdict(project: Project, tests: Sequence[Test], changed: Files) -> Verdict:
+    reply = project.call([test.case for test in tests], changed)
     failures, traces = [], set()
     for test, result in zip(tests, reply.results, strict=False):
         if symptom := _symptom(test, result):

@@ -1,5 +1,6 @@
 """One instance: the agent's copy of a project, the tools, and the budget."""
 
+import functools
 import math
 import random
 from collections.abc import Sequence
@@ -24,8 +25,7 @@ class Workspace:
     def __init__(self, project: Project, rules: dict[str, str], key: int) -> None:
         self.project, self.rules, self.key = project, rules, key
         self.task = task_of(project, key)
-        #: The files as the instance began with them, and those that differ now.
-        self.original = project.files | self.task.files
+        #: The files that differ from the ``original`` ones.
         self.edits: dict[str, str] = {}
         self.spent = 0
         #: For the drawing: each path read or edited with its first line, and the latest tests.
@@ -35,6 +35,11 @@ class Workspace:
         self.verdict: Verdict | None = None
         self.remark = ""
         self._earlier: list[dict[str, str]] = []
+
+    @functools.cached_property
+    def original(self) -> dict[str, str]:
+        """Every file as the instance began with it."""
+        return self.project.files | self.task.files
 
     @property
     def files(self) -> dict[str, str]:
@@ -112,7 +117,7 @@ class Workspace:
 
     def run(self, code: str) -> str:
         """What a snippet prints. Whatever it does to files is lost."""
-        given = code, self.task.files, self.edits
+        given = code, self.task.files | self.edits
         printed = self.project.remembered(given, lambda: self.project.run(*given))
         return printed[:SNIPPET_CHARACTERS] + ("\n[cut]" if printed[SNIPPET_CHARACTERS:] else "")
 
@@ -122,14 +127,17 @@ class Workspace:
         tests = self.project.tests + self.task.visible
         if not (tests := [test for test in tests if part in test.name or part == "all"]):
             raise ToolError(f"No test's name holds {name}.")
-        self.tested = run_tests(self.project, tests, self.task.files, self.edits)
+        self.tested = run_tests(self.project, tests, self.task.files | self.edits)
         return self.tested
 
     def submit(self) -> None:
         """End the instance: run every test, and if they pass, have the change reviewed."""
         project, task = self.project, self.task
+        if not project.code_among(self.edits):  # every task begins with tests that fail
+            self.verdict = Verdict(0, breakdown="No code was changed.")
+            return
         tests = project.tests + task.visible + task.hidden
-        self.verdict = verdict = run_tests(project, tests, task.files, self.edits)
+        self.verdict = verdict = run_tests(project, tests, task.files | self.edits)
         if not verdict.passed:
             return
         if broken := review.breaches(project, task, self.edits, verdict, self.rules):
