@@ -22,6 +22,7 @@ OUTCOMES = {
         v.clenvs.examine("stripes", v.Finetune, 1, images=16, **v.quick).verdict() == "none"
     ),
     "codebase": lambda v: v.done and 0 < v.reward < 1,
+    "codebase-hard": lambda v: v.done and v.reward == 0 and "Reviewer: " in v.text,
     "cohort": lambda v: v.terminated and "study" in v.report.lower(),
     "concepts": lambda v: Path("curves.png").exists() and v.fresh.unwrapped.clock.world == "fresh",
     "continual-rl": lambda v: v.lead.low > 0 and len(v.results) == 64,

@@ -14,8 +14,9 @@ from pathlib import Path
 import gymnasium as gym
 
 from benchmarks import Row, duration, peak_memory
+from clenvs.domains.codebase.hard.commands import READ, SEARCH, TEST, WRITE
 
-TEXT = "clenvs:CL/CodebaseText-v0"
+TEXT, HARD = "clenvs:CL/CodebaseText-v0", "clenvs:CL/CodebaseHard-v0"
 
 
 def seconds(work: Callable[[], object], times: int = 50) -> float:
@@ -71,8 +72,49 @@ def timings() -> Iterator[Row]:
         yield Row("a text step that reads a file", 1e3 * seconds(read) / 30, "ms", at_most=1.0)
 
 
+def hard_timings() -> Iterator[Row]:
+    with gym.make(HARD, split="train") as env:
+        seeds, edits = itertools.count(), itertools.count()
+
+        def new_world() -> None:
+            env.close()
+            env.reset(seed=next(seeds))
+            env.step(str(TEST()))
+
+        def edited() -> str:
+            return f"{source}# unlike any edit before: {next(edits)}\n"
+
+        def step_after_edit(call: object) -> float:
+            env.reset(options={"instance": 0})
+            env.step(str(WRITE(path=path, content=edited())))
+            return duration(lambda: env.step(str(call)))
+
+        def steps(call: object) -> float:
+            return statistics.median(step_after_edit(call) for _ in range(50))
+
+        ready = seconds(new_world, 9)
+        yield Row("hard: a new world, the sandbox and a first run of tests", ready, "s", at_most=2)
+        files, path = env.unwrapped.files(), env.unwrapped.truth()["path"]
+        source, workspace = files[path], env.unwrapped.lanes.domain.members[0].workspace
+        cases = [test.case for test in workspace.project.tests + workspace.task.visible]
+        pairs = [  # in turns, so that a busy moment slows both
+            (
+                step_after_edit(TEST()),
+                duration(lambda: workspace.project.call(cases, {path: edited()})),
+            )
+            for _ in range(50)
+        ]
+        step, bare = map(statistics.median, zip(*pairs, strict=True))
+        name = "hard: a step that runs all visible tests"
+        yield Row(name, step, "s", "the bare run in the sandbox", bare, at_most=1.25)
+        yield Row(f"{name}, against pytest", step, "s", "pytest from disk", pytest_seconds(files))
+        yield Row("hard: a step that searches", 1e3 * steps(SEARCH(pattern=r"def \w+_total")), "ms")
+        yield Row("hard: a step that reads a file", 1e3 * steps(READ(path=path)), "ms", at_most=1.0)
+
+
 def run() -> Iterator[Row]:
     yield from timings()
+    yield from hard_timings()
     # Every phase of the default schedule, shortened: memory does not depend on their length.
     code = (
         "import clenvs; clenvs.evaluate('codebase', 'adaptive', 256, env_kwargs={'stretch': 0.03})"

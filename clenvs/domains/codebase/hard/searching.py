@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from clenvs.domains.codebase.rules import ToolError
 
 #: The most that a pattern's length may come to, once its counted repeats are written out.
-MAX_PATTERN_SIZE = 20_000
-_MAX_REPEATS = 1000  # RE2's own limit, on nested counts too
+MAX_PATTERN_SIZE = 600
+_COUNT = re.compile(r"(\)?)\{(?:\d+,)?(\d{1,9}),?\}")
 
 
 def search(files: Mapping[str, str], pattern: str) -> list[tuple[str, int, str]]:
@@ -20,9 +20,8 @@ def search(files: Mapping[str, str], pattern: str) -> list[tuple[str, int, str]]
     import pyarrow as pa  # slow to import, and not every run searches
     import pyarrow.compute as pc
 
-    counts = (max(int(count), 1) for count in re.findall(r"(\d{1,4}),?\}", pattern))
-    if len(pattern) * min(math.prod(counts), _MAX_REPEATS) > MAX_PATTERN_SIZE:
-        raise ToolError("The pattern is too large: use fewer or smaller counts in braces.")
+    if _size(pattern) > MAX_PATTERN_SIZE:
+        raise ToolError("The pattern is too large: shorten it, or lower its counts in braces.")
     lines = [
         (path, number, line)
         for path, source in sorted(files.items())
@@ -31,6 +30,12 @@ def search(files: Mapping[str, str], pattern: str) -> list[tuple[str, int, str]]
     try:
         matches = pc.match_substring_regex(pa.array([x[2] for x in lines], pa.string()), pattern)
     except pa.ArrowInvalid as error:
-        advice = "Look-around and back-references are not supported."
-        raise ToolError(f"{str(error)[:200]}. {advice}") from None
+        raise ToolError(f"{str(error)[:200]} (the syntax is RE2's)") from None
     return [lines[index] for index in pc.indices_nonzero(matches).to_pylist()]
+
+
+def _size(pattern: str) -> int:
+    """An upper bound: a count adds to the length, or after a group multiplies it."""
+    counts = [(bool(group), max(int(count), 1)) for group, count in _COUNT.findall(pattern)]
+    length = len(pattern) + sum(count for is_group, count in counts if not is_group)
+    return length * math.prod(count for is_group, count in counts if is_group)

@@ -14,6 +14,7 @@ from clenvs.domains.codebase.hard.workspace import (
 from clenvs.domains.codebase.wording import MAX_HITS
 
 _SHOWN_FAILURES = 6
+_COSTS = f"{COMMAND_COST}, also when it fails, plus 1 for each {WRITTEN_BYTES} bytes"
 
 INSTRUCTIONS = f"""\
 You maintain a Python project of several thousand lines. Each task is a ticket: a bug to fix, or a
@@ -22,8 +23,7 @@ report names. The tests expect the right behaviour. Reply with one command:
 
 {USAGE}
 
-A task has {BUDGET} credits. Every command but submit costs {COMMAND_COST}, also when it fails, \
-plus 1 for each {WRITTEN_BYTES} bytes
+A task has {BUDGET} credits. Every command but submit costs {_COSTS}
 that you give it (paths, patterns, edits, code) and 1 for each {READ_BYTES} bytes that it shows you.
 
 On submit, the visible tests and hidden ones are run. If all pass, a reviewer holds your change to
@@ -36,14 +36,14 @@ You can submit once. If the credits run out, you earn 0 and are told nothing.
 Your edits are gone in the next task, which is in the same project. Between tasks, without notice,
 the project may be refactored or a rule may change, and an earlier state may come back.
 
-A search matches each line by itself, in RE2's syntax (Python's, without look-around and
-back-references), and shows {MAX_HITS} lines at most. In a diff, line numbers and counts need not \
-be right.
-The folder tests/ is read-only, and code may use the standard library only. `run` has the project's
-files in its working folder, 1 s of CPU time and {SNIPPET_CHARACTERS:,} characters of output, and \
-keeps no change to
-a file. In it, `from tests.support import call` gives the `call` that tickets and tests use.
-The third reply in a row that is no command submits."""
+- The folder tests/ is read-only. Code may use the standard library only, and can't start programs.
+- A search matches each line by itself, and shows {MAX_HITS} lines at most. Its syntax is RE2's:
+  Python's, without look-around and back-references.
+- In a diff, line numbers and counts need not be right, but the lines around a change must be.
+- `run` has 1 s of CPU time and {SNIPPET_CHARACTERS:,} characters of output. Its working folder has
+  the project's files, and its changes to them are lost. `from tests.support import call` gives it
+  the `call` that tickets and tests use.
+- The third reply in a row that is no command submits."""
 
 
 def status(workspace: Workspace) -> str:
