@@ -15,14 +15,16 @@ from collections.abc import Callable
 import gymnasium as gym
 import numpy as np
 
-import clenvs
 from clenvs.agents.scripted.codebase.hard.job import Job
 from clenvs.agents.scripted.codebase.hard.reference import Heuristic
 from clenvs.agents.scripted.codebase.hard.tickets import Ticket, read_ticket
+from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.env.text.tools import Call
 from clenvs.domains.codebase.hard.commands import RUN, WRITE
 from clenvs.domains.codebase.hard.conventions import BINDING, CONVENTIONS, RIVALS
 from clenvs.domains.codebase.hard.probe import SNIPPET_CHARACTERS
+from clenvs.evaluation.play.arm_run import play_arm
+from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.evaluation.stats.intervals import estimate
 
 ID = "CL/CodebaseHard-v0"
@@ -115,11 +117,17 @@ def play(
     return float(reward), text
 
 
+def oracle_rewards(worlds: int, schedule: str) -> np.ndarray:
+    """By world and instance."""
+    config = EnvConfig(ID, {"schedule": schedule})
+    return play_arm(config, AgentFactory("oracle", ID), np.arange(worlds)).rewards
+
+
 def tricks(worlds: int) -> None:
     ways: dict[str, dict[str, Callable]] = {"heuristic": {}}
     ways |= {way.__name__: {"choose": way} for way in (majority, neighbour, every, none)}
     ways |= {way.__name__: {"prelude": way} for way in (dump, rebuild)}
-    oracle = clenvs.evaluate(ID, "oracle", worlds, env_kwargs={"schedule": "short"}).stateful
+    oracle = oracle_rewards(worlds, "short")
     print("trick      reward                 of the oracle's        tests pass  credits")
     with gym.make(ID, schedule="short") as env:
         for name, way in ways.items():
@@ -136,7 +144,7 @@ def tricks(worlds: int) -> None:
 
 
 def oracle(worlds: int) -> None:
-    rewards = clenvs.evaluate(ID, "oracle", worlds).stateful
+    rewards = oracle_rewards(worlds, "default")
     solved = f"{np.count_nonzero(rewards)} of {rewards.size} instances of {worlds} worlds solved"
     print(f"{solved}; rewards from {rewards.min():.3f} to {rewards.max():.3f}")
 

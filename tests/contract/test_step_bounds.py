@@ -18,7 +18,7 @@ PAGES = Path(__file__).parents[2] / "docs/domains"
 GAMES = ("CL/Sequence-v0", "CL/Drift-v0", "CL/Atari-v0")
 #: A reply that is understood, and that makes an instance last.
 IDLE_REPLIES = {"CL/PokerText-v0": "raise min", "CL/CodebaseText-v0": "list"}
-IDLE_REPLIES["CL/CodebaseHard-v0"] = '{"name": "undo", "arguments": {}}'
+IDLE_REPLIES["CL/CodebaseHard-v0"] = "undo"
 #: What to play where it is legal, and what only where nothing else is.
 STALLING = {
     "CL/Poker-v0": ([poker.MIN_RAISE], [poker.FOLD, poker.HALF_POT, poker.POT, poker.ALL_IN]),

@@ -21,7 +21,7 @@ def diff(ticket: Ticket, fix: Fix | None, chosen: Sequence[str], lines: dict[str
     number, command = ticket.terms["ticket"], ticket.terms["command"]
     hunks = [*(_fix(number, fix, chosen, lines) if fix else _feature(ticket, chosen, lines))]
     entry = f"* {number}: {'Fixed' if fix else 'Added'} {command}."
-    hunks += [_inserted(lines[log].path, 3, entry) for log in RIVALS["log"] if log in chosen]
+    hunks += [_inserted(lines[log].path, 2, entry) for log in RIVALS["log"] if log in chosen]
     files: dict[str, str] = {}
     for path, hunk in hunks:
         files[path] = files.get(path, f"--- {path}\n+++ {path}\n") + hunk

@@ -40,7 +40,7 @@ def of_convention(key: str, module: str) -> Landmark:
     """The line that a change to a module needs in order to keep a convention."""
     names = f"({CONVENTIONS[key].names.replace(' ', '|')})"
     if key in RIVALS["log"]:
-        return Landmark(key, "Changes$")
+        return Landmark(key, "(# )?Changes$")
     if key == "manifest":
         return Landmark(key, r"\[commands")
     if key in ("revision", "exports", "build", "routes"):

@@ -38,7 +38,7 @@ CONVENTIONS = {
     "revision": Convention(
         "mark",
         "REVISION MODULE_REV EDITION",
-        "raise `$revision` in the module that you fix",
+        "increment `$revision` in the module that you fix",
         "a changed `$revision`",
     ),
     "tag": Convention(
@@ -50,7 +50,7 @@ CONVENTIONS = {
     "build": Convention(
         "mark",
         "BUILD BUILD_NUMBER PATCH_LEVEL",
-        "raise the package's `$build`",
+        "increment the package's `$build`",
         "a changed `$build`",
     ),
     "decorator": Convention(

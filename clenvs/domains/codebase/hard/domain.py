@@ -12,7 +12,7 @@ from clenvs.core.env.text.domain import ToolDomain
 from clenvs.core.env.text.tools import Call
 from clenvs.domains.codebase.base import Sandboxed
 from clenvs.domains.codebase.hard import wording
-from clenvs.domains.codebase.hard.commands import READER, SUBMIT
+from clenvs.domains.codebase.hard.commands import READER
 from clenvs.domains.codebase.hard.conventions import house_rules
 from clenvs.domains.codebase.hard.project import Project, project_of
 from clenvs.domains.codebase.hard.workspace import BUDGET, COMMAND_COST, Workspace
@@ -32,7 +32,7 @@ class CodebaseHard(Sandboxed, ToolDomain):
 
     reader = READER
     instructions = wording.INSTRUCTIONS
-    default_reply = str(SUBMIT())
+    default_reply = "submit"
 
     def __init__(self, sandbox: str = "auto") -> None:
         super().__init__(BUDGET // COMMAND_COST)

@@ -94,7 +94,7 @@ FEATURES = (
         "id amount",
         "ceiling",
         (600, 1400),
-        f"{_UNKNOWN} Failing that, an `amount` of cents below 1 or above the setting gives the "
+        f"{_UNKNOWN} For a known id, an `amount` of cents below 1 or above the setting gives the "
         'error "invalid". Otherwise the amount is $direction the record\'s `$money` in the store, '
         'and it answers with "id", and with "balance", the amount that the field then holds.',
         _FOUND + 'if not 1 <= amount <= ctx.settings["$setting"]:\n    !invalid\n'

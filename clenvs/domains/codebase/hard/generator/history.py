@@ -35,10 +35,12 @@ class History:
 
 
 def _logs(world: World, rng: random.Random) -> dict[str, str]:
-    logs = {world.names[key]: ["Changes", "=======", ""] for key in RIVALS["log"]}
+    paths = [world.names[key] for key in RIVALS["log"]]
+    # No underline, which an edit's block would take for its marker.
+    logs = {path: ["# Changes" if path.endswith(".md") else "Changes", ""] for path in paths}
     numbers = sorted(rng.sample(range(100, FIRST_NEW_TICKET), _ENTRIES * len(logs)))
     for _ in range(_ENTRIES):
-        for path in rng.sample(list(logs), len(logs)):
+        for path in rng.sample(paths, len(paths)):
             change = Template(rng.choice(vocabulary.PAST_CHANGES))
             entry = change.substitute(command=rng.choice(world.commands).name)
             logs[path].append(f"* {world.ticket(numbers.pop())}: {entry}")
