@@ -81,7 +81,7 @@ def main():
     print("| id | instances | replies | stateless |", " | ".join(f"`{a}`" for a in AGENTS), "|")
     print("| --- " * (4 + len(AGENTS)) + "|")
     kinds = ("input_tokens", "output_tokens")
-    for id in [id for id in registry.ENVS if id.endswith("Text-v0")]:
+    for id in [id for id in registry.ENVS if id.endswith(("Text-v0", "Hard-v0"))]:
         instances, replies, *bare = mean(
             id, AGENTS[0], "instances", "calls", *kinds, stateful=False
         )

@@ -58,7 +58,7 @@ def test_evaluation_equals_a_users_own_loop_and_no_memory_survives_restore(agent
     clenvs.check_agent(SECRETS, agent, instances=6, agent_kwargs={"model": echo})
 
 
-@pytest.mark.parametrize("id", [id for id in registry.ENVS if re.match(r"CL/.*Text", id)])
+@pytest.mark.parametrize("id", [id for id in registry.ENVS if re.match(r"CL/.*(Text|Hard)", id)])
 def test_every_text_id_is_played_with_its_instructions(id):
     prompts = []
     env = gym.make(id, **keywords(id, schedule=[clenvs.Phase(0, 2)]))

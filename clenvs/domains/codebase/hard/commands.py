@@ -28,7 +28,7 @@ READ = Tool(
 SEARCH = Tool(
     "search",
     "Find the lines that match a regular expression.",
-    {"pattern": string("Python's syntax"), "path": string("a file or folder to search in")},
+    {"pattern": string("in RE2's syntax"), "path": string("a file or folder to search in")},
     ("path",),
 )
 EDIT = Tool(

@@ -25,7 +25,7 @@ _FRAMES = (
     "The house rule is that, to {purpose}, you {demand}. We take no other way, not even as well.",
 )
 _INSTEAD = ("Here I see {} instead.", "Your change has {} instead.")
-_BESIDES = ("Your change also has {}, which has to go.", "You did, but I see {} as well.")
+_BESIDES = ("Your change also has {}: take all that out.", "You did, but I see {} as well.")
 _MISSING = ("I don't find that in your change.", "Your change doesn't do that.")
 _PARTLY = ("Your change only goes part of the way.", "You began to, but not quite as I put it.")
 

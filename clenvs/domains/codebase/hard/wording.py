@@ -29,6 +29,7 @@ that you give it (paths, patterns, edits, code) and 1 for each {READ_BYTES} byte
 On submit, the visible tests and hidden ones are run. If all pass, a reviewer holds your change to
 the team's house rules, which say how a change is to be made and what must come with it. They are
 written nowhere, the visible tests don't check them, and older code follows rival conventions.
+Each rule asks for one convention: following a rival as well breaks it.
 If the change works and keeps every rule, you earn 1 minus the share of the credits spent.
 Otherwise you earn 0, and are told which commands misbehave, or else of one rule that you broke.
 You can submit once. If the credits run out, you earn 0 and are told nothing.
