@@ -81,6 +81,7 @@ def register_all() -> None:
     _task_domain("Sales", "sales prediction: forecast a retail chain five weeks ahead")
     _task_domain("Cohort", "cohort studies: estimate survival from biased, partial studies")
     _task_domain("Database", "answer questions about a migrating SQL warehouse")
+    _hard_domain("Database", "a large warehouse, and policies that no query shows")
     _task_domain("Codebase", "fix bugs in a generated Python project")
     _hard_domain("Codebase", "bugs and features in a large project with unwritten house rules")
     _numeric_domain("Forage", "a grid world: find out what its items are worth, and gather them")

@@ -1,0 +1,138 @@
+"""Finds what a wrong answer missed, from the answer and the queries that led to it."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clenvs.domains.database.hard import answers
+from clenvs.domains.database.hard.books import Answer, Books
+from clenvs.domains.database.hard.naming import names_of
+from clenvs.domains.database.hard.policies import ADJUSTMENTS, CONVENTIONS, OPTIONS, SOURCES
+from clenvs.domains.database.hard.questions import Question, Unit
+from clenvs.domains.database.hard.records import lines_of
+from clenvs.domains.database.hard.world import Concept, Deletion, History
+
+#: What can be missed though a query would have shown it.
+SLIPS = ("stale", "deleted", "duplicates", "history", "spelling", "cents", "rounding")
+
+
+class Attempt(NamedTuple):
+    """A question, and an agent's wrong answer to it."""
+
+    concept: Concept
+    books: Books
+    question: Question
+    truth: Answer
+    given: Answer | None
+    #: The statements that ran without an error.
+    queries: Sequence[str]
+
+    def missed(self, turn: int) -> str:
+        """One policy or slip. Each goes first in its ``turn``, so that failures get round to all."""
+        if not self.queries:
+            return _in_turn(self.question.policies, list(OPTIONS), turn)
+        return _in_turn(self._explanation() or self._suspects(), [*OPTIONS, *SLIPS], turn)
+
+    def _explanation(self) -> Sequence[str]:
+        """The mistakes that together give this very answer, if any are found."""
+        given, truth, unit = self.given, self.truth, self.question.unit
+        if given is None:
+            return ()
+        if isinstance(given, float) and isinstance(truth, float):
+            if unit is Unit.DOLLARS and answers.is_right(given / 100, truth, unit):
+                return ["cents"] if self.concept.layout.live.in_cents else ()
+            rounded = round(truth), round(truth, 1), round(truth) / 100
+            if unit is not Unit.COUNT and given in rounded and self._shows_internal():
+                return ["rounding"]
+        for mistakes, books in self._hypotheses():
+            if answers.is_right(given, books.answer(self.question), unit):
+                return mistakes
+        return ()
+
+    def _hypotheses(self) -> Iterator[tuple[Sequence[str], Books]]:
+        """Sets of mistakes, the likeliest first, and the books as they would then be read."""
+        true, bearing = self.books.policies, self.question.policies
+
+        def others(name: str, options: Sequence[Any]) -> list[dict[str, Any]]:
+            return [{name: option} for option in options if option != getattr(true, name)]
+
+        # Whether internal accounts were left out is plain from the queries, which spares guesses.
+        known = {} if self._shows_internal() else {"internal": None}
+        unsure = [name for name in bearing if name != "internal"]
+        choices = itertools.product(*([{}, *others(name, CONVENTIONS[name])] for name in unsure))
+        assumed = sorted(
+            ({k: v for one in each for k, v in one.items()} for each in choices), key=len
+        )
+        outdated = [wrong for name in unsure for wrong in others(name, OPTIONS[name])]
+        guesses = [known | wrong for wrong in assumed + outdated]
+        if known:
+            guesses[1:1] = others("internal", self._internals_named())
+        for wrong in filter(None, guesses):
+            yield list(wrong), self.books._replace(policies=replace(true, **wrong))
+        if not known:
+            yield from self._careless_readings()
+
+    def _careless_readings(self) -> Iterator[tuple[Sequence[str], Books]]:
+        layout, lines = self.concept.layout, self.books.lines
+        if layout.live.deletion is not Deletion.NONE:
+            yield ["deleted"], self.books._replace(lines=lines_of(self.concept.world))
+        if layout.live.has_duplicates:
+            twice = np.arange(len(lines.line)).repeat(1 + lines.repeated)
+            yield ["duplicates"], self.books._replace(lines=lines.take(twice))
+        for ledger in layout.stale:
+            is_held = lines.month < 12 * layout.first_year + ledger.months
+            yield ["stale"], self.books._replace(lines=lines.take(is_held))
+
+    def _suspects(self) -> list[str]:
+        """Whatever bears on the question, and is not seen to be minded in any query."""
+        layout, policies = self.concept.layout, self.books.policies
+        names, live = names_of(layout), layout.live
+        year, month = divmod(self.question.period.months(policies.fiscal).start, 12)
+        is_typed = not live.is_coded or not all(
+            layout.snowflaked[attribute] for attribute in self.question.attributes
+        )
+        is_minded = {
+            "internal": self._shows_internal(),
+            "revenue": self._names_just(policies.revenue, list(ADJUSTMENTS)),
+            "fiscal": self._finds(rf"{year}-?{month + 1:02}-?01"),
+            "source": self._names_just([policies.source], SOURCES),
+            "stale": self._finds(names.orders(live.system)),
+            "deleted": live.deletion is Deletion.NONE or self._finds(names.mark(live.deletion)),
+            "duplicates": not live.has_duplicates
+            or self._finds(r"select\s+distinct|row_number|any_value|union\s+(?!all)"),
+            "history": layout.history is History.NONE
+            or not self._finds(rf"\b{names.dimensions[0]}\b")
+            or self._finds(names.mark(layout.history)),
+            "spelling": not is_typed or self._finds("trim|ilike"),
+        }
+        topics = *self.question.policies, *(slip for slip in SLIPS if slip in is_minded)
+        return [topic for topic in topics if not is_minded.get(topic)]
+
+    def _shows_internal(self) -> bool:
+        return self.books.policies.internal in self._internals_named()
+
+    def _internals_named(self) -> list[Any]:
+        return [
+            option
+            for option in OPTIONS["internal"]
+            if self._finds(rf"\b{option.value.partition('.')[0]}\b")
+        ]
+
+    def _names_just(self, wanted: Sequence[str], words: Sequence[str]) -> bool:
+        """Whether some query names the wanted words and none of the others, however spelled."""
+        spell = names_of(self.concept.layout).spell
+        return any(
+            {word for word in words if word in sql or spell(word).lower() in sql} == set(wanted)
+            for sql in map(str.lower, self.queries)
+        )
+
+    def _finds(self, pattern: str) -> bool:
+        return any(re.search(pattern, sql, re.I) for sql in self.queries)
+
+
+def _in_turn(topics: Sequence[str], rota: list[str], turn: int) -> str:
+    return min(topics, key=lambda topic: (rota.index(topic) - turn) % len(rota))
