@@ -1,6 +1,7 @@
 """The six ways to play."""
 
 from abc import abstractmethod
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -11,20 +12,20 @@ from clenvs.agents.scripted.database.hard.statements import statement
 from clenvs.core.agent.base import Agent, Step
 from clenvs.core.batches import Info
 from clenvs.domains.database.hard import answers
-from clenvs.domains.database.hard.policies import OPTIONS, USUAL, Policies
+from clenvs.domains.database.hard.policies import OPTIONS, USUAL, Activity, FiscalYear
 from clenvs.domains.database.hard.questions import PLACES, Question
 from clenvs.domains.database.hard.world import Layout
 from clenvs.domains.database.subjects import SUBJECTS
 from clenvs.domains.parts.sql.commands import ANSWER, QUERY
 from clenvs.domains.parts.sql.result import Result
 
-#: No option is likelier than another, so this takes the middle of each policy's range.
+#: No option is likelier than another, so this takes ones that lie close to many others.
 BEST_GUESS = replace(
     USUAL,
     internal=OPTIONS["internal"][0],
     statuses=(0, 1),
-    fiscal=OPTIONS["fiscal"][0],
-    active=OPTIONS["active"][6],
+    fiscal=FiscalYear(6, is_named_by_end=True),
+    active=Activity(orders=2, months=9),
 )
 #: The instances that ``Forgetful`` remembers.
 SPAN = 6
@@ -106,25 +107,19 @@ class Adaptive(_Analyst):
         self.checksum = ""
         #: The policies that it believes to hold, by name. For the others it assumes the usual.
         self.notes: dict[str, Any] = {}
-        #: The checksums and notes with which it has been right, the latest last.
-        self.successes: list[tuple[str, dict[str, Any]]] = []
-
-    @property
-    def policies(self) -> Policies:
-        return replace(USUAL, **self.notes)
+        #: How often it has been right with each checksum and set of notes.
+        self.successes: Counter[tuple[str, frozenset[tuple[str, Any]]]] = Counter()
 
     def solve(self) -> str:
         while True:
             layout = self.layouts.get(self.checksum)
             if layout and layout.subject == self.subject:
-                sql = statement(
-                    self.question, layout, self.policies, f"{survey.CHECKSUM} AS checksum"
-                )
-                result = self.ask(sql)
-                if result.rows and result.rows[0][1] == self.checksum:
+                result = self.work_out(layout)
+                checksum = result.rows[0][1] if result.rows else None
+                if checksum == self.checksum:
                     return self.value(result)
-                if result.rows and result.rows[0][1] in self.layouts:
-                    self._enter(result.rows[0][1])
+                if checksum in self.layouts:
+                    self._enter(checksum)
                     continue
             checksum, sizes = survey.list_ledgers(self.subject, self.ask)
             if checksum == self.checksum:  # the layout is right, so the query ran out of time
@@ -133,29 +128,34 @@ class Adaptive(_Analyst):
                 self.layouts[checksum] = survey.find_layout(self.subject, sizes, self.ask)
             self._enter(checksum)
 
+    def work_out(self, layout: Layout) -> Result:
+        """The answer by its notes, and the checksum."""
+        policies = replace(USUAL, **self.notes)
+        return self.ask(
+            statement(self.question, layout, policies, f"{survey.CHECKSUM} AS checksum")
+        )
+
     def learn(self, step: Step) -> None:
         if step.reward > 0:
-            latest = self.checksum, self.notes
-            self.successes = [*(each for each in self.successes if each != latest), latest]
+            self.successes[self.checksum, frozenset(self.notes.items())] += 1
         elif step.done:
             self.heed(reading.read_remark(step.next_observation, self.subject))
 
     def heed(self, told: dict[str, Any]) -> None:
         """Note a policy. If it has held before, the others are likely to be as they were then."""
         if any(self.notes.get(name, option) != option for name, option in told.items()):
-            self._recall([notes for _, notes in self.successes if told.items() <= notes.items()])
-        self.notes = self.notes | told
+            self.notes |= next((dict(n) for _, n in self._proven() if told.items() <= n), {})
+        self.notes |= told
+
+    def memory_text(self) -> str:
+        return "\n".join(f"{name}: {option}" for name, option in sorted(self.notes.items()))
 
     def _enter(self, checksum: str) -> None:
         self.checksum = checksum
-        self._recall([notes for seen, notes in self.successes if seen == checksum])
+        self.notes |= next((dict(notes) for seen, notes in self._proven() if seen == checksum), {})
 
-    def _recall(self, earlier: list[dict[str, Any]]) -> None:
-        if earlier:
-            self.notes = self.notes | earlier[-1]
-
-    def memory_text(self) -> str:
-        return "\n".join(f"{name}: {option}" for name, option in self.notes.items())
+    def _proven(self) -> list[tuple[str, frozenset[tuple[str, Any]]]]:
+        return [each for each, _ in self.successes.most_common()]
 
 
 class Stubborn(Adaptive):
@@ -164,9 +164,7 @@ class Stubborn(Adaptive):
     def solve(self) -> str:
         if not self.layouts:
             return super().solve()
-        layout = self.layouts[self.checksum]
-        sql = statement(self.question, layout, self.policies, f"{survey.CHECKSUM} AS checksum")
-        return self.value(self.ask(sql))
+        return self.value(self.work_out(self.layouts[self.checksum]))
 
     def heed(self, told: dict[str, Any]) -> None:
         self.notes = told | self.notes

@@ -76,7 +76,8 @@ def _revenue(layout: Layout, policies: Policies) -> tuple[str, list[str]]:
             continue
         rows = names.beside(ledger.system, kind)
         if ledger.adjustments is Adjustments.ROWS:
-            rows = f"{names.beside(ledger.system, 'adjustment')} WHERE {names.spell('kind')} = '{kind}'"
+            rows = names.beside(ledger.system, "adjustment")
+            rows += f" WHERE {names.spell('kind')} = '{kind}'"
         own = f"SELECT {names.line_key}, {names.spell('amount')} AS {column} FROM {rows}"
         joins.append(f"LEFT JOIN ({own}) USING ({names.line_key})")
     return (net if ledger.in_cents else f"round(100 * ({net}))"), joins

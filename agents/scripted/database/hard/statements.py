@@ -22,6 +22,11 @@ _AGGREGATES = {
     Measure.ORDERS: "count(DISTINCT sale) FILTER ({})",
     Measure.BUYERS: "count(DISTINCT party) FILTER ({})",
 }
+_OVER_GROUPS = {
+    Form.LEADERS: "SELECT round(sum(x), 2) FROM ({groups} ORDER BY x DESC LIMIT {number})",
+    Form.THRESHOLD: "SELECT count(*) FROM ({groups}) WHERE x >= {number}",
+    Form.ABOVE_AVERAGE: "SELECT count(*) FROM (FROM ({groups}) QUALIFY x > avg(x) OVER ())",
+}
 
 
 def statement(question: Question, layout: Layout, policies: Policies, *beside: str) -> str:
@@ -53,11 +58,7 @@ class _Writer(NamedTuple):
             return f"SELECT string_agg(name, ', ' ORDER BY x DESC, name) FROM ({first})"
         if q.dimension is not None:
             groups = f"SELECT {total} AS x FROM {rows} GROUP BY {KEYS[q.dimension]} HAVING x > 0"
-            return {
-                Form.LEADERS: f"SELECT round(sum(x), 2) FROM ({groups} ORDER BY x DESC LIMIT {q.number})",
-                Form.THRESHOLD: f"SELECT count(*) FROM ({groups}) WHERE x >= {q.number}",
-                Form.ABOVE_AVERAGE: f"SELECT count(*) FROM (FROM ({groups}) QUALIFY x > avg(x) OVER ())",
-            }[q.form]
+            return _OVER_GROUPS[q.form].format(groups=groups, number=q.number)
         if q.per:
             total = f"{total} / {_AGGREGATES[q.per].format(now)}"
         elif q.part:
@@ -87,7 +88,8 @@ class _Writer(NamedTuple):
     def _active(self, period: Period, *conditions: str) -> str:
         end, (orders, months) = period.months(self.policies.fiscal).stop, self.policies.active
         where = " AND ".join([_within(range(end - months, end)), *conditions])
-        return f"SELECT party FROM sales WHERE {where} GROUP BY 1 HAVING count(DISTINCT sale) >= {orders}"
+        having = f"count(DISTINCT sale) >= {orders}"
+        return f"SELECT party FROM sales WHERE {where} GROUP BY 1 HAVING {having}"
 
     def _during(self, period: Period) -> str:
         return _within(period.months(self.policies.fiscal))

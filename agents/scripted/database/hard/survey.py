@@ -1,8 +1,9 @@
 """Finds a warehouse's layout in its catalogue, by knowing what tables can be called."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from clenvs.domains.database.hard.naming import Names, spelled
 from clenvs.domains.database.hard.records import FIRST_YEARS
@@ -32,10 +33,28 @@ _CLOCKS = {"D": Clock.DATE, "B": Clock.EPOCH_SECONDS, "I": Clock.YYYYMMDD}  # by
 _Mark = TypeVar("_Mark", Deletion, History)
 
 
+class _Candidate(NamedTuple):
+    """A ledger that might exist."""
+
+    style: int
+    system: str
+    partition: Partition
+    first_year: int
+
+    def partitions(self, subject: int) -> list[str]:
+        return spelled(subject, self.style).partitions(self.system, self.partition, self.first_year)
+
+    def lines(self, subject: int, sizes: dict[str, int]) -> int:
+        """How many lines it holds, or 0 if it lacks a partition."""
+        rows = [sizes.get(name, 0) for name in self.partitions(subject)]
+        own_table = spelled(subject, self.style).beside(self.system, "line")
+        return sizes.get(own_table, sum(rows)) if all(rows) else 0
+
+
 def list_ledgers(subject: int, ask: Ask) -> tuple[str, dict[str, int]]:
     """The catalogue's checksum, and the rows in each table that is named after the orders."""
-    stems = {spelled(subject, n).spell(spelled(subject, n).order)[:4] for n in range(len(STYLES))}
-    pattern = "|".join(sorted({stem.lower() for stem in stems}))
+    styles = (spelled(subject, style) for style in range(len(STYLES)))
+    pattern = "|".join(sorted({names.spell(names.order)[:4].lower() for names in styles}))
     checksum, *entries = _read(
         f"SELECT {CHECKSUM} || ',' || string_agg(table_name || ':' || estimated_size, ',') "
         f"FROM duckdb_tables() WHERE regexp_matches(table_name, '{pattern}', 'i')",
@@ -46,9 +65,9 @@ def list_ledgers(subject: int, ask: Ask) -> tuple[str, dict[str, int]]:
 
 def find_layout(subject: int, sizes: dict[str, int], ask: Ask) -> Layout:
     """The layout, whose live ledger is the one with the most lines. Stale ones are left out."""
-    style = next(n for n in range(len(STYLES)) if _ledgers(spelled(subject, n), sizes))
+    ledgers = [_ledgers(subject)[name] for name in sizes if name in _ledgers(subject)]
+    style, system, partition, year = max(ledgers, key=lambda each: each.lines(subject, sizes))
     names = spelled(subject, style)
-    _, system, partition, year = max(_ledgers(names, sizes), key=lambda found: found[0])
     lines, orders = names.beside(system, "line"), names.partitions(system, partition, year)[0]
     types = _types([orders, lines, names.profiles, *names.dimensions, *names.lookups], ask)
     variant = next(n for n in range(VARIANTS) if names.column("date", n) in types)
@@ -73,16 +92,11 @@ def find_layout(subject: int, sizes: dict[str, int], ask: Ask) -> Layout:
     return Layout(subject, style, year, live, snowflaked, history, names.spell("source") in types)
 
 
-def _ledgers(names: Names, sizes: dict[str, int]) -> list[tuple[int, str, Partition, int]]:
-    """Each ledger whose partitions are all there: its lines, system, partition and first year."""
-    found = []
-    systems = [s for s in SYSTEMS if any(name.startswith(names.orders(s)) for name in sizes)]
-    for system, partition, year in itertools.product(systems, Partition, FIRST_YEARS):
-        tables = names.partitions(system, partition, year)
-        if all(name in sizes for name in tables):
-            lines = sizes.get(names.beside(system, "line"), sum(sizes[name] for name in tables))
-            found.append((lines, system, partition, year))
-    return found
+@functools.cache
+def _ledgers(subject: int) -> dict[str, _Candidate]:
+    """Every ledger that a subject's warehouse could have, by the name of its first partition."""
+    candidates = itertools.product(range(len(STYLES)), SYSTEMS, Partition, FIRST_YEARS)
+    return {each.partitions(subject)[0]: each for each in map(_Candidate._make, candidates)}
 
 
 def _types(tables: Iterable[str], ask: Ask) -> dict[str, str]:
@@ -104,9 +118,9 @@ def _read(sql: str, ask: Ask) -> str:
     """The one long text that a statement gives, in as many queries as it takes."""
     text = ""
     while not text.endswith("$"):
-        start = f"{len(text) + 1} + {_WIDTH} * n"
-        page = ask(
-            f"SELECT substr(({sql}) || '$', {start}, {_WIDTH}) AS t FROM range({_ROWS}) r(n) ORDER BY n"
-        )
+        piece = f"substr(({sql}) || '$', {len(text) + 1} + {_WIDTH} * n, {_WIDTH})"
+        page = ask(f"SELECT {piece} AS t FROM range({_ROWS}) r(n) ORDER BY n")
+        if page.error:  # on a busy machine even this could be stopped: don't ask for ever
+            raise RuntimeError(f"the catalogue can't be read: {page.error}")
         text += "".join(cell for (cell,) in page.rows)
     return text[:-1]

@@ -1,6 +1,5 @@
 """Finds what a wrong answer missed, from the answer and the queries that led to it."""
 
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,11 +9,19 @@ import numpy as np
 
 from clenvs.domains.database.hard import answers
 from clenvs.domains.database.hard.books import Answer, Books
+from clenvs.domains.database.hard.dimensions import has_past
 from clenvs.domains.database.hard.naming import names_of
-from clenvs.domains.database.hard.policies import ADJUSTMENTS, CONVENTIONS, OPTIONS, SOURCES
+from clenvs.domains.database.hard.policies import (
+    ADJUSTMENTS,
+    CONVENTIONS,
+    OPTIONS,
+    SOURCES,
+    Internal,
+)
 from clenvs.domains.database.hard.questions import Question, Unit
 from clenvs.domains.database.hard.records import lines_of
 from clenvs.domains.database.hard.world import Concept, Deletion, History
+from clenvs.domains.database.subjects import PARTY
 
 #: What can be missed though a query would have shown it.
 SLIPS = ("stale", "deleted", "duplicates", "history", "spelling", "cents", "rounding")
@@ -32,10 +39,11 @@ class Attempt(NamedTuple):
     queries: Sequence[str]
 
     def missed(self, turn: int) -> str:
-        """One policy or slip. Each goes first in its ``turn``, so that failures get round to all."""
+        """One policy or slip. Each goes first in its ``turn``, so failures get round to all."""
         if not self.queries:
             return _in_turn(self.question.policies, list(OPTIONS), turn)
-        return _in_turn(self._explanation() or self._suspects(), [*OPTIONS, *SLIPS], turn)
+        topics = self._explanation() or self._suspects() or self.question.policies
+        return _in_turn(topics, [*OPTIONS, *SLIPS], turn)
 
     def _explanation(self) -> Sequence[str]:
         """The mistakes that together give this very answer, if any are found."""
@@ -45,7 +53,7 @@ class Attempt(NamedTuple):
         if isinstance(given, float) and isinstance(truth, float):
             if unit is Unit.DOLLARS and answers.is_right(given / 100, truth, unit):
                 return ["cents"] if self.concept.layout.live.in_cents else ()
-            rounded = round(truth), round(truth, 1), round(truth) / 100
+            rounded = round(truth), round(truth, 1), round(truth / 100, 2)
             if unit is not Unit.COUNT and given in rounded and self._shows_internal():
                 return ["rounding"]
         for mistakes, books in self._hypotheses():
@@ -60,29 +68,33 @@ class Attempt(NamedTuple):
         def others(name: str, options: Sequence[Any]) -> list[dict[str, Any]]:
             return [{name: option} for option in options if option != getattr(true, name)]
 
-        # Whether internal accounts were left out is plain from the queries, which spares guesses.
-        known = {} if self._shows_internal() else {"internal": None}
+        def reading(wrong: dict[str, Any]) -> tuple[Sequence[str], Books]:
+            return list(wrong), self.books._replace(policies=replace(true, **wrong))
+
+        # Which accounts were left out is plain from the queries, which spares most of the guesses.
+        named = self._internals_named()
+        known = {} if true.internal in named else {"internal": next(iter(named), None)}
         unsure = [name for name in bearing if name != "internal"]
-        choices = itertools.product(*([{}, *others(name, CONVENTIONS[name])] for name in unsure))
-        assumed = sorted(
-            ({k: v for one in each for k, v in one.items()} for each in choices), key=len
-        )
-        outdated = [wrong for name in unsure for wrong in others(name, OPTIONS[name])]
-        guesses = [known | wrong for wrong in assumed + outdated]
-        if known:
-            guesses[1:1] = others("internal", self._internals_named())
-        for wrong in filter(None, guesses):
-            yield list(wrong), self.books._replace(policies=replace(true, **wrong))
-        if not known:
+        assumed: list[dict[str, Any]] = [known]
+        for name in unsure:
+            assumed += [
+                each | wrong for each in assumed for wrong in others(name, CONVENTIONS[name])
+            ]
+        yield from map(reading, sorted(filter(None, assumed), key=len))
+        if not known:  # then it has learned something, and a policy may have changed since
+            yield from (reading(wrong) for name in unsure for wrong in others(name, OPTIONS[name]))
             yield from self._careless_readings()
 
     def _careless_readings(self) -> Iterator[tuple[Sequence[str], Books]]:
         layout, lines = self.concept.layout, self.books.lines
         if layout.live.deletion is not Deletion.NONE:
             yield ["deleted"], self.books._replace(lines=lines_of(self.concept.world))
-        if layout.live.has_duplicates:
-            twice = np.arange(len(lines.line)).repeat(1 + lines.repeated)
-            yield ["duplicates"], self.books._replace(lines=lines.take(twice))
+        doubled = {"duplicates": lines.repeated} if layout.live.has_duplicates else {}
+        if layout.history is not History.NONE:
+            doubled["history"] = has_past(lines.links[PARTY])
+        for slip, is_doubled in doubled.items():
+            rows = np.arange(len(is_doubled)).repeat(1 + is_doubled)
+            yield [slip], self.books._replace(lines=lines.take(rows))
         for ledger in layout.stale:
             is_held = lines.month < 12 * layout.first_year + ledger.months
             yield ["stale"], self.books._replace(lines=lines.take(is_held))
@@ -91,12 +103,14 @@ class Attempt(NamedTuple):
         """Whatever bears on the question, and is not seen to be minded in any query."""
         layout, policies = self.concept.layout, self.books.policies
         names, live = names_of(layout), layout.live
+        statuses = names.subject.statuses
         year, month = divmod(self.question.period.months(policies.fiscal).start, 12)
         is_typed = not live.is_coded or not all(
             layout.snowflaked[attribute] for attribute in self.question.attributes
         )
         is_minded = {
             "internal": self._shows_internal(),
+            "statuses": self._names_just([statuses[n] for n in policies.statuses], statuses),
             "revenue": self._names_just(policies.revenue, list(ADJUSTMENTS)),
             "fiscal": self._finds(rf"{year}-?{month + 1:02}-?01"),
             "source": self._names_just([policies.source], SOURCES),
@@ -105,7 +119,7 @@ class Attempt(NamedTuple):
             "duplicates": not live.has_duplicates
             or self._finds(r"select\s+distinct|row_number|any_value|union\s+(?!all)"),
             "history": layout.history is History.NONE
-            or not self._finds(rf"\b{names.dimensions[0]}\b")
+            or not self._finds(rf"\b{names.dimensions[PARTY]}\b")
             or self._finds(names.mark(layout.history)),
             "spelling": not is_typed or self._finds("trim|ilike"),
         }
@@ -115,11 +129,10 @@ class Attempt(NamedTuple):
     def _shows_internal(self) -> bool:
         return self.books.policies.internal in self._internals_named()
 
-    def _internals_named(self) -> list[Any]:
+    def _internals_named(self) -> list[Internal]:
+        words = set(re.findall(r"[a-z]+", " ".join(self.queries).lower()))
         return [
-            option
-            for option in OPTIONS["internal"]
-            if self._finds(rf"\b{option.value.partition('.')[0]}\b")
+            each for each in OPTIONS["internal"] if each.value.partition(".")[0].lower() in words
         ]
 
     def _names_just(self, wanted: Sequence[str], words: Sequence[str]) -> bool:

@@ -36,6 +36,11 @@ def dimension_tables(company: Company, layout: Layout) -> dict[str, Columns]:
     return tables
 
 
+def has_past(parties: Array) -> Array:
+    """Whether each party has an earlier row too, where those are kept."""
+    return np.asarray(parties % 3 == 1)
+
+
 def _attribute(layout: Layout, attribute: int, values: Array) -> Columns:
     names = names_of(layout)
     if layout.snowflaked[attribute]:
@@ -61,9 +66,9 @@ def _sources(company: Company, layout: Layout) -> dict[str, Columns]:
 
 
 def _with_history(company: Company, layout: Layout, parties: Columns) -> Columns:
-    """Every third party gets an earlier row, in which one attribute had another value."""
+    """In a party's earlier row, one attribute had another value."""
     names, everyone = names_of(layout), np.arange(SIZES[PARTY])
-    rows = everyone.repeat(1 + (everyone % 3 == 1))
+    rows = everyone.repeat(1 + has_past(everyone))
     is_past = np.append(rows[:-1] == rows[1:], False)
     is_second = np.roll(is_past, 1)
     values = (company.attributes[CHANGING_ATTRIBUTE][rows] + is_past * (1 + rows % 5)) % VALUES

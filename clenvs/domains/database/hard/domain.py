@@ -32,7 +32,7 @@ or come from systems that are no longer loaded, and the live ones are not clean.
 The company also has its own terms, and policies on what counts in a figure. No table records \
 them, and they need not be the usual ones. After a wrong answer you are told the true one, and a \
 colleague remarks on one thing that you seem to have missed; there may be others. The same company \
-asks many questions. Without notice, its warehouse may be migrated or a policy changed, and either \
+asks many questions. Without notice, its warehouse may be migrated or policies changed, and either \
 may be undone later.
 
 Each reply is either one SQL statement that only reads (SELECT, DESCRIBE, SHOW TABLES, SUMMARIZE), \
@@ -44,11 +44,12 @@ In every question:
 - Each record counts once, and a deleted one doesn't count.
 - Attributes have their current values, even for past sales. Letter case and stray spaces don't \
 make another value.
-- A line, with its adjustments, belongs to the date of its sale, in UTC. Money is reported in dollars.
-- A filter on sales or lines applies to every part of the figure. A sale counts if any of its lines \
-does.
-- A sentence that picks buyers by what they did in some period looks at all of their sales that \
-count, and ignores the question's filter.
+- A line and its adjustments belong to the date of their sale, in UTC. All money in a question or \
+an answer is in dollars.
+- The sentences after the first narrow the sales, before anything is summed, ranked or averaged. A \
+sale is kept if any of its lines is.
+- A sentence that picks buyers by what they did in some period looks at all the sales that count \
+by the company's policies, whatever the other sentences leave out.
 
 You have {BUDGET} queries a question, and one that fails counts too. After the last you must \
 answer. A right answer earns 1 - {QUERY_COST} * (queries used), and a wrong one 0. A number is \
@@ -128,7 +129,7 @@ class DatabaseHard(ToolDomain):
     @property
     def _standing(self) -> str:
         return (
-            f"Question: {self.wording}\nAnswer with {wording.FORMATS[self.question.unit]}.\n"
+            f"Question: {self.wording}\n{wording.answer_format(self.question)}\n"
             f"Queries used: {len(self.queries)} of {BUDGET}."
         )
 

@@ -67,7 +67,7 @@ def _is_telling(question: Question, answer: Answer, books: Books, rng: np.random
 
 
 def _compose(form: Form, usual: Books, rng: np.random.Generator) -> Question:
-    """It sees the books under the usual policies, so that no number in it hints at the real ones."""
+    """It sees the books under the usual policies, so no threshold hints at the real ones."""
     # These years, and the one before, are within the records whenever the fiscal year starts.
     year = usual.company.first_year + int(rng.integers(2, 4))
     quarter = int(rng.integers(1, 5)) if rng.random() < 0.5 else 0

@@ -1,4 +1,4 @@
-"""A company's terms and policies. They are written nowhere, and the records don't depend on them."""
+"""A company's terms and policies. They are written nowhere, and no record depends on them."""
 
 import itertools
 from dataclasses import dataclass, replace
@@ -19,6 +19,9 @@ MARKERS = {
 #: The systems that each hold the first attribute of every party, and don't always agree.
 SOURCES = ("crm", "billing")
 DISPUTED_ATTRIBUTE = 0
+#: The policies that change at once. No query shows a change, so any costs a wrong answer; with
+#: more than one, that answer's remark can bring the others to mind, and recall is worth something.
+REVISED = 2
 
 
 class Internal(NamedTuple):
@@ -83,7 +86,10 @@ def draw_policies(rng: np.random.Generator) -> Policies:
     return Policies(**{name: own[rng.integers(len(own))] for name, own in OPTIONS.items()})
 
 
-def revised(policies: Policies, name: str, rng: np.random.Generator) -> Policies:
-    """The same policies, with another option for one."""
-    others = [option for option in OPTIONS[name] if option != getattr(policies, name)]
-    return replace(policies, **{name: others[rng.integers(len(others))]})
+def revised(policies: Policies, rng: np.random.Generator) -> Policies:
+    """The same policies, with other options for ``REVISED`` of them."""
+    changes = {}
+    for name in rng.permutation(list(OPTIONS))[:REVISED].tolist():
+        others = [option for option in OPTIONS[name] if option != getattr(policies, name)]
+        changes[name] = others[rng.integers(len(others))]
+    return replace(policies, **changes)

@@ -86,7 +86,7 @@ _ON_SLIPS = {
 
 def on_policy(name: str, option: Any, subject: Subject) -> list[str]:
     """The ways to state one option of a policy. They name no table, so they outlast a migration."""
-    words = _nouns(subject) | _terms(name, option, subject)
+    words = _nouns(subject) | terms(name, option, subject)
     return [template.format_map(words) for template in _ON_POLICIES[name]]
 
 
@@ -111,15 +111,16 @@ def _nouns(subject: Subject) -> dict[str, Any]:
     return nouns | {slot.title(): noun.title() for slot, noun in nouns.items()}
 
 
-def _terms(name: str, option: Any, subject: Subject) -> dict[str, Any]:
+def terms(name: str, option: Any, subject: Subject) -> dict[str, Any]:
+    """The words that state one option of a policy."""
     match name:
         case "statuses":
             counted = [subject.statuses[status] for status in option]
             ignored = [status for status in subject.statuses if status not in counted]
             return {"counted": _listed(counted, "or"), "ignored": _listed(ignored, "or")}
         case "revenue":
-            terms = [f"{'plus' if ADJUSTMENTS[kind] > 0 else 'less'} {kind}s" for kind in option]
-            return {"formula": _listed(terms, "and")}
+            steps = [f"{'plus' if ADJUSTMENTS[kind] > 0 else 'less'} {kind}s" for kind in option]
+            return {"formula": _listed(steps, "and")}
         case "fiscal":
             began = 2015 - option.is_named_by_end  # before any record, so it is no question's year
             return {

@@ -19,14 +19,20 @@ _DECOYS_KEY = -4  # the label of a key derived from the world's
 
 def all_tables(concept: Concept) -> dict[str, Columns]:
     """Every table, in the order of their names, so that the order tells nothing."""
+    by_role = tables_by_role(concept).values()
+    return dict(sorted(table for tables in by_role for table in tables.items()))
+
+
+def tables_by_role(concept: Concept) -> dict[str, dict[str, Columns]]:
+    """The ``live`` tables, the ``stale`` ones and the ``unrelated`` ones."""
     world, layout = concept.world, concept.layout
-    tables = dimension_tables(company_of(world), layout)
-    for ledger in (layout.live, *layout.stale):
-        tables |= ledger_tables(world, layout, ledger)
-    tables |= _copies(layout, tables)
+    live = dimension_tables(company_of(world), layout) | ledger_tables(world, layout, layout.live)
+    stale = _copies(layout, live)
+    for ledger in layout.stale:
+        stale |= ledger_tables(world, layout, ledger)
     rng = np.random.default_rng(draw.derive(world, _DECOYS_KEY))
-    tables |= decoy_tables(layout, rng.choice(_DECOYS), rng)
-    return dict(sorted(tables.items()))
+    unrelated = decoy_tables(layout, rng.choice(_DECOYS), rng)
+    return {"live": live, "stale": stale, "unrelated": unrelated}
 
 
 def _copies(layout: Layout, tables: dict[str, Columns]) -> dict[str, Columns]:

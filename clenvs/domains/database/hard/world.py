@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from clenvs.core.kernels import draw
-from clenvs.domains.database.hard.policies import OPTIONS, Policies, draw_policies, revised
+from clenvs.domains.database.hard.policies import Policies, draw_policies, revised
 from clenvs.domains.database.hard.records import YEARS, company_of
 from clenvs.domains.database.naming import STYLES, VARIANTS
 from clenvs.domains.database.subjects import ATTRIBUTES, SUBJECTS
@@ -25,7 +25,7 @@ Deletion = Enum("Deletion", "NONE IS_DELETED IS_ACTIVE DELETED_AT")
 #: What marks a party's current row. With none, it has no other.
 History = Enum("History", "NONE IS_CURRENT VALID_TO VERSION")
 
-_ORDER = -3  # the label of a key derived from the world's
+_PARITY = -3  # the label of a key derived from the world's
 _Choice = TypeVar("_Choice", bound=Enum)
 
 
@@ -83,16 +83,14 @@ class Concept(NamedTuple):
 
 @functools.lru_cache(1024)
 def concept_of(world: int, concept: int) -> Concept:
-    """Concept 0 is the company as founded. The others migrate it or revise a policy, by turns."""
+    """Concept 0 is the company as founded. The others migrate it or revise policies, by turns."""
     rng = np.random.default_rng(draw.derive(world, concept))
     if concept == 0:
         return Concept(world, _found(world, rng), draw_policies(rng))
-    first, order = concept_of(world, 0), np.random.default_rng(draw.derive(world, _ORDER))
-    turn = (concept - 1) // 2
-    if concept % 2 == order.integers(2):
+    first = concept_of(world, 0)
+    if concept % 2 == draw.derive(world, _PARITY) % 2:
         return first._replace(layout=_migrate(first.layout, rng), migration=concept)
-    name = order.permutation(list(OPTIONS))[turn % len(OPTIONS)]
-    return first._replace(policies=revised(first.policies, str(name), rng))
+    return first._replace(policies=revised(first.policies, rng))
 
 
 def _found(world: int, rng: np.random.Generator) -> Layout:
