@@ -27,6 +27,7 @@ OUTCOMES = {
     "concepts": lambda v: Path("curves.png").exists() and v.fresh.unwrapped.clock.world == "fresh",
     "continual-rl": lambda v: v.lead.low > 0 and len(v.results) == 64,
     "database": lambda v: v.done and v.reward == 0 and v.tables.count("\n") > 5,
+    "database-hard": lambda v: v.done and v.reward == 0 and "A colleague remarks" in v.feedback,
     "environments": lambda v: v.info["instance"] == 1,
     "experts": lambda v: v.in_use[:, 29::30].tolist() == [[0, 1, 0]] * 2,
     "fair-figures": lambda v: v.result.recall.mean > 0 and v.salt not in str(v.result.to_dict()),

@@ -27,6 +27,7 @@ OPENINGS = {
 #: The instances of a phase in which an id's scripted agents come to differ from each other.
 PHASE_LENGTHS = {"CL/Poker-v0": 60, "CL/PokerText-v0": 20, "CL/Spectrum-v0": 20, "CL/Sales-v0": 15}
 PHASE_LENGTHS |= {"CL/Cohort-v0": 15, "CL/Database-v0": 8, "CL/Codebase-v0": 8}
+PHASE_LENGTHS |= {"CL/DatabaseHard-v0": 8}
 
 
 def path_of(id, folder=""):

@@ -20,6 +20,7 @@ SAMPLES = {
     "CL/Database-v0": (4, 0.5),
     "CL/Codebase-v0": (4, 0.5),
     "CL/DatabaseText-v0": (3, 0.5),
+    "CL/DatabaseHard-v0": (3, 0.4),
     "CL/CodebaseText-v0": (8, 0.5),
 }
 #: So few worlds can't settle these checks, so only the sign of their estimates is held.

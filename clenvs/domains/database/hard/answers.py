@@ -1,7 +1,7 @@
 """Reads, judges and writes an answer."""
 
 from clenvs.core.env.text.tools import NotUnderstoodError
-from clenvs.core.env.text.values import read_names, read_number
+from clenvs.core.env.text.values import gives_up, read_names, read_number
 from clenvs.domains.database.hard.books import Answer
 from clenvs.domains.database.hard.questions import PLACES, Question, Unit
 from clenvs.domains.database.subjects import Subject
@@ -13,8 +13,8 @@ _TOLERANCE = 0.0099
 
 
 def read_answer(text: str, question: Question, subject: Subject) -> Answer | None:
-    """The answer that a value gives, or None for ``UNKNOWN``. Raises ``NotUnderstoodError``."""
-    if text.strip(" .").casefold() == UNKNOWN:
+    """The answer that a value gives, or None if it gives up. Raises ``NotUnderstoodError``."""
+    if gives_up(text):
         return None
     if question.attribute is None:
         return read_number(text)

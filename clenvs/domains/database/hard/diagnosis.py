@@ -42,7 +42,7 @@ class Attempt(NamedTuple):
         """One policy or slip. Each goes first in its ``turn``, so failures get round to all."""
         if not self.queries:
             return _in_turn(self.question.policies, list(OPTIONS), turn)
-        topics = self._explanation() or self._suspects() or self.question.policies
+        topics = self._explanation() or self._stale() or self._suspects() or self.question.policies
         return _in_turn(topics, [*OPTIONS, *SLIPS], turn)
 
     def _explanation(self) -> Sequence[str]:
@@ -99,6 +99,20 @@ class Attempt(NamedTuple):
             is_held = lines.month < 12 * layout.first_year + ledger.months
             yield ["stale"], self.books._replace(lines=lines.take(is_held))
 
+    def _stale(self) -> list[str]:
+        """If the last query on the sales read a stale ledger alone, little else matters."""
+        layout = self.concept.layout
+        live, *stale = (
+            names_of(layout).orders(ledger.system).lower()
+            for ledger in (layout.live, *layout.stale)
+        )
+        for sql in map(str.lower, reversed(self.queries)):
+            if live in sql:
+                break
+            if any(name in sql for name in stale):
+                return ["stale"]
+        return []
+
     def _suspects(self) -> list[str]:
         """Whatever bears on the question, and is not seen to be minded in any query."""
         layout, policies = self.concept.layout, self.books.policies
@@ -114,12 +128,11 @@ class Attempt(NamedTuple):
             "revenue": self._names_just(policies.revenue, list(ADJUSTMENTS)),
             "fiscal": self._finds(rf"{year}-?{month + 1:02}-?01"),
             "source": self._names_just([policies.source], SOURCES),
-            "stale": self._finds(names.orders(live.system)),
             "deleted": live.deletion is Deletion.NONE or self._finds(names.mark(live.deletion)),
             "duplicates": not live.has_duplicates
             or self._finds(r"select\s+distinct|row_number|any_value|union\s+(?!all)"),
             "history": layout.history is History.NONE
-            or not self._finds(rf"\b{names.dimensions[PARTY]}\b")
+            or not self._finds(rf"join\s+{names.dimensions[PARTY]}\b")
             or self._finds(names.mark(layout.history)),
             "spelling": not is_typed or self._finds("trim|ilike"),
         }

@@ -46,8 +46,8 @@ In every question:
 make another value.
 - A line and its adjustments belong to the date of their sale, in UTC. All money in a question or \
 an answer is in dollars.
-- The sentences after the first narrow the sales, before anything is summed, ranked or averaged. A \
-sale is kept if any of its lines is.
+- The sentences after the first narrow the sales, before anything is summed, ranked or averaged.
+- A sale counts once in each selection or group that any of its lines is in.
 - A sentence that picks buyers by what they did in some period looks at all the sales that count \
 by the company's policies, whatever the other sentences leave out.
 
@@ -64,7 +64,7 @@ class DatabaseHard(ToolDomain):
 
     instructions = INSTRUCTIONS
     reader = commands.READER
-    default_reply = str(commands.ANSWER(value=answers.UNKNOWN))
+    default_reply = f"ANSWER {answers.UNKNOWN}"
     phase_length = 24
     short_length = 60
     window = 8
@@ -146,7 +146,7 @@ class DatabaseHard(ToolDomain):
         if not is_right:
             self.remark = self._remark(given)
             text += f"\nA colleague remarks: {self.remark}"
-        return Outcome(text, reward, True, target=str(commands.ANSWER(value=truth)))
+        return Outcome(text, reward, True, target=f"ANSWER {truth}")
 
     def _remark(self, given: Answer | None) -> str:
         concept = self.concept

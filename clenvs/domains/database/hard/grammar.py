@@ -1,6 +1,6 @@
 """Composes questions, and keeps those that are fair and that turn on the policies."""
 
-import itertools
+import contextlib
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -36,7 +36,6 @@ _MEASURES = {
     Form.ACTIVE: (Measure.ORDERS,),
 }
 _COHORTS = (Cohort.ACTIVE, *Cohort)
-#: A smaller count could be guessed, and a smaller percentage be taken for a fraction.
 _LEAST = {Unit.COUNT: 12, Unit.PERCENT: 1, Unit.DOLLARS: 1}
 _TRIES = 30
 
@@ -45,22 +44,24 @@ _Option = TypeVar("_Option")
 
 def draw_question(books: Books, rng: np.random.Generator) -> tuple[Question, Answer]:
     """A question and its answer. The form is kept while it can be, so that all are as common."""
-    for attempt in itertools.count():
-        if attempt % _TRIES == 0:
-            form = _pick(list(Form), rng)
-        try:
-            question = _compose(form, books._replace(policies=USUAL), rng)
-        except UnfairError:
-            continue
-        answer = books.answer(question)
-        if answer is not None and _is_telling(question, answer, books, rng):
-            break
-    return question, answer
+    while True:
+        form = _pick(list(Form), rng)
+        for _ in range(_TRIES):
+            with contextlib.suppress(UnfairError):
+                question = _compose(form, books._replace(policies=USUAL), rng)
+                answer = books.answer(question)
+                if answer is None or is_small(answer, question):
+                    continue
+                if _is_telling(question, answer, books, rng):
+                    return question, answer
+
+
+def is_small(answer: Answer, question: Question) -> bool:
+    """A small count could be guessed, and a small percentage be taken for a fraction."""
+    return isinstance(answer, float) and abs(answer) < _LEAST[question.unit]
 
 
 def _is_telling(question: Question, answer: Answer, books: Books, rng: np.random.Generator) -> bool:
-    if isinstance(answer, float) and abs(answer) < _LEAST[question.unit]:
-        return False
     rivals = USUAL, *(draw_policies(rng) for _ in range(RIVALS))
     guesses = (books._replace(policies=rival).answer(question) for rival in rivals)
     return not any(answers.is_right(guess, answer, question.unit) for guess in guesses)
@@ -76,7 +77,7 @@ def _compose(form: Form, usual: Books, rng: np.random.Generator) -> Question:
     if form is Form.ACTIVE:
         return question._replace(among=_trait(PARTY, rng))
 
-    # Each attribute is named once at most.
+    # The filter is on another attribute than the share or the ranking.
     first, second = rng.permutation(ATTRIBUTES)[:2].tolist()
     if rng.random() < FILTERED:
         question = question._replace(only=Trait(first, int(rng.integers(VALUES))))

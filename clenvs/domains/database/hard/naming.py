@@ -19,7 +19,7 @@ class Names:
         self.subject, self.spell = naming.subject, naming.spell
         self.order = self.subject.facts[0]
         self._fact_prefix, self._dimension_prefix, self._key = STYLES[style][2]
-        self.order_key, self.line_key = self.key(self.order), self.key("line")
+        self.order_key, self.line_key = self.key(self.order), self.key(f"{self.order} line")
         self.dimension_keys, self.lookup_keys = naming.dimension_keys, naming.lookup_keys
         self.dimensions = tuple(self.table(plural(noun)) for noun in self.subject.dimensions)
         self.lookups = tuple(self.table(plural(noun)) for noun in self.subject.attributes)

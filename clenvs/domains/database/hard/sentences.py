@@ -61,7 +61,7 @@ SENTENCES: dict[Form | Cohort | str, tuple[str, str, str, str]] = {
         "Count the {dimension} whose {measure} in {period} was {number} or higher.",
     ),
     Form.ABOVE_AVERAGE: (
-        "Of the {dimension} with any sales in {period}, how many beat their mean {measure}?",
+        "Of the {dimension} with any sales in {period}, how many beat that group's mean {measure}?",
         "Average the {measure} in {period} over the {dimension} that had sales then: how many of "
         "them lie above it?",
         "Among the {dimension} with sales in {period}, how many had a {measure} above the average?",
