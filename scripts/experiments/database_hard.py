@@ -50,6 +50,9 @@ def tricks() -> None:
         )
         print(f"{name}: {found.mean:.3f} ({found.low:.3f} to {found.high:.3f})")
 
+    bearing = Counter(name for w in worlds("test") for each in w for name in each.question.policies)
+    for name, count in bearing.items():
+        print(f"{name} bears on {count / (WORLDS * QUESTIONS):.0%} of questions")
     guesses = [guess_policies(next(world)) for world in worlds("test", 600)]
     for name, hits in zip(("internal", "fiscal month"), np.mean(guesses, axis=0), strict=True):
         print(f"{name}, inferred from the records: right in {hits:.3f} of worlds")

@@ -1,7 +1,19 @@
+import time
+
 import gymnasium as gym
 import pytest
 
+from clenvs.domains.parts.sql.sandbox import Sandbox
 from tests.contract import IDS, keywords
+
+
+@pytest.fixture(scope="package", autouse=True)
+def sql_worker():
+    """Keeps the SQL worker, and the warehouses that it has built, from one test to the next."""
+    sandbox = Sandbox()
+    sandbox.query("SELECT 1", ("contract", time.monotonic()), dict)  # a key that no cache has
+    yield
+    sandbox.close()
 
 
 @pytest.fixture(params=IDS)

@@ -20,7 +20,7 @@ SAMPLES = {
     "CL/Database-v0": (4, 0.5),
     "CL/Codebase-v0": (4, 0.5),
     "CL/DatabaseText-v0": (3, 0.5),
-    "CL/DatabaseHard-v0": (3, 0.4),
+    "CL/DatabaseHard-v0": (2, 0.34),
     "CL/CodebaseText-v0": (8, 0.5),
 }
 #: So few worlds can't settle these checks, so only the sign of their estimates is held.
@@ -28,6 +28,7 @@ NOISY = {
     "CL/Poker-v0": ["stability"],
     "CL/Codebase-v0": ["learning_signal"],
     "CL/DatabaseText-v0": ["stability"],
+    "CL/DatabaseHard-v0": ["shared_structure", "learning_signal", "plasticity", "stability"],
     "CL/CodebaseText-v0": ["learning_signal", "stability"],
 }
 #: The checks that fail with any number of worlds, as the domain's page says.

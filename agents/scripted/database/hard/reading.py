@@ -28,7 +28,8 @@ _INTRODUCTIONS = {wording.introduction(subject): n for n, subject in enumerate(S
 def read_opening(observation: str) -> tuple[int, Question]:
     """The subject and the question in an instance's first observation."""
     introduction, _, rest = observation.partition("\n\nQuestion: ")
-    subject, fields = _INTRODUCTIONS[introduction], {}
+    subject = _INTRODUCTIONS[introduction]
+    fields: dict[str, Any] = {}
     for sentence in re.split(r"(?<=[.?]) ", rest.partition("\n")[0]):
         fields |= _read_sentence(sentence, subject)
     return subject, Question(**fields)

@@ -113,6 +113,7 @@ def _column(names: Names, phrase: str, size: int, year: int, rng: np.random.Gene
         dimension = _LINKS.index(phrase)
         return {names.dimension_keys[dimension]: numbers(SIZES[dimension])}
     noun, _, kind = phrase.rpartition(" ")
+    values: Array
     match kind:
         case "id":
             return {names.key(noun): numbers(12)}

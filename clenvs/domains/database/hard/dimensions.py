@@ -28,7 +28,7 @@ def dimension_tables(company: Company, layout: Layout) -> dict[str, Columns]:
         own[PARTY] = _with_history(company, layout, own[PARTY])
 
     tables = dict(zip(names.dimensions, own, strict=True)) | _sources(company, layout)
-    for attribute in np.flatnonzero(layout.snowflaked):
+    for attribute in np.flatnonzero(layout.snowflaked).tolist():
         tables[names.lookups[attribute]] = {
             names.lookup_keys[attribute]: keys(np.arange(VALUES)),
             names.labels[attribute]: np.array(names.subject.values[attribute]),

@@ -129,4 +129,4 @@ def _trait(owner: int, rng: np.random.Generator) -> Trait:
 
 
 def _pick(options: Sequence[_Option], rng: np.random.Generator) -> _Option:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]

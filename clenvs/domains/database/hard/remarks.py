@@ -66,7 +66,7 @@ _ON_SLIPS = {
         "Watch for exact duplicates in {tables}; they inflate every sum.",
     ),
     "history": (
-        "{party_table} keeps earlier versions of a row. Use only the current one, {current}.",
+        "The table {party_table} keeps earlier versions of a row. Use only the one {current}.",
         "Some {parties} have two rows in {party_table}. The one to join is that {current}.",
     ),
     "spelling": (

@@ -6,7 +6,7 @@ import clenvs
 from clenvs.agents.scripted.database.hard import reading
 from clenvs.domains.database.hard import grammar, remarks, wording
 from clenvs.domains.database.hard.books import Books
-from clenvs.domains.database.hard.policies import OPTIONS, draw_policies
+from clenvs.domains.database.hard.policies import OPTIONS, REVISED, draw_policies
 from clenvs.domains.database.hard.records import company_of, current_lines
 from clenvs.domains.database.subjects import SUBJECTS
 from tests.toys import own_loop
@@ -57,7 +57,8 @@ def test_adaptive_learns_the_policies_and_recalls_what_comes_back():
     assert first[0] == 0
     assert (first[-4:] == 0.975).all()
     assert 0 < migrated[0] < rolled_back[0] < 0.975
-    assert [np.sum(each == 0) for each in (revised, *returns)] == [2, 1, 1]
+    assert np.sum(revised == 0) >= REVISED
+    assert [np.sum(each == 0) for each in returns] == [1, 1]
 
 
 def test_stubborn_stays_wrong_after_a_migration_and_heuristic_is_seldom_right():
