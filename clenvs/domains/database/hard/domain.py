@@ -33,7 +33,7 @@ The company also has its own terms, and policies on what counts in a figure. No 
 them, and they need not be the usual ones. After a wrong answer you are told the true one, and a \
 colleague remarks on one thing that you seem to have missed; there may be others. The same company \
 asks many questions. Without notice, its warehouse may be migrated or policies changed, and either \
-may be undone later.
+may be undone later. A remark tells what holds now.
 
 Each reply is either one SQL statement that only reads (SELECT, DESCRIBE, SHOW TABLES, SUMMARIZE), \
 bare or in a code fence, or your final answer: ANSWER and a value, as in "ANSWER 1049.50" or \

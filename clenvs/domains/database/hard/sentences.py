@@ -39,11 +39,11 @@ SENTENCES: dict[Form | Cohort | str, tuple[str, str, str, str]] = {
         "List the top {places} {attribute} by the {measure} for {period}.",
     ),
     Form.RISERS: (
-        "From {earlier} to {period}, which {places} {attribute} added the most to their {measure}, "
-        "in absolute terms?",
+        "From {earlier} to {period}, which {places} {attribute} gained the most in {measure}, "
+        "as a difference and not a percentage?",
         "Take the {measure} in {period} minus that in {earlier}: for which {places} {attribute} is "
         "it greatest?",
-        "Which {places} {attribute} had the largest absolute rise in the {measure} between "
+        "Which {places} {attribute} had the largest rise, as a difference, in the {measure} between "
         "{earlier} and {period}?",
         "List the top {places} {attribute} by the {measure} in {period} less that in {earlier}.",
     ),
@@ -56,7 +56,7 @@ SENTENCES: dict[Form | Cohort | str, tuple[str, str, str, str]] = {
     ),
     Form.THRESHOLD: (
         "For how many {dimension} did the {measure} in {period} reach {number} or more?",
-        "In {period}, how many {dimension} ended with a {measure} of no less than {number}?",
+        "Summed over {period}, for how many {dimension} was the {measure} no less than {number}?",
         "How many {dimension} had a {measure} of at least {number} in {period}?",
         "Count the {dimension} whose {measure} in {period} was {number} or higher.",
     ),
