@@ -43,8 +43,8 @@ SENTENCES: dict[Form | Cohort | str, tuple[str, str, str, str]] = {
         "as a difference and not a percentage?",
         "Take the {measure} in {period} minus that in {earlier}: for which {places} {attribute} is "
         "it greatest?",
-        "Which {places} {attribute} had the largest rise, as a difference, in the {measure} between "
-        "{earlier} and {period}?",
+        "Which {places} {attribute} had the largest rise, as a difference, in the {measure} "
+        "between {earlier} and {period}?",
         "List the top {places} {attribute} by the {measure} in {period} less that in {earlier}.",
     ),
     Form.LEADERS: (
