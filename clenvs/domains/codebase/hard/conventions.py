@@ -50,7 +50,7 @@ CONVENTIONS = {
     "build": Convention(
         "mark",
         "BUILD BUILD_NUMBER PATCH_LEVEL",
-        "increment the package's `$build`",
+        "increment the one `$build` that the whole project has",
         "a changed `$build`",
     ),
     "decorator": Convention(

@@ -1,5 +1,6 @@
 """Reads an answer that is a table: a row of numbers for each name."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +19,7 @@ _KEYWORD = re.compile(
     r"(?:^\W*(?i:(?:(?:here is |here's )?(?:my|the) )?(?:final )?answer(?: is)?)|(?<=[.:] )ANSWER)"
     r"(?: ?[:=]|$| (?=\W*(?:[A-Za-z]\d|(?i:rest|pooled)\b))) *"
 )
+_PLAIN_ROW = re.compile(rf"(\w+):((?: {values.DECIMAL})+)")
 _POOLED = re.compile(r"\W*pooled\W*", re.IGNORECASE)
 _ORDINAL = re.compile(r"\d+")
 
@@ -53,6 +55,8 @@ class RowReader(Reader):
         return table
 
     def moves(self, lines: list[Line]) -> list[Move]:
+        if rows := self._plain_rows(lines):
+            return [Move(self._call(rows), 0, len(lines) - 1)]
         found = list(replies.queries(lines))
         taken = {n for move in found for n in range(move.first, move.last + 1)}
         texts = {n: x.text for n, x in enumerate(lines) if x.source and n not in taken}
@@ -82,6 +86,14 @@ class RowReader(Reader):
 
     def meaning(self, call: Call) -> Any:
         return call if call.name == replies.QUERY.name else self.table(call).tobytes()
+
+    def _plain_rows(self, lines: list[Line]) -> list[Row]:
+        """The rows of an answer in exactly the stated form, which is read several times faster."""
+        found = [_PLAIN_ROW.fullmatch(line.raw) for line in lines[1:]]
+        if lines[0].raw != "ANSWER" or not all(row and row[1] in self.names for row in found):
+            return []
+        rows = [Row(row[1], list(map(float, row[2].split()))) for row in found if row]
+        return list(itertools.starmap(Row, self._by_name(rows).items()))
 
     def _answer(self, texts: dict[int, str], is_declared: bool = False) -> Move | None:
         """The rows in some lines. Those before the last row that are no rows are checked here."""
