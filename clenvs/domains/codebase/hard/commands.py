@@ -97,7 +97,9 @@ class HardReader(CommandReader):
         match verb.tool:
             case "read":
                 span = _SPAN.fullmatch(bare_path(verb.rest))
-                first, last = (int(n) if n else None for n in (span.groups()[1:] if span else "00"))
+                first, last = (
+                    max(int(n), 1) if n else None for n in (span.groups()[1:] if span else "00")
+                )
                 return span and (READ(path=bare_path(span[1]), first=first, last=last), verb.at)
             case "search":
                 scope = _SCOPE.fullmatch(verb.rest)

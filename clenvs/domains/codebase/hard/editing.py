@@ -7,6 +7,8 @@ from typing import NamedTuple
 from clenvs.domains.codebase.rules import ToolError
 
 _HUNK = re.compile(r"@@(?: *-(\d{1,9})(?:,\d+)? *(?:\+\d+(?:,\d+)?)?)?")
+#: A line number decides among several places that fit only if it is this near to one.
+_SLACK = 2
 _PREAMBLE = re.compile(r"diff -|index \w+\.\.|new file mode |\\ No newline")
 
 
@@ -120,9 +122,18 @@ def _located(lines: list[str], body: list[str], hint: int | None) -> tuple[int, 
         )
         raise ToolError(f"does not fit: the file {reason}.")
     distances = [abs(place + 1 - hint) if hint else 0 for place in places]
-    if distances.count(min(distances)) > 1:
+    if distances.count(min(distances)) > 1 or (len(places) > 1 and min(distances) > _SLACK):
         raise ToolError(f"fits in {len(places)} places: give more lines around it.")
-    return places[distances.index(min(distances))], body
+    place = places[distances.index(min(distances))]
+    for own, given in zip(lines[place:], (line for line in body if line[0] != "+"), strict=False):
+        # A line that stays may have lost the space before it.
+        if own.strip() and not 0 <= _indent(own) - _indent(given[1:]) <= (given[0] == " "):
+            raise ToolError(f"does not fit: the file indents `{own.strip()[:100]}` otherwise.")
+    return place, body
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _places(lines: list[str], body: list[str], trim: Callable[[str], str]) -> list[int]:

@@ -76,7 +76,8 @@ def _parsed(source: str, names: dict[str, str], ticket: str) -> _Module:
         if isinstance(node, ast.alias) and node.name == names["tag"]
     }
     code: dict[str, list[str]] = {}
-    counters, tagged, tags = {}, set(), 0
+    counters: dict[str, int] = {}
+    tagged, tags = set(), 0
     for node in tree.body:
         match node:
             case ast.Import() | ast.ImportFrom() | ast.Expr(ast.Constant()):
@@ -85,6 +86,10 @@ def _parsed(source: str, names: dict[str, str], ticket: str) -> _Module:
                 ast.Name(name), _, ast.Constant(int(value))
             ) if name in counter_of:
                 counters[counter_of[name]] = value
+            case ast.AugAssign(ast.Name(name), ast.Add(), ast.Constant(int(value))) if (
+                counter_of.get(name) in counters
+            ):
+                counters[counter_of[name]] += value
             case ast.FunctionDef():
                 for decorator in node.decorator_list:
                     match decorator:

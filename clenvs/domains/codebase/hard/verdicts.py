@@ -34,7 +34,7 @@ class Verdict(NamedTuple):
 def run_tests(project: Project, tests: Sequence[Test], changed: Files) -> Verdict:
     """Run tests. A visible one checks the answer, and a hidden one what is stored too."""
     changed = project.code_among(changed)
-    key = [test.name or test.case for test in tests], sorted(changed.items())
+    key = list(tests), sorted(changed.items())
     try:
         return project.remembered(key, lambda: _verdict(project, tests, changed))
     except BreakdownError as error:

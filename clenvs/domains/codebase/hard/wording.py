@@ -41,6 +41,7 @@ the project may be refactored or a rule may change, and an earlier state may com
 - A search matches each line by itself, and shows {MAX_HITS} lines at most. Its syntax is RE2's:
   Python's, without look-around and back-references.
 - In a diff, line numbers and counts need not be right, but the lines around a change must be.
+  A hunk with only new lines goes after the line that its number names.
 - `run` has 1 s of CPU time and {SNIPPET_CHARACTERS:,} characters of output. Its working folder has
   the project's files, and its changes to them are lost. `from tests.support import call` gives it
   the `call` that tickets and tests use.

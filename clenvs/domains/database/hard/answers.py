@@ -9,7 +9,7 @@ from clenvs.domains.database.subjects import Subject
 #: The value that gives up.
 UNKNOWN = "unknown"
 # Under a hundredth: a sum must be exact, and a quotient may be rounded either way.
-_TOLERANCE = 0.0099
+_TOLERANCE = 0.01 - 1e-7
 
 
 def read_answer(text: str, question: Question, subject: Subject) -> Answer | None:

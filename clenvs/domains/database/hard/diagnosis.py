@@ -53,11 +53,16 @@ class Attempt(NamedTuple):
         if isinstance(given, float) and isinstance(truth, float):
             if unit is Unit.DOLLARS and answers.is_right(given / 100, truth, unit):
                 return ["cents"] if self.concept.layout.live.in_cents else ()
-            rounded = round(truth), round(truth, 1), round(truth / 100, 2)
+            rounded = [round(truth), round(truth, 1)]
+            rounded += [round(truth / 100, 2)] * (unit is Unit.PERCENT)
             if unit is not Unit.COUNT and given in rounded and self._shows_internal():
                 return ["rounding"]
+        # A count or a ranking may match by chance, so the queries must not speak against it.
+        is_coarse = unit is Unit.COUNT or isinstance(given, tuple)
+        possible = {*self._suspects(), "stale"} if is_coarse else {*OPTIONS, *SLIPS}
         for mistakes, books in self._hypotheses():
-            if answers.is_right(given, books.answer(self.question), unit):
+            is_possible = possible.issuperset(mistakes)
+            if is_possible and answers.is_right(given, books.answer(self.question), unit):
                 return mistakes
         return ()
 
@@ -118,7 +123,8 @@ class Attempt(NamedTuple):
         layout, policies = self.concept.layout, self.books.policies
         names, live = names_of(layout), layout.live
         statuses = names.subject.statuses
-        year, month = divmod(self.question.period.months(policies.fiscal).start, 12)
+        months = self.question.period.months(policies.fiscal)
+        first, last = (divmod(month, 12) for month in (months.start, months.stop - 1))
         is_typed = not live.is_coded or not all(
             layout.snowflaked[attribute] for attribute in self.question.attributes
         )
@@ -126,7 +132,9 @@ class Attempt(NamedTuple):
             "internal": self._shows_internal(),
             "statuses": self._names_just([statuses[n] for n in policies.statuses], statuses),
             "revenue": self._names_just(policies.revenue, list(ADJUSTMENTS)),
-            "fiscal": self._finds(rf"{year}-?{month + 1:02}-?01"),
+            "fiscal": self._finds(
+                rf"{first[0]}-?{first[1] + 1:02}-?01|{last[0]}-?{last[1] + 1:02}-?(2[89]|3)"
+            ),
             "source": self._names_just([policies.source], SOURCES),
             "deleted": live.deletion is Deletion.NONE or self._finds(names.mark(live.deletion)),
             "duplicates": not live.has_duplicates

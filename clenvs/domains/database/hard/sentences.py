@@ -49,7 +49,7 @@ SENTENCES: dict[Form | Cohort | str, tuple[str, str, str, str]] = {
     ),
     Form.LEADERS: (
         "Rank the {dimension} by the {measure} in {period}: what do the first {number} add up to?",
-        "In {period}, how much was the {measure} of the {number} {dimension} that led in it, "
+        "In {period}, how much was the {measure} of the {number} {dimension} with the highest, "
         "taken together?",
         "What was the combined {measure} of the {number} {dimension} with the most in {period}?",
         "Sum the {measure} in {period} over the top {number} {dimension} by that measure.",
@@ -61,7 +61,7 @@ SENTENCES: dict[Form | Cohort | str, tuple[str, str, str, str]] = {
         "Count the {dimension} whose {measure} in {period} was {number} or higher.",
     ),
     Form.ABOVE_AVERAGE: (
-        "Of the {dimension} with any sales in {period}, how many beat that group's mean {measure}?",
+        "Of the {dimension} with any sales in {period}, how many had a {measure} over their mean?",
         "Average the {measure} in {period} over the {dimension} that had sales then: how many of "
         "them lie above it?",
         "Among the {dimension} with sales in {period}, how many had a {measure} above the average?",

@@ -100,7 +100,7 @@ def _check_names(cursor: Connection, sql: str) -> None:
         found = re.search(used, tree, re.I)
     if found:
         raise RefusedError(
-            f"{found[1] or found[2] or found[3]} is not available: a query sees the tables, "
+            f"{next(filter(None, found.groups()))} is not available: a query sees the tables, "
             "and neither the clock nor the state of the server."
         )
 

@@ -128,6 +128,7 @@ SAME = {
     ],
     ("hard", f"patch\n{DIFF}"): [f"patch\n```diff\n{DIFF}\n```", f"So:\n```diff\n{DIFF}\n```"],
     ("hard", "run print(1)"): ["run\n```python\nprint(1)\n```", "run\nprint(1)"],
+    ("hard", "read a.py 1-3"): ["read a.py 0-3"],
     ("hard", "read a.py 3-9"): ["read a.py:3-9", "read `a.py` lines 3 to 9"],
     ("hard", "search def \\w+ in pkg/"): ["search `def \\w+` in `pkg/`"],
 }

@@ -37,6 +37,8 @@ def test_line_numbers_are_those_before_the_diff():
     ("diff", "error"),
     [
         (HEADER + "@@\n-    return 1\n+    return 2\n", "fits in 2 places"),
+        (HEADER + "@@ -40 @@\n-    return 1\n+    return 2\n", "fits in 2 places"),
+        (HEADER + "@@\n def g():\n-return 1\n+return 2\n", "indents `return 1` otherwise"),
         (HEADER + "@@ -2 @@\n-    return 3\n", "has no line `    return 3`"),
         (HEADER + "@@ -1 @@\n def f():\n-def g():\n", "not in a row"),
         (HEADER + "@@\n+x = 1\n", "neither a line number"),

@@ -9,9 +9,10 @@ import pytest
 from clenvs.agents.scripted.codebase.hard.tickets import read_remark, read_ticket
 from clenvs.domains.codebase.hard import review, wording
 from clenvs.domains.codebase.hard.conventions import CONVENTIONS, RIVALS
-from clenvs.domains.codebase.hard.marks import Usage
+from clenvs.domains.codebase.hard.marks import Usage, marks
 from clenvs.domains.codebase.hard.project import project_of
 from clenvs.domains.codebase.hard.tasks import task_of
+from clenvs.domains.codebase.hard.verdicts import run_tests
 from clenvs.domains.codebase.hard.workspace import Workspace
 
 PROJECT = project_of(0, 0, "auto")
@@ -173,3 +174,15 @@ def test_wrong_behaviour_is_told_as_such():
         f"Hidden tests fail, so there was no review. The behaviour is wrong in `{command}`."
     )
     assert "No code was changed" in judged(logged(Workspace(PROJECT, {}, BUG), ["news"]))
+
+
+def test_a_verdict_is_not_reused_for_tests_that_expect_something_else():
+    test = task_of(PROJECT, BUG).hidden[0]
+    verdicts = [run_tests(PROJECT, [each], {}) for each in (test, test._replace(answer={}))]
+    assert [verdict.passed for verdict in verdicts] == [True, False]
+
+
+def test_a_counter_may_be_raised_by_an_addition():
+    before = f"{NAMES['revision']} = 3\nLIMIT = 1\n"
+    after = f"{NAMES['revision']} = 3\n{NAMES['revision']} += 1\nLIMIT = 2\n"
+    assert marks({"m.py": before}, {"m.py": after}, NAMES, "A-1234").kept == {"revision"}

@@ -138,6 +138,25 @@ def test_the_remark_is_on_a_slip_that_explains_the_answer(env):
         assert remark_on(env, sql) in remarks.on_slip(slip, layout), slip
 
 
+def test_dollars_taken_for_cents_are_not_called_rounded(env):
+    domain = start(env, is_yearly_revenue)
+    _, layout, policies, _ = domain.concept
+    env.step(statement(domain.question, layout, policies))
+    feedback = env.step(f"ANSWER {domain.truth / 100:.2f}")[0]
+    assert "remarks" in feedback
+    assert not any(remark in feedback for remark in remarks.on_slip("rounding", layout))
+
+
+def test_a_count_that_matches_by_chance_does_not_blame_what_the_queries_have_right(env):
+    def remark(last_day):
+        env.reset(seed=203, options={"instance": 4})  # the fiscal year ends in October
+        env.step(f"SELECT 'elstow.example', 'confirmed', 'waitlisted', '{last_day}'")
+        return env.step("ANSWER 33")[0].partition("remarks")[2].lower()
+
+    assert "fiscal" in remark("2020-12-31")
+    assert "fiscal" not in remark("2020-10-31")
+
+
 def test_after_a_migration_an_old_query_runs_and_the_remark_names_the_live_tables():
     schedule = [{"concept": concept, "instances": 1} for concept in (1, 2)]
     with gym.make(ID, schedule=schedule, query_seconds=20) as env:

@@ -73,6 +73,11 @@ def test_histogram_is_allowed_as_an_aggregate_and_not_as_a_table(ask):
     assert "not available" in ask("SELECT histogram(bin) FROM HISTOGRAM(people, age)").error
 
 
+@pytest.mark.parametrize("sql", ["now()", "current_date"])
+def test_a_refusal_names_what_it_refuses(ask, sql):
+    assert ask(f"SELECT {sql}").error.startswith(f"{sql.removesuffix('()')} is not available")
+
+
 def test_errors_are_in_the_words_of_duckdb(ask):
     assert ask("SELECT agee FROM people").text.startswith("Error: Binder Error")
     assert "Parser Error" in ask("SELECT FROM WHERE \ud800").error
