@@ -81,7 +81,7 @@ FEATURES = (
         (1, 3),
         'A status that no record in the table `$table` has gives the error "invalid". Otherwise it '
         "takes the records of that status with the $extreme `$money`, at most as many as the "
-        'setting says. It answers with "ids", their ids from the most extreme on, the lower id '
+        'setting says. It answers with "ids", their ids in that order, the lower id '
         'first in a tie, and "total", the amount that `$function` gives for them in all.',
         'rows = ctx.store.where("$table", status=status)\nif not rows:\n    !invalid\n'
         'rows.sort(key=lambda row: (${extreme_code}row["$money"], row["id"]))\n'
