@@ -41,7 +41,7 @@ _SIZED = re.compile(rf"{_RAISE} (to |by )?{_AMOUNT}")
 _LEAD = re.compile(
     rf"(?P<label>(?:{LABEL} ?|answer )+)?(?:(?:so|therefore|thus),? )?"
     r"(?:(?:i(?: will|'ll|'m going to|'m| choose to| decide to)?|let's|easy|"
-    r"the (?:best|right|correct) (?:move|play) is(?: to)?) (?:just )?)?"
+    r"the (?:best|right|correct|final) (?:move|play|answer) is(?: to)?) (?:just )?)?"
 )
 _MENTION = re.compile(r"\b(fold|check|call|raise|bet|all[ -]in|shove)\b", re.IGNORECASE)
 _SYNONYMS = {"check": "call", "bet": "raise", "shove": "all_in"}

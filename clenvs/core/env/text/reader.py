@@ -16,7 +16,7 @@ MAX_CHARACTERS = 16_000
 SENTENCE = r"(?:^|(?<=[.!?:;] ))"
 LABEL = (
     r"(?:(?:so|then|thus|therefore|now|my|your|the|final|next|best),? ){0,3}"
-    r"(?:action|move|answer|decision|reply|response|command|choice|play)(?: is)? ?:"
+    r"(?:action|move|answer|decision|reply|response|command|choice|play|step)(?: is)? ?:"
 )
 _RETRACTION = re.compile(
     rf"{SENTENCE}(?:(?:but|oh|hmm+|no),? )?(?:actually|wait(?! for)|sorry|oops|no[,.!]|or\b)|"

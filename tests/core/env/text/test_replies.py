@@ -102,6 +102,7 @@ SAME = {
         "**Fold**\nloses 1.\n\n**Call**\nis cheap.\n\nMy final decision: call",
         "**Call** \u2013 it is cheap.\n\nIf he bets again, I fold.",
         "The best move is to call here.",
+        "The final answer is $\\boxed{\\text{call}}$",
         "So I'll just call the bet.",
         "\\boxed{call}",
         '{"name": "call", "arguments": {}}',
@@ -112,6 +113,7 @@ SAME = {
         "**read pkg/__init__.py**",
         "Command: **read** `pkg/__init__.py`",
         "Read pkg/__init__.py.",
+        "**Next step:** `read pkg/__init__.py`",
         "1. read pkg/a.py\n2. test\n\nread pkg/__init__.py",
     ],
     ("codebase", EDIT): [
