@@ -21,7 +21,7 @@ from clenvs.core.env.batch_domain import BatchDomain
 from clenvs.core.env.clock import KEYWORDS as CLOCK_KEYWORDS
 from clenvs.core.env.clock import Clock
 from clenvs.core.env.domain import Domain
-from clenvs.core.env.lifted_domain import LiftedDomain
+from clenvs.core.env.lifted_domain import LiftedDomain, as_written
 from clenvs.core.env.timing import TIMINGS
 from clenvs.core.kernels.threads import Threads
 
@@ -156,7 +156,7 @@ class Lanes:
 
     def __getstate__(self) -> dict[str, Any]:
         domain, state = self.domain, {"recipe": self.recipe, "clock": self.clock}
-        author = domain.members[0] if isinstance(domain, LiftedDomain) else domain
+        author = as_written(domain)
         # Release 0.1.0 pickled every domain whole. The actions of such a pickle are unknown, so it
         # stays whole until the instances that it was in have ended.
         if not is_ours(type(author)) or (actions := self.log.current()) is None:
@@ -175,7 +175,7 @@ class Lanes:
         self.recipe, clock = state["recipe"], state["clock"]
         if "domain" in state:
             self._join(domain := state["domain"], clock, domain.threads)
-            cls = type(domain.members[0] if isinstance(domain, LiftedDomain) else domain)
+            cls = type(as_written(domain))
             if is_ours(cls) and cls.revision > domain.revision:  # its state is old, its code new
                 self._warn(f"it had revision {domain.revision}, and now has {cls.revision}")
                 domain.revision = cls.revision

@@ -103,6 +103,11 @@ class LiftedDomain(BatchDomain):
         return np.array([self.outcomes[lane].truncated for lane in lanes], bool)
 
 
+def as_written(domain: BatchDomain) -> DomainBase:
+    """The object whose class holds a batch's rules: one member of a lifted batch, or itself."""
+    return domain.members[0] if isinstance(domain, LiftedDomain) else domain
+
+
 def _batch(space: Space[Any], observations: list[Any]) -> Batch:
     if isinstance(space, spaces.Dict):
         return {

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from clenvs.core.env.text.markdown import Line, fence_at
-from clenvs.core.env.text.reader import LABEL, Certainty, Move, Reader, quoted
-from clenvs.core.env.text.tools import Call, NotUnderstoodError
+from clenvs.core.env.text.reader import LABEL, Certainty, Move, Reader
+from clenvs.core.env.text.tools import Call, NotUnderstoodError, quoted
 
 _ALIASES = {"ls": "list", "cat": "read", "open": "read", "grep": "search", "pytest": "test"}
 _COMMAND = re.compile(

@@ -9,15 +9,15 @@ from clenvs.domains.codebase import command_lines
 from clenvs.domains.codebase.command_lines import CommandReader, Verb, bare, bare_path
 from clenvs.domains.codebase.wording import USAGE
 
-_PATH = string("a path from the project's root")
-LIST = Tool("list", "List a folder, or the project's root.", {"path": _PATH}, ("path",))
-READ = Tool("read", "Read a file, with line numbers.", {"path": _PATH})
+PATH = string("a path from the project's root")
+LIST = Tool("list", "List a folder, or the project's root.", {"path": PATH}, ("path",))
+READ = Tool("read", "Read a file, with line numbers.", {"path": PATH})
 SEARCH = Tool("search", "Find the lines that hold a text.", {"text": string("in any letter case")})
 EDIT = Tool(
     "edit",
     "Replace a line of a file, or its lines first to last.",
     {
-        "path": _PATH,
+        "path": PATH,
         "first": integer("the first line to replace"),
         "last": integer("the last one"),
         "code": string("the new lines, with their indentation; none deletes"),
@@ -25,7 +25,7 @@ EDIT = Tool(
     },
     ("last", "indent"),
 )
-WRITE = Tool("write", "Replace or add a file.", {"path": _PATH, "content": string("all its text")})
+WRITE = Tool("write", "Replace or add a file.", {"path": PATH, "content": string("all its text")})
 UNDO = Tool("undo", "Take back the latest edit.")
 TEST = Tool("test", "Run the visible tests.", {"name": string("a command or test file")}, ("name",))
 SUBMIT = Tool("submit", "End the task, and run the hidden tests.")
@@ -98,7 +98,7 @@ def _edit(verb: Verb, lines: list[Line]) -> tuple[Call, int] | None:
         if command_lines.fence_under(lines, verb.at) is None:
             raise NotUnderstoodError("Put the new lines in a code fence.")
     if inline:
-        has_markup = re.search(r"`", inline) and not re.search("['\"#]", inline)
+        has_markup = "`" in inline and not re.search("['\"#]", inline)
         if has_markup or command_lines.is_prose(inline):
             raise NotUnderstoodError("After the line's number, give the code alone.")
         return EDIT(path=path, first=first, last=last, code=inline, indent=True), verb.at

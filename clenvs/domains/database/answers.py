@@ -1,14 +1,11 @@
 """Reads an answer as people and language models write it, and judges it."""
 
 from clenvs.core.env.text import values
-from clenvs.core.env.text.markdown import read_lines
-from clenvs.core.env.text.reader import Certainty
 from clenvs.core.env.text.tools import NotUnderstoodError
 from clenvs.domains.database import questions
 from clenvs.domains.database.naming import MONEY
 from clenvs.domains.database.questions import Question
 from clenvs.domains.database.subjects import Subject
-from clenvs.domains.parts.sql import commands
 
 # Under a cent: a sum must be exact, and an average may be rounded either way.
 _TOLERANCE = 0.0099
@@ -48,6 +45,11 @@ def read_number(text: str) -> float | None:
 
 def find_answer(reply: str, declared: bool = False) -> str | None:
     """The last value that a reply gives as its answer; if ``declared``, in so many words."""
+    # The numeric id reads no replies, and needn't wait for the Markdown parser's import.
+    from clenvs.core.env.text.markdown import read_lines
+    from clenvs.core.env.text.reader import Certainty
+    from clenvs.domains.parts.sql import commands
+
     least = Certainty.DECLARED if declared else Certainty.DOUBTFUL
     try:
         moves = [move for move in commands.answers(read_lines(reply)) if move.certainty >= least]

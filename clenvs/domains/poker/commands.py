@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from clenvs.core.env.text import values
+from clenvs.core.env.text.calls import fields_of
 from clenvs.core.env.text.markdown import Line
 from clenvs.core.env.text.reader import LABEL, Certainty, Move, Reader
 from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool
@@ -71,7 +72,7 @@ class PokerReader(Reader):
                     yield Move(call, at, at, certainty, " ".join(sentences[index + 1 :]))
 
     def from_json(self, value: Any) -> Call | None:
-        fields = {key.lower(): each for key, each in value.items()} if type(value) is dict else {}
+        fields = fields_of(value)
         words = str(fields.get("action", fields.get("move", ""))).lower()
         sizes = [key for key in ("to", "by", "amount", "size") if fields.get(key)]
         is_share = sizes == ["size"] and fields["size"] in (0.25, 0.5, 0.75, 1)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from clenvs.core.env.text import values
+from clenvs.core.env.text.calls import fields_of
 from clenvs.core.env.text.markdown import Line, next_filled
-from clenvs.core.env.text.reader import LABEL, SENTENCE, Certainty, Move, Reader, quoted
-from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool
+from clenvs.core.env.text.reader import LABEL, SENTENCE, Certainty, Move, Reader
+from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool, quoted
 from clenvs.domains.spectrum.world import BINS
 
 _BIN = {"type": "integer", "minimum": 0, "maximum": BINS - 1}
@@ -69,7 +70,7 @@ class SpectrumReader(Reader):
             yield Move(MARK(ranges=_ranges(", ".join(texts))), 0, len(lines) - 1)
 
     def from_json(self, value: Any) -> Call | None:
-        fields = {key.lower(): each for key, each in value.items()} if type(value) is dict else {}
+        fields = fields_of(value)
         keys = [key for key in ("mark", "marks", "bins", "ranges") if key in fields]
         if len(keys) != 1:
             return None
@@ -104,8 +105,8 @@ class SpectrumReader(Reader):
 
 def _listed(lines: list[Line], at: int, text: str, is_shouted: bool) -> Move | None:
     """The move of a keyword that ``text`` follows. None if the keyword is a word in a sentence."""
-    last, is_heading = at, not text
-    if is_heading:
+    last = at
+    if not text:
         if (below := next_filled(lines, at + 1)) is None:
             return None
         last, text = below, lines[below].text

@@ -12,7 +12,7 @@ from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array, Batch, Info, gather
 from clenvs.core.config.errors import AgentError, ConfigError, RunStoppedError
 from clenvs.core.env.lanes import Lanes
-from clenvs.core.env.lifted_domain import LiftedDomain
+from clenvs.core.env.lifted_domain import as_written
 from clenvs.core.env.text.domain import TextForm
 from clenvs.evaluation.histories.columns import as_played, blank
 
@@ -93,7 +93,7 @@ class ShadowOracle:
         domain = self._batch.domain
         if not isinstance(domain.observation_space, spaces.Text):
             return True
-        form = type(domain.members[0] if isinstance(domain, LiftedDomain) else domain)
+        form = type(as_written(domain))
         if not (issubclass(form, TextForm) and form.respond is TextForm.respond):
             return False
         return np.array([not text.startswith("Not understood") for text in observations])

@@ -56,6 +56,11 @@ def calls_in(value: Any, tools: tuple[Tool, ...]) -> list[Call]:
     return [Call(name, {k: v for k, v in arguments.items() if v is not None})]
 
 
+def fields_of(value: Any) -> dict[str, Any]:
+    """A JSON object's fields, by their keys in lower case. Any other value has none."""
+    return {key.lower(): each for key, each in value.items()} if isinstance(value, dict) else {}
+
+
 def checked(call: Call, tools: tuple[Tool, ...]) -> Call:
     """A call that fits its tool's schema. Raises ``NotUnderstoodError``."""
     from jsonschema.exceptions import best_match  # slow to import, and plain text needs none

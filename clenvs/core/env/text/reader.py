@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from clenvs.core.env.text import calls, tags
 from clenvs.core.env.text.markdown import Line, read_lines
-from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool
+from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool, quoted
 
 MAX_CHARACTERS = 16_000
 
@@ -108,7 +108,7 @@ class Reader:
             is_broken = re.search(r'\{\s*"', reply) and not any(calls.json_values(reply))
             raise NoMoveError("The JSON is not valid." if is_broken else "No move found.")
         move = self._only(moves, lines)
-        taken = {n for each in moves if each.certainty for n in range(each.first, each.last + 1)}
+        taken = lines_of(each for each in moves if each.certainty > Certainty.DOUBTFUL)
         after = (lines[n] for n in range(move.last + 1, len(lines)) if n not in taken)
         for line in (Line(move.remark, move.remark), *after):
             if line.source and self._unsettles(line, move):
@@ -149,6 +149,6 @@ class Reader:
         return moves
 
 
-def quoted(text: str) -> str:
-    """A piece of a reply, as a refusal shows it."""
-    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+def lines_of(moves: Iterable[Move]) -> set[int]:
+    """The numbers of the lines that some moves were read from."""
+    return {n for move in moves for n in range(move.first, move.last + 1)}

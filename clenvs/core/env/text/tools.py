@@ -10,6 +10,11 @@ class NotUnderstoodError(Exception):
     """Raised for a reply that can't be read whole. The message says what was not understood."""
 
 
+def quoted(text: str) -> str:
+    """A piece of a reply, as a refusal shows it."""
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+
+
 class Call(NamedTuple):
     """A move, however it was written. ``str(call)`` is an action."""
 
@@ -49,6 +54,6 @@ def string(description: str) -> dict[str, Any]:
     return {"type": "string", "description": description}
 
 
-def integer(description: str, least: int = 1) -> dict[str, Any]:
-    """The schema of a whole number."""
-    return {"type": "integer", "minimum": least, "description": description}
+def integer(description: str) -> dict[str, Any]:
+    """The schema of a whole number from 1 up."""
+    return {"type": "integer", "minimum": 1, "description": description}

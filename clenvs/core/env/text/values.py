@@ -4,8 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from clenvs.core.env.text.reader import quoted
-from clenvs.core.env.text.tools import NotUnderstoodError
+from clenvs.core.env.text.tools import NotUnderstoodError, quoted
 
 #: A number without a sign or a separator of thousands.
 DECIMAL = r"(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"

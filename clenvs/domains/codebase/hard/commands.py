@@ -11,7 +11,6 @@ from clenvs.domains.codebase.command_lines import CommandReader, Verb, bare, bar
 from clenvs.domains.codebase.commands import LIST as LIST
 from clenvs.domains.codebase.commands import WRITE as WRITE
 
-_PATH = string("a path from the project's root")
 _CHANGE = {
     "type": "object",
     "properties": {"old": string("text that the file holds once"), "new": string("its successor")},
@@ -22,7 +21,7 @@ _CHANGE = {
 READ = Tool(
     "read",
     "Read a file, or some of its lines, with line numbers.",
-    {"path": _PATH, "first": integer("the first line"), "last": integer("the last line")},
+    {"path": commands.PATH, "first": integer("the first line"), "last": integer("the last line")},
     ("first", "last"),
 )
 SEARCH = Tool(
@@ -34,7 +33,7 @@ SEARCH = Tool(
 EDIT = Tool(
     "edit",
     "Replace texts in a file, in order: all of them, or none.",
-    {"path": _PATH, "changes": {"type": "array", "items": _CHANGE, "minItems": 1}},
+    {"path": commands.PATH, "changes": {"type": "array", "items": _CHANGE, "minItems": 1}},
 )
 PATCH = Tool(
     "patch",
@@ -96,11 +95,10 @@ class HardReader(CommandReader):
     def command(self, verb: Verb, lines: list[Line]) -> tuple[Call, int] | None:
         match verb.tool:
             case "read":
-                span = _SPAN.fullmatch(bare_path(verb.rest))
-                first, last = (
-                    max(int(n), 1) if n else None for n in (span.groups()[1:] if span else "00")
-                )
-                return span and (READ(path=bare_path(span[1]), first=first, last=last), verb.at)
+                if not (span := _SPAN.fullmatch(bare_path(verb.rest))):
+                    return None
+                first, last = (max(int(n), 1) if n else None for n in span.groups()[1:])
+                return READ(path=bare_path(span[1]), first=first, last=last), verb.at
             case "search":
                 scope = _SCOPE.fullmatch(verb.rest)
                 pattern, path = filter(None, scope.groups()) if scope else (verb.rest, "")

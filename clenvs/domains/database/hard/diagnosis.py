@@ -42,10 +42,11 @@ class Attempt(NamedTuple):
         """One policy or slip. Each goes first in its ``turn``, so failures get round to all."""
         if not self.queries:
             return _in_turn(self.question.policies, list(OPTIONS), turn)
-        topics = self._explanation() or self._stale() or self._suspects() or self.question.policies
+        suspects = self._suspects()
+        topics = self._explanation(suspects) or self._stale() or suspects or self.question.policies
         return _in_turn(topics, [*OPTIONS, *SLIPS], turn)
 
-    def _explanation(self) -> Sequence[str]:
+    def _explanation(self, suspects: list[str]) -> Sequence[str]:
         """The mistakes that together give this very answer, if any are found."""
         given, truth, unit = self.given, self.truth, self.question.unit
         if given is None:
@@ -59,7 +60,7 @@ class Attempt(NamedTuple):
                 return ["rounding"]
         # A count or a ranking may match by chance, so the queries must not speak against it.
         is_coarse = unit is Unit.COUNT or isinstance(given, tuple)
-        possible = {*self._suspects(), "stale"} if is_coarse else {*OPTIONS, *SLIPS}
+        possible = {*suspects, "stale"} if is_coarse else {*OPTIONS, *SLIPS}
         for mistakes, books in self._hypotheses():
             is_possible = possible.issuperset(mistakes)
             if is_possible and answers.is_right(given, books.answer(self.question), unit):

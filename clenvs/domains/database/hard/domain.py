@@ -14,6 +14,7 @@ from clenvs.domains.database.hard import answers, grammar, remarks, tables, word
 from clenvs.domains.database.hard.books import Answer, Books
 from clenvs.domains.database.hard.diagnosis import SLIPS, Attempt
 from clenvs.domains.database.hard.excerpts import MAX_CHARACTERS, excerpt
+from clenvs.domains.database.hard.picking import pick
 from clenvs.domains.database.hard.records import company_of, current_lines
 from clenvs.domains.database.hard.world import Concept, concept_of
 from clenvs.domains.database.subjects import SUBJECTS
@@ -157,4 +158,4 @@ class DatabaseHard(ToolDomain):
             ways = remarks.on_slip(missed, concept.layout)
         else:
             ways = remarks.on_policy(missed, getattr(concept.policies, missed), self.subject)
-        return ways[self.rng.integers(len(ways))]
+        return pick(ways, self.rng)

@@ -1,13 +1,12 @@
 """Composes questions, and keeps those that are fair and that turn on the policies."""
 
 import contextlib
-from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from clenvs.domains.database.hard import answers
 from clenvs.domains.database.hard.books import Answer, Books, UnfairError
+from clenvs.domains.database.hard.picking import pick
 from clenvs.domains.database.hard.policies import USUAL, draw_policies
 from clenvs.domains.database.hard.questions import (
     Cohort,
@@ -39,13 +38,11 @@ _COHORTS = (Cohort.ACTIVE, *Cohort)
 _LEAST = {Unit.COUNT: 12, Unit.PERCENT: 1, Unit.DOLLARS: 1}
 _TRIES = 30
 
-_Option = TypeVar("_Option")
-
 
 def draw_question(books: Books, rng: np.random.Generator) -> tuple[Question, Answer]:
     """A question and its answer. The form is kept while it can be, so that all are as common."""
     while True:
-        form = _pick(list(Form), rng)
+        form = pick(list(Form), rng)
         for _ in range(_TRIES):
             with contextlib.suppress(UnfairError):
                 question = _compose(form, books._replace(policies=USUAL), rng)
@@ -73,7 +70,7 @@ def _compose(form: Form, usual: Books, rng: np.random.Generator) -> Question:
     year = usual.company.first_year + int(rng.integers(2, 4))
     quarter = int(rng.integers(1, 5)) if rng.random() < 0.5 else 0
     period = Period(rng.random() < FISCAL, year, quarter)
-    question = Question(form, period, _pick(_MEASURES.get(form, _ANY), rng))
+    question = Question(form, period, pick(_MEASURES.get(form, _ANY), rng))
     if form is Form.ACTIVE:
         return question._replace(among=_trait(PARTY, rng))
 
@@ -85,7 +82,7 @@ def _compose(form: Form, usual: Books, rng: np.random.Generator) -> Question:
         question = _nest(question, rng)
     match form:
         case Form.RATIO:
-            return question._replace(per=_pick(list(Measure)[1:], rng))
+            return question._replace(per=pick(list(Measure)[1:], rng))
         case Form.SHARE:
             return question._replace(part=Trait(second, int(rng.integers(VALUES))))
         case Form.CHANGE:
@@ -95,23 +92,23 @@ def _compose(form: Form, usual: Books, rng: np.random.Generator) -> Question:
         case Form.RISERS:
             return question._replace(attribute=second, earlier=_before(period, rng))
         case Form.LEADERS:
-            dimension = _pick((PARTY, ITEM, SITE), rng)
-            return question._replace(dimension=dimension, number=_pick((3, 5, 10), rng))
+            dimension = pick((PARTY, ITEM, SITE), rng)
+            return question._replace(dimension=dimension, number=pick((3, 5, 10), rng))
         case Form.ABOVE_AVERAGE:
-            return question._replace(dimension=_pick((PARTY, ITEM), rng))
+            return question._replace(dimension=pick((PARTY, ITEM), rng))
         case Form.THRESHOLD:
-            question = question._replace(dimension=_pick((PARTY, ITEM), rng))
+            question = question._replace(dimension=pick((PARTY, ITEM), rng))
             level = np.quantile(usual.by_dimension(question), rng.uniform(0.3, 0.8))
             return question._replace(number=max(2, round(float(f"{level:.2g}"))))
     return question
 
 
 def _nest(question: Question, rng: np.random.Generator) -> Question:
-    cohort = _pick(_COHORTS, rng)
+    cohort = pick(_COHORTS, rng)
     return question._replace(
         cohort=cohort,
         cohort_period=_before(question.period, rng),
-        cohort_size=_pick((20, 25, 40, 50), rng) if cohort is Cohort.TOP else None,
+        cohort_size=pick((20, 25, 40, 50), rng) if cohort is Cohort.TOP else None,
         among=_trait(ITEM, rng) if cohort is Cohort.BOUGHT else None,
     )
 
@@ -125,8 +122,4 @@ def _before(period: Period, rng: np.random.Generator) -> Period:
 
 def _trait(owner: int, rng: np.random.Generator) -> Trait:
     attributes = [attribute for attribute, own in enumerate(OWNERS) if own == owner]
-    return Trait(_pick(attributes, rng), int(rng.integers(VALUES)))
-
-
-def _pick(options: Sequence[_Option], rng: np.random.Generator) -> _Option:
-    return options[int(rng.integers(len(options)))]
+    return Trait(pick(attributes, rng), int(rng.integers(VALUES)))

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clenvs.domains.database.hard.picking import pick
+
 #: What a line can carry besides its amount, and the sign of each in net revenue.
 ADJUSTMENTS = {"discount": -1, "refund": -1, "commission": -1, "surcharge": 1}
 #: The columns that could tell an internal account, and their values.
@@ -83,7 +85,7 @@ USUAL = Policies(**{name: likely[0] for name, likely in CONVENTIONS.items()})
 
 def draw_policies(rng: np.random.Generator) -> Policies:
     """A company's policies."""
-    return Policies(**{name: own[rng.integers(len(own))] for name, own in OPTIONS.items()})
+    return Policies(**{name: pick(own, rng) for name, own in OPTIONS.items()})
 
 
 def revised(policies: Policies, rng: np.random.Generator) -> Policies:
@@ -91,5 +93,5 @@ def revised(policies: Policies, rng: np.random.Generator) -> Policies:
     changes = {}
     for name in rng.permutation(list(OPTIONS))[:REVISED].tolist():
         others = [option for option in OPTIONS[name] if option != getattr(policies, name)]
-        changes[name] = others[rng.integers(len(others))]
+        changes[name] = pick(others, rng)
     return replace(policies, **changes)

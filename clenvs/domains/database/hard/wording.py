@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from clenvs.domains.database.hard.picking import pick
 from clenvs.domains.database.hard.questions import (
     PLACES,
     Cohort,
@@ -50,7 +51,7 @@ def phrase(
     """A question, in one sentence for each of its parts."""
     own = sentences(subject, is_training)
     parts = question.form, question.only and ONLY, question.cohort
-    template = " ".join(own[part][rng.integers(len(own[part]))] for part in parts if part)
+    template = " ".join(pick(own[part], rng) for part in parts if part)
     slots = (slot for _, slot, _, _ in string.Formatter().parse(template) if slot)
     return template.format_map(
         {slot: words(slot, getattr(question, slot), subject, is_training) for slot in slots}

@@ -3,11 +3,12 @@
 import functools
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from clenvs.core.kernels import draw
+from clenvs.domains.database.hard.picking import pick
 from clenvs.domains.database.hard.policies import Policies, draw_policies, revised
 from clenvs.domains.database.hard.records import YEARS, company_of
 from clenvs.domains.database.naming import STYLES, VARIANTS
@@ -26,7 +27,6 @@ Deletion = Enum("Deletion", "NONE IS_DELETED IS_ACTIVE DELETED_AT")
 History = Enum("History", "NONE IS_CURRENT VALID_TO VERSION")
 
 _PARITY = -3  # the label of a key derived from the world's
-_Choice = TypeVar("_Choice", bound=Enum)
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _found(world: int, rng: np.random.Generator) -> Layout:
         first_year=company_of(world).first_year,
         live=live,
         snowflaked=tuple((rng.random(ATTRIBUTES) < 0.5).tolist()),
-        history=_pick(History, rng),
+        history=pick(list(History), rng),
         merges_sources=rng.random() < 0.5,
         stale=(replace(retired, months=int(rng.integers(20, 31))),),
     )
@@ -125,16 +125,12 @@ def _ledger(system: str, rng: np.random.Generator) -> Ledger:
     return Ledger(
         system,
         is_flat,
-        _pick(Partition, rng),
-        _pick(Adjustments, rng),
+        pick(list(Partition), rng),
+        pick(list(Adjustments), rng),
         is_coded,
         in_cents,
-        _pick(Clock, rng),
-        _pick(Deletion, rng),
+        pick(list(Clock), rng),
+        pick(list(Deletion), rng),
         int(rng.integers(VARIANTS)),
         has_duplicates,
     )
-
-
-def _pick(choices: type[_Choice], rng: np.random.Generator) -> _Choice:
-    return list(choices)[rng.integers(len(choices))]

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from clenvs.core.env.text import values
-from clenvs.core.env.text.reader import quoted
-from clenvs.core.env.text.tools import NotUnderstoodError
+from clenvs.core.env.text.tools import NotUnderstoodError, quoted
 
 REST = "rest"
 

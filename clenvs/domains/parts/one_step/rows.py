@@ -10,8 +10,8 @@ import numpy as np
 from clenvs.core.batches import Array
 from clenvs.core.env.text import values
 from clenvs.core.env.text.markdown import Line
-from clenvs.core.env.text.reader import Certainty, Move, Reader, quoted
-from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool
+from clenvs.core.env.text.reader import Certainty, Move, Reader, lines_of
+from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool, quoted
 from clenvs.domains.parts.one_step.row_words import REST, Row, RowWords
 from clenvs.domains.parts.sql import replies
 
@@ -58,7 +58,7 @@ class RowReader(Reader):
         if rows := self._plain_rows(lines):
             return [Move(self._call(rows), 0, len(lines) - 1)]
         found = list(replies.queries(lines))
-        taken = {n for move in found for n in range(move.first, move.last + 1)}
+        taken = lines_of(found)
         texts = {n: x.text for n, x in enumerate(lines) if x.source and n not in taken}
         keywords = {n: word for n, text in texts.items() if (word := _KEYWORD.search(text))}
         texts |= {n: texts[n][word.end() :] for n, word in keywords.items()}

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from clenvs.core.env.text import values
+from clenvs.core.env.text.calls import fields_of
 from clenvs.core.env.text.markdown import Line, next_filled
-from clenvs.core.env.text.reader import SENTENCE, Certainty, Move, Reader
+from clenvs.core.env.text.reader import SENTENCE, Certainty, Move, Reader, lines_of
 from clenvs.core.env.text.tools import Call, NotUnderstoodError, Tool, string
 from clenvs.domains.parts.sql import replies
 from clenvs.domains.parts.sql.replies import QUERY as QUERY
@@ -38,11 +39,11 @@ class QuestionReader(Reader):
 
     def moves(self, lines: list[Line]) -> list[Move]:
         found = list(replies.queries(lines))
-        taken = {n for move in found for n in range(move.first, move.last + 1)}
+        taken = lines_of(found)
         return [*found, *answers([Line("", "") if n in taken else x for n, x in enumerate(lines)])]
 
     def from_json(self, value: Any) -> Call | None:
-        fields = {key.lower(): each for key, each in value.items()} if type(value) is dict else {}
+        fields = fields_of(value)
         if fields.keys() & {"sql", "query"}:
             return QUERY(sql=fields.get("sql", fields.get("query")), answer=fields.get("answer"))
         return ANSWER(value=fields["answer"]) if "answer" in fields else None
