@@ -17,9 +17,17 @@ MAX_BYTES = 1 << 20
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """The one place that a user's path means, whatever the working directory is later.
+
+    A shell leaves the tilde of ``--out=~/results`` alone, and so do Python and TOML.
+    """
+    return Path(os.path.expanduser(path)).absolute()
+
+
 def read_file(path: str | os.PathLike[str]) -> Any:
     """The content of a TOML or JSON file of at most 1 MiB. Errors leave the path to the caller."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     try:
         with file.open("rb") as stream:
             raw = stream.read(MAX_BYTES + 1)
