@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from clenvs.core.batches import Array
 from clenvs.wrappers.chain import is_wiped, require_instances
 from clenvs.wrappers.summary import DEFAULT_SPANS, Summary
 from clenvs.wrappers.vector import autoreset
+from clenvs.wrappers.vector.base import VectorWrapper
 
 
-class History(VectorWrapper[Any, Any, Any]):
+class History(VectorWrapper):
     """Adds means over each lane's last few instances to its observation. See the single wrapper."""
 
     def __init__(

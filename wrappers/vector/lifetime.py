@@ -3,16 +3,17 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from clenvs.wrappers.chain import JoiningInstances, clocks_of, is_wiped, require_instances
 from clenvs.wrappers.features import Recap
 from clenvs.wrappers.lifetime import next_seed
 from clenvs.wrappers.vector import autoreset
+from clenvs.wrappers.vector.base import VectorWrapper
 
 
-class LifetimeEpisode(VectorWrapper[Any, Any, Any], JoiningInstances):
+class LifetimeEpisode(VectorWrapper, JoiningInstances):
     """A lifetime is one episode. See the single wrapper.
 
     No step between instances is filler. Between lifetimes, the environment's autoreset mode holds.

@@ -1,11 +1,10 @@
 """Collects the rewards of a user's own vector loop, for ``clenvs.score``."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import VectorEnv
 
 from clenvs.core.batches import Array
 from clenvs.core.config import checks
@@ -16,9 +15,10 @@ from clenvs.core.env.dealer import Dealer
 from clenvs.core.env.vector import takes_tensors
 from clenvs.wrappers.chain import clocks_of
 from clenvs.wrappers.vector import autoreset
+from clenvs.wrappers.vector.base import VectorWrapper
 
 
-class RecordLifetime(VectorWrapper[Any, Any, Any]):
+class RecordLifetime(VectorWrapper):
     """Records the reward of each instance. A seeded reset starts a new row for each lane.
 
     Step until ``finished``. See the single wrapper.
@@ -56,11 +56,6 @@ class RecordLifetime(VectorWrapper[Any, Any, Any]):
         self._rewards = np.empty((0, len(self._clocks[0].schedule)))
         self._rows = np.full(env.num_envs, -1)  # each lane's current row
         self._start_counting()
-
-    @cached_property
-    def autoreset_mode(self) -> AutoresetMode:
-        """TorchRL asks the outermost wrapper for this."""
-        return autoreset.mode_of(self, "RecordLifetime", or_tensors=True)
 
     @property
     def rewards(self) -> Array:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 from clenvs.core.agent.base import BatchAgent
 from clenvs.core.agent.declarations import declares_lanes, is_shared
@@ -11,9 +11,10 @@ from clenvs.core.config.errors import ConfigError
 from clenvs.core.env.clock import pinned_world
 from clenvs.wrappers.chain import Wipe, Wiping, clocks_of, remembering
 from clenvs.wrappers.vector import autoreset
+from clenvs.wrappers.vector.base import VectorWrapper
 
 
-class StatelessReset(VectorWrapper[Any, Any, Any], Wiping):
+class StatelessReset(VectorWrapper, Wiping):
     """Restores a ``BatchAgent``'s lane whenever that lane resets. See the single wrapper.
 
     Under next-step autoreset, the step that resets a lane is filler: don't learn from it, or the
