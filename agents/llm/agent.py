@@ -17,8 +17,10 @@ from clenvs.agents.llm.model import Tools, Usage
 from clenvs.agents.llm.remembering import RememberingAgent
 from clenvs.agents.llm.transcript import Transcript
 from clenvs.agents.llm.workers import Workers
+from clenvs.core.agent import pulse
 from clenvs.core.agent.account import Account
 from clenvs.core.agent.base import Aside, Step
+from clenvs.core.agent.declarations import SometimesOnGpu
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, IncompatibleError
@@ -27,7 +29,7 @@ from clenvs.core.env.text.space import Text
 ENDPOINT_CONCURRENCY = 8
 
 
-class LanguageAgent(RememberingAgent):
+class LanguageAgent(RememberingAgent, SometimesOnGpu):
     """Plays each instance as a chat. ``docs/language-models.md`` explains the keywords."""
 
     revision = 2
@@ -123,6 +125,12 @@ class LanguageAgent(RememberingAgent):
         limit = default if asked is None else checks.whole("concurrency", asked, 1, 1000)
         return 1 if kind == "local" else limit
 
+    @classmethod
+    def wants_gpu(cls, observation_space: Space[Any], keywords: Mapping[str, Any]) -> bool:
+        parts = keywords.get("model"), keywords.get("embedder")
+        # A function of the user's may well run a network.
+        return any(callable(part) or str(part).startswith(("hf:", "py:")) for part in parts)
+
     def act(self, observations: Batch, info: Info, lanes: Array) -> list[str]:
         self._update([lane for lane in lanes.tolist() if self.finished[lane]])
         prompts = {}
@@ -181,8 +189,14 @@ class LanguageAgent(RememberingAgent):
         """Do a job for each lane, side by side, and charge it to that lane."""
         seeds = self.rng.integers(lanes, 2**31).tolist()
         models = [MeteredModel(self.meter, seed) for seed in seeds]
+
+        def do(lane: int, model: MeteredModel) -> Any:
+            result = job(lane, model)
+            pulse.beat()
+            return result
+
         try:
-            return self.workers.map(job, lanes, models)
+            return self.workers.map(do, lanes, models)
         except BaseException:
             self.meter.keep_answers()
             raise

@@ -79,6 +79,8 @@ def add_store_options(parser: Parser) -> None:
     parser.add_argument(
         "--workers", metavar="N", type=int, help="jobs at once (default: one a core)"
     )
+    about = "fail a pair if one call of its agent, or one step of its worlds, takes longer"
+    parser.add_argument("--time-limit", metavar="SECONDS", type=float, help=about)
     about = "replace the stored rows of an agent or an environment"
     parser.add_argument("--redo", metavar="LABEL", action="append", default=[], help=about)
     parser.add_argument("--keep", action="store_true", help="store each lifetime's final agent")
@@ -108,6 +110,7 @@ def store_options(args: argparse.Namespace) -> dict[str, Any]:
     if board == "":
         board = Path(args.out, "tensorboard") if args.out else Path("runs")
     options = {"workers": args.workers, "redo": args.redo, "keep": args.keep}
+    options["time_limit"] = args.time_limit
     return options | {"tensorboard": board, "share": not args.no_share}
 
 

@@ -46,6 +46,8 @@ def execute(args: argparse.Namespace) -> None:
         check_path(args.plot)
     if not args.out and (args.label or args.env_label or args.redo or args.workers or args.keep):
         raise ConfigError("--label, --env-label, --redo, --workers and --keep go with --out")
+    if not args.out and args.time_limit is not None:
+        raise ConfigError("--time-limit goes with --out")
     seeds = DEFAULT_SEEDS if args.seeds is None else args.seeds
     if args.dry_run:
         _dry_run(args, seeds)

@@ -51,8 +51,7 @@ def missing_jobs(
     for pair in plan.pairs:
         factory, config = pair.factory, pair.config
         parts = cloudpickle.dumps((config.domain, config.keywords, factory.cls, factory.keywords))
-        has_device = "device" in factory.run_keywords
-        device = str(factory.keywords.get("device", "auto")) if has_device else None
+        device = factory.device_for(config.prototype.observation_space)
         shared = config.id, parts, (config.terms.revision, factory.revision), imports, device
         played: dict[str, Any] = {"lanes": config.terms.lanes, "memoryless": factory.memoryless}
         for arm in pair.arms:

@@ -61,6 +61,8 @@ class Suite:
     #: What to put before an error's message.
     source: str = ""
     tuning: Tuning | None = None
+    #: The run's, in seconds. It decides no row.
+    time_limit: float | None = None
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from clenvs.core.agent.account import Account
 from clenvs.core.config.errors import RunStoppedError
 from clenvs.evaluation.play.progress import Report
+from clenvs.suite.activity import Activity
 from clenvs.suite.backlog import Backlog
 from clenvs.suite.engines import Engine
 from clenvs.suite.job import Event, Job
@@ -47,9 +48,10 @@ class Dispatcher:
         report: Report,
         board: TensorBoard | None = None,
         sharing: Sharing | None = None,
+        activity: Activity | None = None,
     ) -> None:
         self.store, self.waiting, self.summary, self.report = store, jobs, summary, report
-        self.board = board
+        self.board, self.activity, self.time_limit = board, activity or Activity(), plan.time_limit
         self.sharing = sharing = sharing or Sharing(store, [], set(), share=False)
         self.lengths = {pair.key: len(pair.config.terms.schedule) for pair in plan.pairs}
         # Of the fellows that lack a stateless lifetime, the first plays it and the others wait.
@@ -99,7 +101,7 @@ class Dispatcher:
                 self.report(copied, f"{job.key[1]} on {job.key[0]}")
             if len(job.seeds):
                 self.running.append(job)
-                self.vacated = None
+                self.vacated, job.time_limit = None, self.time_limit
                 job.checkpoint = self.store.kept(job.key, job_name(job.arm, job.seeds))
                 if account := self.store.kept(job.key, ACCOUNT):
                     job.account = pickle.loads(account)
@@ -121,6 +123,7 @@ class Dispatcher:
         )
 
     def _handle(self, job: Job, event: Event) -> None:
+        self.activity.hear(job, event)
         name = job_name(job.arm, job.seeds)
         if event.account and job.key in self.accounted and event.account != Account():
             self.store.keep(job.key, ACCOUNT, pickle.dumps(event.account))

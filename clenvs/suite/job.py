@@ -17,6 +17,7 @@ from typing import Any, Literal, NoReturn
 import cloudpickle
 import numpy as np
 
+from clenvs.core.agent import pulse
 from clenvs.core.agent.account import Account
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array, take
@@ -63,6 +64,13 @@ class Job:
     keep: bool = False
     #: The seeds whose rewards and logs are reported as they come.
     followed: tuple[int, ...] = ()
+    #: The seconds that it may go without a sign of life.
+    time_limit: float | None = None
+
+    def __str__(self) -> str:
+        first, last, count = self.seeds[0], self.seeds[-1], len(self.seeds)
+        worlds = f"world {first}" if count == 1 else f"{count:,} worlds ({first} to {last})"
+        return f"{self.key[1]} on {self.key[0]}, {self.arm}, {worlds}"
 
 
 @dataclass
@@ -81,6 +89,9 @@ class Event:
     devices: tuple[str, ...] = ()
     #: By followed seed: the first instance not yet reported, and the rewards and logs from there.
     news: dict[int, tuple[int, Array, dict[str, Array]]] = field(default_factory=dict)
+    #: What the job is at, if its engine knows, and the seconds since its last sign of life.
+    doing: str = ""
+    silent: float = 0.0
 
 
 def work(job: Job) -> Iterator[Event]:
@@ -113,6 +124,7 @@ def _play(job: Job) -> Iterator[Event]:
         importlib.import_module(module)
     domain, env_keywords, agent, agent_keywords = pickle.loads(job.parts)
     registry.register(job.id, domain)
+    pulse.enter("building its worlds and agents")
     config = EnvConfig(job.id, env_keywords, lanes=job.lanes)
     factory = AgentFactory(agent, job.id, agent_keywords)
     factory.name, factory.account, factory.memoryless = job.key[1], job.account, job.memoryless
@@ -132,6 +144,7 @@ def _play(job: Job) -> Iterator[Event]:
         advance = run.advance if rules is None else Transcriber(run, rules, transcript).advance
         paid, reported, due, told = _paid(run), time.monotonic(), 0.0, 0
         while not run.finished:
+            pulse.enter("playing probes" if run.probing else f"playing instance {run.played}")
             advance()
             before, paid, start = paid, _paid(run), time.monotonic()
             if paid == before and start < reported + REPORT_INTERVAL:
@@ -146,6 +159,7 @@ def _play(job: Job) -> Iterator[Event]:
             reported = time.monotonic()
             if event.checkpoint:
                 due = reported + (reported - start) / CHECKPOINT_SHARE
+        pulse.enter("finishing")
         arm = run.finish()
         kept = _pickled(Recipe(factory, config, job.seeds, run.last[0])) if job.keep else None
     labels = {"env": job.key[0], "agent": job.key[1], "arm": job.arm}

@@ -1,6 +1,6 @@
 """Checks a whole suite before any work starts, and pairs its agents with its environments."""
 
-import traceback
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from clenvs.evaluation.evaluate import BASELINES, probe_count
 from clenvs.evaluation.play.env_config import DEFAULT_CHUNK, EnvConfig
 from clenvs.evaluation.stats import metrics
 from clenvs.suite import identity
+from clenvs.suite.builder import Builder
 from clenvs.suite.choices import AgentChoice, EnvChoice, Suite, within
 from clenvs.version import __version__
 
@@ -90,6 +91,7 @@ class Plan:
     skipped: dict[tuple[str, str], str] = field(default_factory=dict)
     #: The tracebacks of agents that could not even be built. Their pairs are in ``pairs``.
     broken: dict[tuple[str, str], str] = field(default_factory=dict)
+    time_limit: float | None = None
 
 
 def make_plan(
@@ -99,8 +101,8 @@ def make_plan(
 
     ``offline``, an agent that pays is built without its key, or else not at all.
     """
-    plan = Plan()
-    with within(suite.source):
+    plan = Plan(time_limit=suite.time_limit)
+    with within(suite.source), closing(Builder(suite.imports, suite.time_limit)) as builder:
         for env in suite.envs:
             with within(f"envs: {env.label}" if suite.source else ""):
                 config = config_of(env)
@@ -111,7 +113,8 @@ def make_plan(
             agents = [*(AgentChoice(name, name) for name in needed), *own]
             for agent in sorted(agents, key=lambda each: each.label not in BASELINES):
                 with within(f"agents: {agent.label}" if suite.source else ""):
-                    _add(plan, env, config, agent, agent.label not in needed, elsewhere, offline)
+                    listed = agent.label not in needed
+                    _add(plan, builder, env, config, agent, listed, elsewhere, offline)
     return plan
 
 
@@ -133,6 +136,7 @@ def config_of(env: EnvChoice) -> EnvConfig:
 
 def _add(
     plan: Plan,
+    builder: Builder,
     env: EnvChoice,
     config: EnvConfig,
     agent: AgentChoice,
@@ -159,14 +163,8 @@ def _add(
             keywords = {**keywords, "device": "cpu"}
         if keywords is not given:
             factory = AgentFactory(agent.name, env.id, keywords)
-        domain = config.prototype
-        try:
-            spaces = domain.observation_space, domain.action_space
-            factory.build(*spaces, env.seeds[:1], domain.settings(), env.lanes).close()
-        except ConfigError:
-            raise
-        except Exception:
-            plan.broken[pair.key] = traceback.format_exc()
+        if trace := builder.failure(pair.key, factory, config, env.seeds[:1]):
+            plan.broken[pair.key] = trace
         plan.pairs.append(pair)
     except IncompatibleError as error:
         plan.skipped[env.label, agent.label] = str(error)

@@ -18,10 +18,12 @@ from clenvs.evaluation.play.memory_check import warn_of
 from clenvs.evaluation.play.progress import progress_bar
 from clenvs.evaluation.stats.result import Result
 from clenvs.suite import admission, sources, tuning
+from clenvs.suite.activity import Activity
 from clenvs.suite.backlog import backlogs, missing_jobs
 from clenvs.suite.choices import Suite, within
 from clenvs.suite.dispatch import Dispatcher, Summary
 from clenvs.suite.engines import Engine, cores
+from clenvs.suite.engines.address import cluster_address
 from clenvs.suite.engines.local import LocalEngine
 from clenvs.suite.job import Job, raise_traceback
 from clenvs.suite.plan import Pair, Plan, make_plan
@@ -46,17 +48,22 @@ def run_suite(
     keep: bool = False,
     tensorboard: str | os.PathLike[str] | None = None,
     share: bool = True,
+    time_limit: float | None = None,
 ) -> Summary:
     """Check a suite, and play whatever of it is not yet in the store ``out``.
 
     ``keep`` stores the final agents too, and ``tensorboard`` is a folder for TensorBoard's files.
-    Without ``share``, each agent plays a stateless arm of its own.
+    Without ``share``, each agent plays a stateless arm of its own. A pair fails if one call of its
+    agent, or one step of its worlds, takes over ``time_limit`` seconds.
     """
+    if time_limit is not None:
+        suite = replace(suite, time_limit=checks.positive("time_limit", time_limit))
     board = None if tensorboard is None else TensorBoard(tensorboard)
     workers = None if workers is None else checks.whole("workers", workers, 1)
     on_ray = checks.one_of("engine", engine, ENGINES) == "ray"
     if on_ray:
         require("ray")
+        address = cluster_address(address, out)
     elif address:
         raise ConfigError("an address is that of a Ray cluster: add --engine ray")
     elsewhere = address is not None
@@ -140,8 +147,9 @@ def _play(
                 job.followed = tuple(np.intersect1d(first, job.seeds).tolist())
         lengths = {pair.key: len(pair.config.terms.schedule) for pair in plan.pairs}
         total = sum(lengths[job.key] * len(job.seeds) for job in jobs)
-        with progress_bar(total, progress if jobs else False) as report:
-            dispatcher = Dispatcher(store, plan, jobs, summary, report, board, sharing)
+        activity = Activity()
+        with progress_bar(total, progress if jobs else False, activity.lines) as report:
+            dispatcher = Dispatcher(store, plan, jobs, summary, report, board, sharing, activity)
             for key, trace in plan.broken.items():
                 dispatcher.fail(key, trace)
             if dispatcher.waiting:

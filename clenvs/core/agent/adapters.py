@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core.agent import outside
+from clenvs.core.agent import outside, pulse
 from clenvs.core.agent.base import Agent, Aside, BatchAgent, Step, Uncopyable
 from clenvs.core.batches import (
     ONE_LANE,
@@ -45,6 +45,7 @@ class Ensemble(BatchAgent):
 
     def close(self) -> None:
         for member in self.members:
+            pulse.beat()
             outside.release(member)
 
     def uncopyable_memory(self) -> Uncopyable | None:
@@ -56,6 +57,7 @@ class Ensemble(BatchAgent):
         return dict.fromkeys((np.arange(self.size)[lanes] // self.width).tolist())
 
     def _member(self, index: int) -> Any:
+        pulse.beat()
         self.lane = index * self.width
         return self.members[index]
 

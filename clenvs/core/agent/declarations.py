@@ -1,10 +1,13 @@
 """Reads what an agent's class declares: its revision, its sharing, and the run's keywords."""
 
 import inspect
-from collections.abc import Collection
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from numbers import Integral
 from typing import Any, TypeVar, cast
+
+from gymnasium import Space
 
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, unknown
@@ -15,6 +18,15 @@ _ASKED_BY_NAME = frozenset(("settings", "account", "device"))
 RUN_KEYWORDS = ("settings", "account", "device", "lanes", "env_id")
 
 _T = TypeVar("_T")
+
+
+class SometimesOnGpu(ABC):
+    """An agent that takes a ``device``, but may have no use for a GPU."""
+
+    @classmethod
+    @abstractmethod
+    def wants_gpu(cls, observation_space: Space[Any], keywords: Mapping[str, Any]) -> bool:
+        """Whether ``device="auto"`` would take one."""
 
 
 class _UnlessOwn:

@@ -10,11 +10,17 @@ from gymnasium import Space
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 from numpy.random import PCG64
 
-from clenvs.core.agent import outside, rebuilding
+from clenvs.core.agent import outside, pulse, rebuilding
 from clenvs.core.agent.account import Account
 from clenvs.core.agent.adapters import LiftedAgent, RelayAgent, SingleAgent
 from clenvs.core.agent.base import Agent, BatchAgent
-from clenvs.core.agent.declarations import declares_lanes, is_shared, revision_of, run_keywords_of
+from clenvs.core.agent.declarations import (
+    SometimesOnGpu,
+    declares_lanes,
+    is_shared,
+    revision_of,
+    run_keywords_of,
+)
 from clenvs.core.agent.memory import rebind
 from clenvs.core.agent.shared import JoinedAgent
 from clenvs.core.agent.worlds import WorldAgent
@@ -92,6 +98,15 @@ class AgentFactory:
         device = self.keywords.get("device") if "device" in self.run_keywords else None
         return str(device).lower().startswith("cuda")
 
+    def device_for(self, observation_space: Space[Any]) -> str | None:
+        """The device to find for it: the one named, or ``"auto"``. None if it would use none."""
+        if "device" not in self.run_keywords:
+            return None
+        device = str(self.keywords.get("device", "auto")).lower()
+        if device == "auto" and issubclass(self.cls, SometimesOnGpu):
+            return device if self.cls.wants_gpu(observation_space, self.keywords) else None
+        return device
+
     @property
     def takes_domain(self) -> bool:
         """Whether the domain is to run on the agent's device, if it can."""
@@ -162,6 +177,7 @@ class AgentFactory:
             ) from None
 
         def new(space: Space[Any], seed: int | list[int]) -> Any:
+            pulse.beat()
             arguments = observation_space, space, seed
             return _initialised(
                 rebuilding.build(self.cls, lambda: (arguments, self._own(keywords)))

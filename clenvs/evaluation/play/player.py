@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from clenvs.core.agent import pulse
 from clenvs.core.agent.adapters import Ensemble
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.agent.factory import AgentFactory
@@ -161,6 +162,7 @@ class Player:
 
     def _ask(self, lanes: Array | None, method: Callable[..., Any], *arguments: Any) -> Any:
         """Call the agent. An exception is reported as its own, with the world and the instance."""
+        pulse.beat()
         start, busy = working_time(), processor_time()
         try:
             return method(*arguments)
@@ -175,6 +177,7 @@ class Player:
         finally:
             self.cpu_seconds += processor_time() - busy
             self.seconds += working_time() - start
+            pulse.beat()
 
     def _invalid(self, error: ActionError, lanes: Array) -> AgentError:
         where = self._place(lanes if error.row is None else lanes[[error.row]])
