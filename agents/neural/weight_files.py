@@ -11,11 +11,12 @@ import numpy as np
 
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.files import user_path
 
 
 def write(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
     """Write to this very path, whatever its ending."""
-    with open(path, "wb") as file:
+    with open(user_path(path), "wb") as file:
         np.savez_compressed(file, **arrays)
 
 
@@ -23,7 +24,7 @@ def write(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
 def reading(path: Path, script: str) -> Iterator[dict[str, Array]]:
     """A file's arrays. A missing or misshapen one, met within this, is blamed on the file."""
     try:
-        with np.load(path.expanduser()) as file:
+        with np.load(user_path(path)) as file:
             yield dict(file)
     except OSError as error:
         raise ConfigError(f"can't read the weights {path}: {error.strerror or error}") from None

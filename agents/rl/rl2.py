@@ -14,6 +14,7 @@ from clenvs.agents.rl.rl2_network import Network
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config.errors import IncompatibleError
+from clenvs.core.config.files import user_path
 from clenvs.core.kernels.arrays import Numbers, is_tensor
 from clenvs.core.kernels.devices import choose_device
 
@@ -40,7 +41,7 @@ class RL2(BatchAgent):
                 "and give their file as the agent's argument weights"
             )
         shipped = Path(__file__).with_name(f"rl2_{Path(str(weights)).name}.npz")
-        path = shipped if shipped.exists() else Path(str(weights)).expanduser()
+        path = shipped if shipped.exists() else user_path(str(weights))
         self.device = choose_device(device)
         self.network = Network.load(path, observation_space, action_space).to(self.device)
         self.state = torch.zeros(self.size, self.network.cell.hidden_size, device=self.device)

@@ -2,8 +2,8 @@
 
 import functools
 import os
-import zipfile
-import zlib
+import re
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,15 +11,10 @@ import numpy as np
 
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError, unknown
-from clenvs.domains.streams import downloads, idx
+from clenvs.core.config.files import user_path
+from clenvs.domains.streams import downloads, idx, npz, pixels
+from clenvs.domains.streams.npz import NPZ_KEYS as NPZ_KEYS
 
-#: The arrays of an ``.npz``, in each spelling: training images and labels, then held-out ones.
-NPZ_KEYS = (
-    ("images", "labels", "test_images", "test_labels"),
-    ("train_images", "train_labels", "test_images", "test_labels"),
-    ("x_train", "y_train", "x_test", "y_test"),
-    ("x", "y", "x_test", "y_test"),
-)
 #: Where no images are set aside already, one in this many is.
 HELD_OUT_ONE_IN = 6
 
@@ -43,8 +38,10 @@ class Part(NamedTuple):
 class Dataset:
     """Labelled images. It never changes, so copies of an environment share it."""
 
-    def __init__(self, train: Part, test: Part) -> None:
+    def __init__(self, train: Part, test: Part, revised: bool = False) -> None:
         self.train, self.test = train, test
+        #: Whether revision 1 of the streams read its file otherwise.
+        self.revised = revised
         #: The pixel values that become 0 and 1.
         self.black, self.white = 0.0, 255.0
         brightest = float(max(train.images.max(), test.images.max()))
@@ -69,7 +66,7 @@ class Dataset:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self.train, self.test)
+        return Dataset, (self.train, self.test, self.revised)
 
 
 def is_named(data: Any) -> bool:
@@ -77,79 +74,90 @@ def is_named(data: Any) -> bool:
     return isinstance(data, str) and data.lower() in downloads.SOURCES
 
 
-def load(data: Any) -> Dataset:
+def load(data: Any, image_shape: Any = None) -> Dataset:
     """A data set. Its files are read once a process, unless they change."""
     if isinstance(data, Dataset):
         return data
     if not isinstance(data, str | os.PathLike):
         raise ConfigError(
-            f"data must be a data set's name, a folder or an .npz file, not {type(data).__name__}"
+            f"data must be a data set's name, a folder or an .npz file, not {type(data).__name__}: "
+            "save arrays with np.savez(path, images=..., labels=...)"
         )
-    path, name = Path(data).expanduser(), None
-    if is_named(data):
-        name = str(data).lower()
-        files = downloads.fetch(name)
-    elif os.path.isdir(path):
-        files = [idx.find(path, file) for file in idx.FILES]
-    elif os.path.isfile(path):
-        files = [path]
-    elif path.suffix or len(path.parts) > 1:
+    name = str(data).lower() if is_named(data) else None
+    files = downloads.fetch(name) if name else files_of(data)
+    # A copy can keep a file's size and its time of modification, but not its ctime.
+    stamps = tuple((s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(os.stat, files))
+    dataset, notes = _read(name, tuple(files), pixels.checked_shape(image_shape), stamps)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return dataset
+
+
+def files_of(data: Any) -> list[Path]:
+    """The files of a user's data set."""
+    path = user_path(data)
+    if os.path.isdir(path):
+        return [idx.find(path, file) for file in idx.FILES]
+    if os.path.isfile(path):
+        return [path]
+    if path.suffix or len(Path(data).parts) > 1:
         raise ConfigError(f"there is no file or folder {path}")
-    else:
-        raise unknown("data set or folder", os.fspath(data), downloads.SOURCES)
-    stamps = tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files)
-    return _read(name, tuple(file.absolute() for file in files), stamps)
+    raise unknown("data set or folder", os.fspath(data), downloads.SOURCES)
 
 
 @functools.lru_cache(maxsize=2)
-def _read(name: str | None, files: tuple[Path, ...], stamps: object) -> Dataset:
+def _read(
+    name: str | None, files: tuple[Path, ...], shape: pixels.Shape | None, stamps: object
+) -> tuple[Dataset, list[str]]:
     if name:
         downloads.verify(name, list(files))
     if len(files) == 1:
-        named = _npz(files[0])
+        named, notes, revised = npz.read(files[0])
     else:
-        named = [
-            (str(file), idx.read(file, n)) for file, n in zip(files, (3, 1, 3, 1), strict=True)
-        ]
-    sources, arrays = zip(*named, strict=True)
-    images = [_images(array, source) for source, array in named[::2]]
-    classes = np.unique(arrays[1])
+        named = [(str(f), idx.read(f, n)) for f, n in zip(files, (3, 1, 3, 1), strict=True)]
+        notes, revised = idx.notes(files[0].parent), False
+    sources = [source for source, _ in named]
+    images = [pixels.numbers(array, source) for source, array in named[::2]]
+    if shape is None and images[0].ndim == 2:
+        shape = pixels.folded_shape(images[0])
+        revised |= shape is not None
+    images = [pixels.pictures(*each, shape) for each in zip(images, sources[::2], strict=True)]
+    labels = [_labels(array) for _, array in named[1::2]]
+    as_text = np.unique(labels[0])
+    classes = _in_order(as_text)
     if len(classes) < 2:
         raise ConfigError(f"{sources[1]} must have at least 2 classes")
-    train = _part(images[0], *named[1], classes, least=3 if len(images) == 1 else 2)
+    revised |= classes.dtype.kind == "U" and not np.array_equal(classes, as_text)
+    train = _part(images[0], sources[1], labels[0], classes, least=3 if len(images) == 1 else 2)
     if len(images) == 1:
-        return Dataset(*train.divided())
-    if (images[0].shape[1:], images[0].dtype) != (images[1].shape[1:], images[1].dtype):
-        raise ConfigError(f"{sources[2]} has images of another shape or type than {sources[0]}")
-    return Dataset(train, _part(images[1], *named[3], classes, least=1))
+        return Dataset(*train.divided(), revised), notes
+    notes += pixels.compare_scales(images[0], images[1], (sources[0], sources[2]))
+    forms = [f"{each.dtype} images of shape {each.shape[1:]}" for each in images]
+    if forms[0] != forms[1]:
+        raise ConfigError(f"{sources[2]} has {forms[1]}, but {sources[0]} has {forms[0]}")
+    if (labels[0].dtype.kind == "U") != (labels[1].dtype.kind == "U"):
+        raise ConfigError(f"of {sources[1]} and {sources[3]}, one is text and one is numbers")
+    return Dataset(train, _part(images[1], sources[3], labels[1], classes, least=1), revised), notes
 
 
-def _npz(path: Path) -> list[tuple[str, Array]]:
+def _labels(array: Array) -> Array:
+    """Bytes as text, and one-hot rows as their columns."""
+    if array.dtype.kind == "S":
+        return np.strings.decode(array, "utf-8", "backslashreplace")
+    is_table = array.ndim == 2 and array.shape[1] > 1 and array.dtype.kind in "biuf"
+    if is_table and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
+        return np.asarray(array.argmax(axis=1))
+    return array
+
+
+def _in_order(classes: Array) -> Array:
+    """Sorted classes, with the numbers in text by their values: "2" and "c2" before "c10"."""
+    if classes.dtype.kind != "U":
+        return classes
     try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
-            found = {key.lower(): archive[key] for key in archive}
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise ConfigError(f"{path} is not a whole .npz file of plain arrays ({error})") from None
-    keys = next((keys for keys in NPZ_KEYS if keys[0] in found), NPZ_KEYS[0])
-    wanted = keys if found.keys() & keys[2:] else keys[:2]
-    for key in wanted:
-        if key not in found:
-            raise ConfigError(f"{path} has no array {key!r}, only: {', '.join(found) or 'none'}")
-    return [(f"{key!r} in {path}", np.asarray(found[key])) for key in wanted]
-
-
-def _images(array: Array, source: str) -> Array:
-    """Channels first, as bytes or float32."""
-    if array.dtype.kind not in "biuf" or not 2 <= array.ndim <= 4 or not array.size:
-        raise ConfigError(f"{source} must be images, not {array.dtype} of shape {array.shape}")
-    if array.ndim == 4 and array.shape[3] <= 4 < array.shape[1]:
-        array = array.transpose(0, 3, 1, 2)
-    array = array.reshape(len(array), *[1] * (4 - array.ndim), *array.shape[1:])
-    if array.dtype != np.uint8:
-        array = array.astype(np.float32)
-        if not np.isfinite(array).all():
-            raise ConfigError(f"{source} has pixels that are not finite numbers")
-    return np.ascontiguousarray(array)
+        return classes[np.argsort(classes.astype(float), kind="stable")]
+    except ValueError:
+        return np.array(sorted(classes, key=lambda n: re.sub(r"\d+", lambda m: m[0].zfill(40), n)))
 
 
 def _part(images: Array, source: str, labels: Array, classes: Array, least: int) -> Part:

@@ -30,6 +30,14 @@ def find(folder: Path, name: str) -> Path:
     raise ConfigError(f"{folder} has no file {name}, gzipped or not")
 
 
+def notes(folder: Path) -> list[str]:
+    """Names a folder's IDX files that are none of ``FILES``."""
+    names = sorted(path.name for path in folder.glob("*idx[0-9]*ubyte*"))
+    unused = [name for name in names if not name.replace(".idx", "-idx").startswith(FILES)]
+    note = f"{folder}: only the train and t10k files are used, and not {', '.join(unused)}"
+    return [note] if unused else []
+
+
 def unzipped(raw: bytes, source: str | os.PathLike[str]) -> bytes:
     """A file's content. It tells by itself whether it is gzipped: browsers unzip, not rename."""
     try:

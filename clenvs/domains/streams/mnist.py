@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from clenvs.core.batches import Array
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.env.schedule import MAX_INSTANCES
 from clenvs.core.kernels import draw
 from clenvs.domains.streams import datasets
 from clenvs.domains.streams.layout import Layout
@@ -33,9 +35,12 @@ class _Dealt(Stream):
         held_out: int,
     ) -> None:
         self.dataset, (tasks, scenario, batch_size) = dataset, keywords
+        # Revision 2 reads some files otherwise. Rows that were stored from the others still hold.
+        self.revision = type(self).revision + dataset.revised
         rows = dataset.train.rows
         batches = sum(map(len, rows)) * classes / len(rows) / batch_size  # in the mean task
         epochs = SPLIT_BATCHES / batches if epochs is None else checks.positive("epochs", epochs)
+        checks.number("epochs", epochs, high=MAX_INSTANCES / batches)
         span = dataset.white - dataset.black
         self.zero, self.unit = dataset.black, span
         if checks.flag("standardize", standardize):
@@ -97,10 +102,11 @@ class SplitMNIST(_Dealt):
         classes_per_task: int | None = None,
         shuffle_classes: bool = False,
         standardize: bool = False,
+        image_shape: Sequence[int] | None = None,
     ) -> None:
         keywords = checked(tasks, scenario, batch_size)
         self.shuffle_classes = checks.flag("shuffle_classes", shuffle_classes)
-        dataset = datasets.load(data)
+        dataset = datasets.load(data, image_shape)
         tasks, total = keywords[0], len(dataset.train.rows)
         if classes_per_task is None and total % tasks:
             raise ConfigError(
@@ -139,9 +145,10 @@ class PermutedMNIST(_Dealt):
         batch_size: int = 128,
         epochs: float = 1,
         standardize: bool = True,
+        image_shape: Sequence[int] | None = None,
     ) -> None:
         keywords = checked(tasks, scenario, batch_size)
-        dataset = datasets.load(data)
+        dataset = datasets.load(data, image_shape)
         counts = _held_out(dataset)
         super().__init__(dataset, keywords, len(counts), epochs, standardize, int(counts.sum()))
 

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import http.server
+import os
 import threading
 
 import numpy as np
@@ -36,6 +37,23 @@ def test_idx_files_are_read_under_either_spelling_gzipped_or_not(folder):
     assert np.array_equal(dataset.train.images[:, 0], ARRAYS[0])
     assert np.array_equal(dataset.test.images[:, 0], ARRAYS[2])
     assert dataset.test.rows[3].tolist() == [3, 13]
+
+
+def test_further_idx_files_are_named(folder):
+    (folder / f"{idx.FILES[0]}.gz").write_bytes(b"torchvision keeps both")
+    (folder / "val-images-idx3-ubyte").write_bytes(CONTENTS[idx.FILES[2]])
+    with pytest.warns(UserWarning, match="are used, and not val-images-idx3-ubyte$"):
+        datasets.load(folder)
+
+
+def test_a_file_that_is_replaced_with_its_size_and_date_is_read_again(folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder.parent))
+    assert datasets.load(f"~/{folder.name}").test.rows[0].tolist() == [0, 10]
+    was, new = (folder / idx.FILES[3]).stat(), folder / "new"
+    new.write_bytes(CONTENTS[idx.FILES[3]][:8] + ARRAYS[3][::-1].tobytes())
+    os.utime(new, ns=(was.st_atime_ns, was.st_mtime_ns))
+    new.replace(folder / idx.FILES[3])
+    assert datasets.load(f"~/{folder.name}").test.rows[0].tolist() == [9, 19]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +106,7 @@ def test_an_npz_may_have_colour_floats_names_for_labels_and_no_test_part(tmp_pat
         ({"x": ARRAYS[0][:12], "y": ARRAYS[1][:12]}, "has 2 images of class 0"),
         ({"x": ARRAYS[0] * np.nan, "y": ARRAYS[1]}, "not finite"),
         ({"x": ARRAYS[1], "y": ARRAYS[1]}, "must be images"),
-        ({"x": np.array([{}]), "y": ARRAYS[1]}, "plain arrays"),
+        ({"x": np.array([{}]), "y": ARRAYS[1]}, "plain arrays, and 'x' holds Python objects"),
     ],
 )
 def test_a_wrong_npz_is_named(tmp_path, arrays, message):

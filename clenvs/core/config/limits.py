@@ -1,0 +1,55 @@
+"""Refuses sizes that can't fit in memory, before anything is allocated.
+
+Callers count only what they are sure to need, so that nothing which would run is refused.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+from clenvs.core.config.errors import ConfigError
+
+#: Less than this fits anywhere, and is not worth a look at the machine.
+_SMALL = 1 << 26
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_worlds = ContextVar("worlds", default=1)
+
+
+def require_memory(size: int, what: str, remedy: str) -> None:
+    """Refuse ``what`` if its ``size`` in bytes is more than this process can have."""
+    size *= (worlds := _worlds.get())
+    if size > _SMALL and size > (limit := memory()):
+        if worlds > 1:
+            what += f", in each of {worlds:,} worlds,"
+            remedy += ", or hold fewer worlds at once (batch_size)"
+        raise ConfigError(
+            f"{what} would take at least {size / 1e9:,.1f} GB of memory, and the limit here is "
+            f"{limit / 1e9:,.1f} GB: {remedy}"
+        )
+
+
+@contextmanager
+def in_each_of(worlds: int) -> Iterator[None]:
+    """What is required within this is required so many times over."""
+    token = _worlds.set(worlds)
+    try:
+        yield
+    finally:
+        _worlds.reset(token)
+
+
+def memory() -> int:
+    """The machine's memory in bytes, or less if a container or ``ulimit -v`` allows less."""
+    if sys.platform == "win32":  # which has neither call, and never promises what it lacks
+        return sys.maxsize
+    import resource
+
+    sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    sizes.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # there is no such file, or it says "max"
+            sizes.append(int(Path(path).read_text()))
+    return min(size for size in sizes if size > 0)
