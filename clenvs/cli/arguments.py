@@ -4,6 +4,7 @@ import argparse
 import ast
 import json
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -11,6 +12,15 @@ from typing import Any, NoReturn
 from clenvs.core.config import registry
 from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.core.config.loading import load_module
+
+#: Among numbers, one that follows a comma and starts with 0 is part of the one before.
+_SPLIT_NUMBER = re.compile(r"[-+\d.,eE\s()\[\]]*\d,0\d[-+\d.,eE\s()\[\]]*")
+#: These are valid, but more likely thousands than 64,128 or 42,123 is.
+_LIKE_THOUSANDS = re.compile(r"[1-9](,\d{3})+|[1-9]\d,\d00|[1-9]\d{0,2}\.000")
+
+
+class _SplitNumberError(ConfigError, argparse.ArgumentTypeError):
+    """argparse keeps the words of this type of error, and of no other."""
 
 
 class Parser(argparse.ArgumentParser):
@@ -139,7 +149,16 @@ def agent_kwargs(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def value(text: str) -> Any:
-    """A value as JSON or Python would write it, or else the text itself."""
+    """A value as JSON or Python would write it, or else the text itself. Commas make a list."""
+    if _SPLIT_NUMBER.fullmatch(text):
+        raise _SplitNumberError(
+            f"{text} has a comma within a number: write thousands as 1000, a fraction as 0.001, "
+            "and a list as 1,2,3"
+        )
+    if _LIKE_THOUSANDS.fullmatch(text):
+        read_as, whole = f"[{text.replace(',', ', ')}]", re.sub("[,.]", "", text)
+        read_as = f"the list {read_as}" if "," in text else text.partition(".")[0]
+        warnings.warn(f"{text} is read as {read_as}. For {whole}, write {whole}.", stacklevel=2)
     for read in (json.loads, ast.literal_eval):
         try:
             return read(text)
@@ -162,5 +181,10 @@ def _keywords(pairs: list[str], option: str, **flags: Any) -> dict[str, Any]:
             raise ConfigError(f"{option} takes KEY=VALUE, not {pair!r}")
         if key in keywords:
             raise ConfigError(f"{key} is given twice")
-        keywords[key] = value(text)
+        try:
+            keywords[key] = value(text)
+        except _SplitNumberError as error:
+            if key != "salt":  # which is text
+                raise ConfigError(f"{option} {key}: {error}") from None
+            keywords[key] = text
     return keywords

@@ -11,7 +11,7 @@ import gymnasium as gym
 
 from clenvs.cli import arguments
 from clenvs.core.config import registry
-from clenvs.core.config.errors import ActionError
+from clenvs.core.config.errors import ActionError, ConfigError
 
 HELP = """\
 "help" repeats the rules, and "quit" or Ctrl-D stops. To reply in several lines, end each but the
@@ -58,7 +58,7 @@ def _instance(env: gym.Env[Any, Any], observation: Any, rules: str) -> float:
         reply = _reply(rules)
         try:
             observation, reward, *ends, _ = env.step(reply if is_text else arguments.value(reply))
-        except ActionError as error:
+        except (ActionError, ConfigError) as error:
             print(error)
         else:
             total, done = total + float(reward), any(ends)

@@ -3,7 +3,8 @@
 import inspect
 import math
 import reprlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sized
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -21,7 +22,7 @@ def whole(name: str, value: Any, low: int = 0, high: int = LARGEST) -> int:
     if not is_whole or isinstance(value, bool) or not low <= value <= high:
         too_large = is_whole and value > high
         span = f"from {low} to {high:,}" if too_large or high < LARGEST else f"of {low} or more"
-        raise ConfigError(f"{name} must be a whole number {span}, not {reprlib.repr(value)}")
+        raise ConfigError(f"{name} must be a whole number {span}, not {_shown(value)}")
     return int(value)
 
 
@@ -29,15 +30,25 @@ def number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> f
     """A finite number from ``low`` to ``high``."""
     if not _is_finite(value) or not low <= value <= high:
         span = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
-        raise ConfigError(f"{name} must be a number {span}, not {reprlib.repr(value)}")
+        raise ConfigError(f"{name} must be a number {span}, not {_shown(value)}")
     return float(value)
 
 
 def positive(name: str, value: Any) -> float:
     """A finite number above 0."""
     if not _is_finite(value) or value <= 0:
-        raise ConfigError(f"{name} must be a number above 0, not {reprlib.repr(value)}")
+        raise ConfigError(f"{name} must be a number above 0, not {_shown(value)}")
     return float(value)
+
+
+def at_most(name: str, values: Iterable[Any], most: int) -> list[Any]:
+    """The values as a list. Too many are refused without being read, and so are endless ones."""
+    if isinstance(values, range):  # whose length may be more than `len` can tell
+        values = values[: most + 1]
+    listed = values if isinstance(values, Sized) else list(islice(values, most + 1))
+    if len(listed) > most:
+        raise ConfigError(f"there can be at most {most:,} {name}")
+    return list(listed)
 
 
 def flag(name: str, value: Any) -> bool:
@@ -82,6 +93,13 @@ def keywords(kind: str, given: Iterable[str], cls: type, positional: int, *also:
     for name in given:
         if name not in names and not takes_any:
             raise unknown(kind, name, [*names, *also])
+
+
+def _shown(value: Any) -> str:
+    """A wrong value. A pair of whole numbers is what a command line makes of 1,5."""
+    is_pair = isinstance(value, tuple) and [*map(type, value)] == [int, int]
+    hint = "; a comma makes a list, so write a number as 1.5 or 1500" if is_pair else ""
+    return reprlib.repr(value) + hint
 
 
 def _takes_any(cls: type) -> bool:
