@@ -7,7 +7,14 @@ import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
 from clenvs.core.batches import Array
+from clenvs.core.config import limits
 from clenvs.wrappers.chain import clocks_of, require_single
+
+
+def require_room(lanes: int, instances: int) -> None:
+    """Refuse a record that would not fit in memory."""
+    what = f"a record of {lanes:,} by {instances:,} rewards"
+    limits.require_memory(8 * lanes * instances, what, "lower stretch or num_envs")
 
 
 class RecordLifetime(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
@@ -23,6 +30,7 @@ class RecordLifetime(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
         (self._clock,) = clocks_of(env)
+        require_room(1, len(self._clock.schedule))
         #: The seed of each row.
         self.seeds: list[int] = []
         self._rows: list[Array] = []

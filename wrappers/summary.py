@@ -7,12 +7,12 @@ import numpy as np
 from gymnasium import Space
 
 from clenvs.core.batches import Array, Batch, take
-from clenvs.core.config import checks
+from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import ConfigError
 from clenvs.moved import Renamed
 from clenvs.wrappers.features import REWARD_BOUND, Extension, Flattener, symlog
 
-DEFAULT_SPANS = (4, 32)
+DEFAULT_SPANS, MAX_SPANS = (4, 32), 10**4
 
 
 class Summary(Renamed):
@@ -26,6 +26,7 @@ class Summary(Renamed):
         self, observation_space: Space[Any], action_space: Space[Any], size: int, spans: Any
     ) -> None:
         listed = spans if isinstance(spans, Sequence) and not isinstance(spans, str) else [spans]
+        listed = checks.at_most("spans", listed, MAX_SPANS)
         if not listed:
             raise ConfigError("spans is empty: give at least one number of instances")
         self.spans = np.array([checks.whole("a span", span, 1) for span in listed])
@@ -34,6 +35,8 @@ class Summary(Renamed):
         product = REWARD_BOUND * np.maximum(-acted.low, acted.high)
         self.low = np.r_[observed.low, acted.low, -product, -REWARD_BOUND, 0].astype(np.float32)
         self.high = np.r_[observed.high, acted.high, product, REWARD_BOUND, 1].astype(np.float32)
+        what = f"the means over {len(listed):,} spans in {size:,} lanes"
+        limits.require_memory(size * len(listed) * self.low.nbytes, what, "use fewer of either")
         bounds = (np.tile(bound, len(self.spans)) for bound in (self.low, self.high))
         self.extension = Extension(observation_space, "history", *bounds)
 

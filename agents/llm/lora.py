@@ -111,7 +111,7 @@ class LoraAgent(PricedAgent):
 
         self.meter.model = AdaptedModel(
             cast("AdaptedModel", self.meter.model),
-            checks.whole("rank", rank, 1),
+            checks.whole("rank", rank, 1, 1 << 14),
             checks.whole("max_train_tokens", max_train_tokens, 2),
         )
 

@@ -6,7 +6,7 @@ from gymnasium import Space
 
 from clenvs.agents.neural.convolution import Convolution
 from clenvs.agents.neural.inputs import Inputs, PictureFirst, picture_in
-from clenvs.core.config import checks
+from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import ConfigError
 
 #: Channels, kernel and stride: for pictures of ``LARGE`` pixels a side or more, for those of
@@ -56,7 +56,13 @@ def lay_out(space: Space[Any], convolutions: Any, hidden: Any, outputs: int) -> 
 def hidden_sizes(hidden: Any) -> list[int]:
     """What the ``hidden`` keyword means: the units of one dense layer, or of each."""
     listed = hidden if isinstance(hidden, list | tuple) else [hidden]
-    return [checks.whole("a hidden layer's size", units, 1, 1 << 16) for units in listed]
+    return [checks.whole("a size in hidden", units, 1, 1 << 16) for units in listed]
+
+
+def require_room(numbers: int, worlds: int, what: str, keywords: str) -> None:
+    """Refuse to keep so many float32 for each world, unless they fit in memory."""
+    with limits.in_each_of(worlds):
+        limits.require_memory(4 * numbers, what, f"lower {keywords}")
 
 
 def _is_triple(value: Any) -> bool:

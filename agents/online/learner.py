@@ -1,5 +1,7 @@
 """``online``: a network that goes on training through its lifetime."""
 
+import itertools
+import math
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -13,7 +15,7 @@ from torch import Tensor
 from clenvs.agents.neural import diagnostics, networks, optimisers
 from clenvs.agents.neural.heads import Reals, head_for
 from clenvs.agents.neural.inputs import Inputs
-from clenvs.agents.neural.layout import hidden_sizes
+from clenvs.agents.neural.layout import hidden_sizes, require_room
 from clenvs.agents.neural.networks import GUESS_WEIGHT, Activations, Networks, each, is_common
 from clenvs.agents.neural.remedies.base import Remedies
 from clenvs.agents.neural.sharing import SharedNetworks, gathered
@@ -92,6 +94,8 @@ class Online(BatchAgent):
         base = None if pretrained is False else find_base(pretrained, *ends, env_id)
         self.pretrained = base is not None
         self.sizes = _sizes(ends, hidden, base)
+        weights = sum(map(math.prod, itertools.pairwise(self.sizes)))
+        require_room(weights, self.size, f"{weights:,} weights", "hidden")
 
         given = {"lr": lr, "reward_lr": reward_lr, "hidden_lr": hidden_lr, "context_lr": context_lr}
         given["noise"] = noise

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from clenvs.agents.neural.layout import require_room
 from clenvs.agents.neural.networks import Networks
 from clenvs.agents.neural.remedies.reservoir import keep, kept_rows
 from clenvs.agents.online.learner import Online
@@ -44,6 +45,9 @@ class OnlineReplay(Online):
         self.strength = checks.number("strength", strength, 0, 2)
         self.cloning = checks.number("cloning", cloning, 0, 1)
         widths = self.inputs.width, self.head.width, self.sizes[-1], self.sizes[-1]
+        numbers = (self.capacity + self.replayed) * sum(widths) + self.replayed * sum(self.sizes)
+        what = f"keeping {self.capacity:,} steps and replaying {self.replayed:,}"
+        require_room(numbers, self.size, what, "capacity or replayed")
         self.networks["reservoir"] = [self.zeros(self.capacity, width) for width in widths]
 
     def prepare(self, lanes: Numbers, lessons: dict[str, Numbers]) -> dict[str, Numbers]:

@@ -1,5 +1,7 @@
 """Fine-tuning: gradient descent on each batch, and nothing against forgetting."""
 
+import math
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,7 +12,7 @@ from torch.nn import functional
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.loop import StreamAgent, widths
 from clenvs.agents.streams.networks import BACKBONES, Backbone, Classifier
-from clenvs.core.config import checks
+from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import ConfigError
 
 OPTIMIZERS = ("adam", "adamw", "sgd")
@@ -46,6 +48,12 @@ class Finetune(StreamAgent):
             checks.flag("bias", bias),
             checks.flag("batch_norm", batch_norm),
         )
+        if is_conv and 1 in self.layout.shape[1:]:
+            warnings.warn(
+                f"backbone='conv' is given rows of numbers, of shape {self.layout.shape}, and "
+                "convolves along them. If they are pictures, give the stream their image_shape",
+                stacklevel=2,
+            )
         if batch_norm and self.layout.batch_size < 2:
             raise ConfigError("batch_norm needs a batch_size of 2 or more")
         self.lr = checks.positive("lr", lr)
@@ -54,12 +62,29 @@ class Finetune(StreamAgent):
         if self.momentum and self.optimizer_name != "sgd":
             raise ConfigError("momentum is for optimizer='sgd'")
         self.weight_decay = checks.number("weight_decay", weight_decay)
+        self._require_room()
         with self.seeded():
             self.network: Any = self.build().to(self.device)
         #: Made before the first step. Set it to None for a new one, or to one of your own.
         self.optimizer: torch.optim.Optimizer | None = None
         #: Added to the outputs in the class scenario: ``UNSEEN``, until a class's task begins.
         self._unseen = torch.full((self.layout.tasks, self.layout.classes), UNSEEN).to(self.device)
+
+    def planned_weights(self) -> int:
+        """The fewest weights that it will hold, told before any is made."""
+        return sum(map(math.prod, self.backbone.shapes(self.layout.shape, self.layout.outputs)))
+
+    def _require_room(self) -> None:
+        """Refuse a network that could not be trained on a batch in this machine's memory."""
+        weights, (_, height, width) = self.planned_weights(), self.layout.shape
+        maps = sum(n * (height * width >> 2 * k) for k, n in enumerate(self.backbone.channels))
+        batch, one = self.layout.batch_size, Finetune.planned_weights(self)
+        state = 1 + bool(self.momentum) if self.optimizer_name == "sgd" else 3  # with the gradient
+        limits.require_memory(
+            4 * (weights + state * one + batch * (maps + sum(self.backbone.hidden))),
+            f"training {weights:,} weights on batches of {batch:,}",
+            "make the network or the batches smaller",
+        )
 
     def build(self) -> nn.Module:
         """The network, on the CPU."""

@@ -222,5 +222,7 @@ def widths(name: str, value: Any) -> tuple[int, ...]:
     """The widths of some layers. One number means two layers of that width."""
     if isinstance(value, str | Mapping):
         raise ConfigError(f"{name} must be a width or a list of widths, not {value!r}")
-    listed = value if np.iterable(value) else [value] * 2
+    listed = (
+        checks.at_most(f"layers in {name}", value, 10**4) if np.iterable(value) else [value] * 2
+    )
     return tuple(checks.whole(name, width, 1, 1 << 16) for width in listed)

@@ -61,6 +61,7 @@ def evaluate(
     others = [
         name for name in BASELINES if config.baseline(name) and not (is_baseline and name == agent)
     ]
+    config.require_room(len(worlds), 2 + len(others), probes)
     total = (2 + len(others)) * len(worlds) * len(config.terms.schedule)
     with progress_bar(total, progress) as report:
         stateful = play_arm(

@@ -123,6 +123,7 @@ def config_of(env: EnvChoice) -> EnvConfig:
     keywords = _respelled(env.keywords, registry.ENVS[env.id].domain, *KEYWORDS)
     config = EnvConfig(env.id, keywords, lanes=env.lanes)
     is_probed = probe_count(config, env.probes) > 0
+    config.require_room(len(env.seeds), 2, is_probed)
     if figure := env.ranked_by:
         if figure in metrics.NEED_PROBES and not is_probed:
             raise ConfigError(f"{figure} can't rank agents without probes")

@@ -14,6 +14,7 @@ from clenvs.core.env.clock import pinned_world
 from clenvs.core.env.dealer import Dealer
 from clenvs.core.env.vector import takes_tensors
 from clenvs.wrappers.chain import clocks_of
+from clenvs.wrappers.record import require_room
 from clenvs.wrappers.vector import autoreset
 from clenvs.wrappers.vector.base import VectorWrapper
 
@@ -52,6 +53,7 @@ class RecordLifetime(VectorWrapper):
         self._clocks, self.together = clocks_of(env), checks.flag("together", together)
         if together and pinned_world(self._clocks, or_fresh=True) is None:
             raise ConfigError("lanes that drift together are of one world: make them with world=")
+        require_room(env.num_envs, len(self._clocks[0].schedule))
         self._seeds = np.empty(0, np.int64)
         self._rewards = np.empty((0, len(self._clocks[0].schedule)))
         self._rows = np.full(env.num_envs, -1)  # each lane's current row

@@ -6,6 +6,7 @@ After MOLe (Nagabandi et al., 2019) and CN-DPM (Lee et al., 2020), with one expe
 import torch
 from torch import Tensor
 
+from clenvs.agents.neural.layout import require_room
 from clenvs.agents.neural.networks import PLAYING, Networks, zeros
 from clenvs.agents.neural.remedies import experts_scores as scoring
 from clenvs.agents.neural.remedies.base import Remedy
@@ -47,6 +48,8 @@ class Experts(Remedy):
         self.profile, self.recent = (zeros(mean, 3, mean.shape[2]) for _ in range(2))
         self.usual = zeros(mean, 3, 2)
         self.gate = list(Gate.start(mean, self.max_experts))
+        numbers = self.max_experts * sum(t[0].numel() for t in self._working(networks))
+        require_room(numbers, len(mean), f"{self.max_experts} experts", "max_experts or hidden")
         self.saved = [zeros(t, self.max_experts, *t.shape[1:]) for t in self._working(networks)]
 
     def after_update(self, update: Update) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from clenvs.agents.neural import networks as passes
+from clenvs.agents.neural.layout import require_room
 from clenvs.agents.neural.networks import Networks, zeros
 from clenvs.agents.neural.remedies.base import Remedy
 from clenvs.agents.neural.remedies.reservoir import keep, kept_rows
@@ -33,6 +34,9 @@ class Replay(Remedy):
 
     def start(self, networks: Networks) -> None:
         inputs, outputs = networks["moments"][0], networks["biases"][-1]
+        numbers = (self.capacity + self.replayed) * (inputs.shape[2] + 2 * outputs.shape[2])
+        what = f"keeping {self.capacity:,} steps and replaying {self.replayed:,}"
+        require_room(numbers, len(inputs), what, "capacity or replayed")
         self.inputs = zeros(inputs, self.capacity, inputs.shape[2])
         self.outputs = zeros(outputs, self.capacity, outputs.shape[2])
         self.legal = zeros(self.outputs)

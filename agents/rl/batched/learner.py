@@ -1,5 +1,6 @@
 """The loop that ``batch-ppo`` and ``pqn`` share."""
 
+import math
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from clenvs.agents.neural import diagnostics
 from clenvs.agents.neural.heads import Head
-from clenvs.agents.neural.layout import lay_out
+from clenvs.agents.neural.layout import Layout, lay_out, require_room
 from clenvs.agents.neural.networks import Architecture
 from clenvs.agents.neural.optimisers import Adam
 from clenvs.agents.neural.population import GradientUpdate, Population, Samples
@@ -105,6 +106,7 @@ class OnPolicyLearner(BatchAgent):
         width = self.head.width
         layout = lay_out(observation_space, convolutions, hidden, width + self.EXTRA_OUTPUTS)
         self.inputs = layout.inputs
+        self._require_room(layout)
         self.population = Population(
             self.seeds[:: self.lanes],
             layout.shapes,
@@ -221,6 +223,15 @@ class OnPolicyLearner(BatchAgent):
     def reseed(self, seeds: Sequence[int] | Array) -> None:
         super().reseed(self._own_seeds(seeds))
         self.population.rng.seeds[:] = self.seeds[:: self.lanes]
+
+    def _require_room(self, layout: Layout) -> None:
+        """For the weights with their gradients and moments, the rollout and a minibatch's pass."""
+        weights, steps = sum(map(math.prod, layout.shapes)), self.lanes * self.n_steps
+        places = map(Architecture(layout.convolutions).positions, range(len(layout.shapes)))
+        units = sum(count * shape[1] for count, shape in zip(places, layout.shapes, strict=True))
+        numbers = 4 * weights + steps * self.inputs.width + min(steps, self.batch_size) * units
+        what = f"{weights:,} weights and a rollout of {steps:,} steps"
+        require_room(numbers, self.worlds, what, "hidden, convolutions, n_steps or lanes")
 
     def _own_seeds(self, seeds: Sequence[int] | Array) -> Sequence[int] | Array:
         if not self.training_seed:

@@ -1,5 +1,6 @@
 """What ``ppo`` and ``dqn`` share: a new model for each world, and hooks for remedies."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -18,12 +19,13 @@ from clenvs.agents.rl.sb3.experience import Transition
 from clenvs.agents.rl.sb3.fitting import scaled, unscaled
 from clenvs.agents.rl.sb3.seeding import seeded
 from clenvs.core.batches import Array
-from clenvs.core.config import checks
+from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import IncompatibleError
 from clenvs.core.kernels.devices import choose_device
 
 #: The least side of an image that the convolutions of ``CnnPolicy`` fit in.
 _CNN_SIDE = 36
+MAX_WIDTH = 1 << 19
 
 #: Each policy in NumPy. They are kept apart from it, because a copy would read the old weights.
 _FORWARDS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
@@ -57,6 +59,7 @@ class Learner(SB3Agent):
         seen = _channels_first(observation_space)
         pictured = any(is_image_space(p) and min(p.shape[1:]) >= _CNN_SIDE for p in _parts(seen))
         policy = "CnnPolicy" if pictured else "MlpPolicy"
+        _require_room(settings, seen, pictured)
         # One observation at a time through a small network is quickest on the CPU.
         named = settings["device"]
         device = choose_device("cpu" if named == "auto" and not pictured else named)
@@ -132,10 +135,24 @@ def network(hidden: int | Sequence[int]) -> dict[str, Any]:
     """A policy's keywords, for hidden layers of these widths."""
     widths = hidden if isinstance(hidden, list | tuple) else [hidden]
     return {
-        "net_arch": [checks.whole("a hidden layer's width", width, 1) for width in widths],
+        "net_arch": [checks.whole("a size in hidden", width, 1, MAX_WIDTH) for width in widths],
         "optimizer_class": torch.optim.Adam,
         "optimizer_kwargs": {"eps": 1e-5, "fused": True},
     }
+
+
+def _require_room(settings: dict[str, Any], space: Space[Any], pictured: bool) -> None:
+    """For one network with its gradients and moments, a rollout, and a minibatch's pass."""
+    hidden = (settings.get("policy_kwargs") or {}).get("net_arch")
+    widths = [1 if pictured else spaces.flatdim(space), *(hidden if type(hidden) is list else ())]
+    weights, steps = sum(map(math.prod, itertools.pairwise(widths))), settings.get("n_steps", 0)
+    batch = min(settings.get("batch_size") or 0, steps or math.inf)
+    observed = sum(math.prod(part.shape) for part in _parts(space))
+    limits.require_memory(
+        16 * weights + (steps + batch) * observed + 4 * batch * sum(widths[1:]) + 24 * steps,
+        f"training {weights:,} weights on {max(steps, batch):,} steps at a time",
+        "lower hidden, n_steps or batch_size",
+    )
 
 
 def _parts(space: Space[Any]) -> list[Any]:

@@ -70,6 +70,9 @@ class SupSup(Routing, Masking):
         self.spare = checks.whole("spare", spare, 0, 1 << 16)
         super().__init__(*args, **kwargs)
 
+    def planned_weights(self) -> int:
+        return super().planned_weights() + self.spare * (self.backbone.widths or (0,))[-1]
+
     def build(self) -> nn.Module:
         outputs = self.layout.classes + self.spare
         return RandomNetwork(self.layout, self.backbone, outputs, self.density)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.structured import Structured
-from clenvs.core.config import checks
+from clenvs.core.config import checks, limits
 
 #: A phase is cut into this many stages of equal length.
 STAGES = 10
@@ -24,6 +24,7 @@ class Widening(Structured):
     def __init__(self, *args: Any, growth: float = 0.25, limit: float = 8.0, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         growth, limit = checks.positive("growth", growth), checks.number("limit", limit, 1)
+        growth, limit = min(growth, limit, 2.0**63), min(limit, 2.0**63)
         self.increments = [math.ceil(growth * width) for width in self.backbone.widths]
         self.limits = [math.floor(limit * width) for width in self.backbone.widths]
         self.stage = 0
@@ -48,6 +49,9 @@ class Widening(Structured):
 
     def resize(self, task: int, widths: list[int], units: list[Tensor] | None = None) -> None:
         """See ``TaskNetwork.resize``. The optimiser starts anew."""
+        shapes = self.backbone.resized(widths).shapes(self.layout.shape, 0)
+        weights = sum(map(math.prod, shapes))
+        limits.require_memory(8 * weights, f"growing to {weights:,} weights", "lower growth")
         with self.seeded():
             self.network.resize(task, widths, units)
         self.optimizer = None

@@ -85,6 +85,9 @@ class ACL(Structured):
         judged = self.network.discriminator.parameters()
         self.judging = torch.optim.Adam(judged, 5 * self.lr, betas=(0.5, 0.99), fused=True)
 
+    def planned_weights(self) -> int:
+        return super().planned_weights() + self.latent * (self.backbone.widths or (0,))[-1]
+
     def build(self) -> nn.Module:
         return Factored(self.layout, self.backbone, self.latent)
 

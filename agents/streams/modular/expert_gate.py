@@ -41,11 +41,14 @@ class ExpertGate(Routing):
     exact = True
 
     def __init__(self, *args: Any, code: int = 32, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
         self.code = checks.whole("code", code, 1, 1 << 16)
+        super().__init__(*args, **kwargs)
         self.mean, self.deviation = 0.0, 1.0
         #: For each task but the first, the task whose expert it started from.
         self.relatives: dict[int, int] = {}
+
+    def planned_weights(self) -> int:
+        return super().planned_weights() + 2 * self.code * math.prod(self.layout.shape)
 
     def build(self) -> nn.Module:
         return nn.ModuleDict()

@@ -1,5 +1,6 @@
 """PathNet (Fernando et al., 2017)."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from clenvs.agents.streams.networks import Backbone
 from clenvs.agents.streams.structured import Structured
 from clenvs.agents.streams.task_network import Trunk
 from clenvs.core.batches import Array
-from clenvs.core.config import checks
+from clenvs.core.config import checks, limits
 from clenvs.domains.streams.layout import Layout
 
 
@@ -60,7 +61,9 @@ class PathNet(Structured):
         super().__init__(*args, hidden=hidden, **kwargs)
         depth = len(self.backbone.widths)
         genes = depth, checks.whole("active", active, 1, self.modules)
-        self.population = np.zeros((checks.whole("population", population, 2, 10**6), *genes), int)
+        shape = checks.whole("population", population, 2, 10**6), *genes
+        limits.require_memory(8 * math.prod(shape), "the paths", "lower population or active")
+        self.population = np.zeros(shape, int)
         self.trial = checks.whole("trial", trial, 1)
         self.search = checks.number("search", search, 0, 1)
         #: Each task's path, depth by genes. The current task's is the one in training.
@@ -69,6 +72,10 @@ class PathNet(Structured):
         self.winner: Array | None = None
         self._rivals: list[int] = []
         self._hits: list[Any] = []  # of each batch in this tournament
+
+    def planned_weights(self) -> int:
+        layers = self.backbone.shapes(self.layout.shape, 0)
+        return max(super().planned_weights(), self.modules * sum(map(math.prod, layers)))
 
     def build(self) -> nn.Module:
         return Pool(self.layout, self.backbone, self.modules)

@@ -25,7 +25,7 @@ from clenvs.core.agent.memory import rebind
 from clenvs.core.agent.shared import JoinedAgent
 from clenvs.core.agent.worlds import WorldAgent
 from clenvs.core.batches import Array, Batch, Info
-from clenvs.core.config import checks, registry
+from clenvs.core.config import checks, limits, registry
 from clenvs.core.config.errors import ConfigError, IncompatibleError
 from clenvs.core.config.loading import is_ours, load
 from clenvs.core.env.clock import lane_seeds, pinned_world
@@ -183,10 +183,11 @@ class AgentFactory:
                 rebuilding.build(self.cls, lambda: (arguments, self._own(keywords)))
             )
 
-        if not issubclass(self.cls, BatchAgent):
-            return LiftedAgent([new(_seeded(action_space, seed), seed) for seed in own])
-        if self.shared and "lanes" not in self.run_keywords:
-            return JoinedAgent([new(_seeded(action_space, each[0]), each) for each in by_world])
+        with limits.in_each_of(len(by_world)):
+            if not issubclass(self.cls, BatchAgent):
+                return LiftedAgent([new(_seeded(action_space, seed), seed) for seed in own])
+            if self.shared and "lanes" not in self.run_keywords:
+                return JoinedAgent([new(_seeded(action_space, each[0]), each) for each in by_world])
         batch: BatchAgent = new(action_space, own)
         return batch
 

@@ -8,6 +8,7 @@ import numpy as np
 from clenvs.core.agent.adapters import Ensemble
 from clenvs.core.agent.base import Aside, BatchAgent, Step
 from clenvs.core.batches import FEEDBACK_KEYS, Array, Batch, Info, stack, take
+from clenvs.core.env.actions import refuse_gradients
 
 
 class JoinedAgent(Ensemble):
@@ -21,6 +22,7 @@ class JoinedAgent(Ensemble):
         actions = []
         for member, rows, own in self._split(lanes):
             chosen = member.act(take(observations, rows), take(info, rows), own)
+            refuse_gradients(chosen)
             if len(chosen) != len(own):
                 raise ValueError(f"act gave {len(chosen)} actions for {len(own)} lanes")
             actions.append(stack(chosen) if isinstance(chosen, list) else np.asarray(chosen).copy())

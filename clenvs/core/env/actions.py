@@ -3,6 +3,7 @@
 import contextlib
 import json
 import reprlib
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
@@ -45,6 +46,17 @@ def bounds_of(space: Any) -> list[Array]:
         counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
         ends = space.start, space.start + counts - 1
     return [_computable(np.full(space.shape, end, space.dtype)).ravel() for end in ends]
+
+
+def refuse_gradients(actions: Any) -> None:
+    """Raise ``ActionError`` for a batch of actions that are still part of a graph."""
+    if _has_gradient(actions):
+        is_listed = isinstance(actions, list | tuple)
+        raise ActionError(
+            "the action is a tensor that requires a gradient: give action.detach().cpu(), or act "
+            "under torch.no_grad()",
+            [*map(_has_gradient, actions)].index(True) if is_listed else None,
+        )
 
 
 class _Bounded:
@@ -112,6 +124,16 @@ class _Reals(_Bounded):
         return cast(Array, clipped)
 
 
+def _has_gradient(value: Any) -> bool:
+    """Whether this is a PyTorch tensor that NumPy can't read for its gradient, or holds one."""
+    if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.dtype == object):
+        return np.iterable(value) and any(map(_has_gradient, value))
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(value, torch.Tensor):
+        return False
+    return bool(value.requires_grad and torch.is_grad_enabled())
+
+
 def _texts(actions: Any, count: int) -> Array:
     is_single = isinstance(actions, str | Mapping)
     if is_single or not hasattr(actions, "__len__") or len(actions) != count:
@@ -133,9 +155,10 @@ def _text(action: Any, row: int) -> str:
 def _numbers(actions: Any, count: int, shape: tuple[int, ...]) -> Array:
     try:
         array = np.asarray(actions)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RuntimeError):
         array = objects([actions])
     if array.dtype.kind not in "biuf" or array.shape != (count, *shape):
+        refuse_gradients(actions)
         _blame_a_row(actions, count, shape)
         raise ActionError(
             f"expected numeric actions of shape {(count, *shape)}, one row a lane, "
@@ -157,7 +180,7 @@ def _blame_a_row(actions: Any, count: int, shape: tuple[int, ...]) -> None:
         try:
             array = np.asarray(action)
             valid = array.dtype.kind in "biuf" and array.shape == shape
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, RuntimeError):
             valid = False
         if not valid:
             wanted = f"numbers of shape {shape}" if shape else "one number"

@@ -1,14 +1,19 @@
 """The interface of a domain for many lanes, and how its methods make up a step."""
 
+import math
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import Space, spaces
 
 from clenvs.core.batches import Array, Batch
+from clenvs.core.config import limits
+from clenvs.core.config.errors import ConfigError
 from clenvs.core.env.actions import make_legal
 from clenvs.core.env.clock import Clock
 from clenvs.core.env.domain import DomainBase
+from clenvs.core.kernels.cursor import CURSOR
 from clenvs.core.kernels.threads import ONE_THREAD
 
 #: Observations, rewards, terminated and truncated; then what ``action_mask`` gives, and what
@@ -101,6 +106,19 @@ class BatchDomain(DomainBase, ABC):
         return self.observe(lanes), rewards, terminated, truncated, masks, feedback
 
 
+def require_room(domain: DomainBase, size: int, more: int = 0) -> None:
+    """Refuse so many lanes, each with ``more`` bytes, unless they fit in memory."""
+    own = CURSOR.itemsize + domain.lane_bytes + more + space_bytes(domain.observation_space)
+    limits.require_memory(size * own, f"{size:,} lanes", "lower num_envs, lanes or batch_size")
+
+
+def space_bytes(space: Space[Any]) -> int:
+    """The size of one value of a space, with text counted as none."""
+    if isinstance(space, spaces.Dict):
+        return sum(map(space_bytes, space.values()))
+    return 0 if space.shape is None else math.prod(space.shape) * np.dtype(space.dtype).itemsize
+
+
 def step_legally(domain: BatchDomain, lanes: Array, actions: Array) -> tuple[Array, Array]:
     """``domain.step``, once each masked-out action has been replaced, in place, by a legal one."""
     space = domain.action_space
@@ -108,7 +126,14 @@ def step_legally(domain: BatchDomain, lanes: Array, actions: Array) -> tuple[Arr
         masks = domain.action_mask(lanes)
         if masks is not None:
             make_legal(actions, masks, int(space.start))
-    return domain.step(lanes, actions)
+    returned = domain.step(lanes, actions)
+    if returned is None or len(returned) != 2:
+        what = "None" if returned is None else f"{len(returned)} values"
+        raise ConfigError(
+            f"{type(domain).__name__}.step returned {what}: a BatchDomain's returns "
+            "(rewards, done), not Gymnasium's tuple"
+        )
+    return returned
 
 
 def _step(

@@ -10,7 +10,7 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
 from clenvs.core.batches import CLOCK_KEYS, Array, Info
-from clenvs.core.config import checks
+from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env import salt as salting
 from clenvs.core.env.dealer import Dealer
@@ -63,6 +63,11 @@ class Clock:
         self._phases = np.column_stack([self.schedule.phases, self.schedule.starts[:-1]])[None]
         if self.timing == "random":
             require_order(self.schedule)
+            limits.require_memory(
+                size * self._phases.nbytes,
+                f"the random timing of {len(self.schedule.phases):,} phases in {size:,} lanes",
+                "use fewer of either",
+            )
             self._phases = self._phases.repeat(size, axis=0)
             self.cursors["timetable"] = self.lanes
         self.world = world

@@ -8,7 +8,7 @@ from gymnasium import Space, spaces
 
 from clenvs.core.batches import Array
 from clenvs.core.config.loading import is_ours
-from clenvs.core.env.batch_domain import BatchDomain, DomainStep
+from clenvs.core.env.batch_domain import BatchDomain, DomainStep, require_room
 from clenvs.core.env.clock import Clock
 from clenvs.core.kernels.loops import Kernel, Loops, Rules, cpu_loops, pack, turn_of
 from clenvs.core.kernels.threads import LIGHT
@@ -48,6 +48,7 @@ class CompiledDomain(BatchDomain):
     def __init__(self, size: int, observation_space: spaces.Box, action_space: Space[Any]) -> None:
         super().__init__(size)
         self.observation_space, self.action_space = observation_space, action_space
+        require_room(self, size, self.state.itemsize)
         self.states = np.zeros(size, self.state)
 
     def host_only(self) -> str | None:

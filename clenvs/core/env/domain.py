@@ -35,6 +35,8 @@ class DomainBase:
     ranked_by: str = "normalized_reward"
     #: The most worlds that an evaluation should hold at once, if worlds are large.
     max_worlds: int | None = None
+    #: The least bytes that a lane takes beside its observation. Too many lanes are refused by it.
+    lane_bytes: int = 0
     #: The worlds that the audit samples; and, where worlds are slow to build, how many of a
     #: lifetime's first instances it plays under ``world="fresh"``.
     audit_worlds: int = 256

@@ -16,6 +16,7 @@ from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.loading import is_ours, load
 from clenvs.core.env import actions as action_rules
+from clenvs.core.env import returns
 from clenvs.core.env.action_log import ActionLog
 from clenvs.core.env.batch_domain import BatchDomain
 from clenvs.core.env.clock import KEYWORDS as CLOCK_KEYWORDS
@@ -54,6 +55,8 @@ class Lanes:
         self.validate = action_rules.validator(space, threads)
         self._choices = int(space.n) if isinstance(space, spaces.Discrete) else 0
         self.log = ActionLog(clock, domain.max_steps)
+        # Our compiled rules give no NaN, and are too quick to be looked over.
+        self._may_give_nan = isinstance(domain, LiftedDomain) or not is_ours(type(domain))
 
     def reset(self, lanes: Array, seed: Any, options: Mapping[str, Any] | None) -> None:
         """Begin the instances that ``reset(seed=, options=)`` asks for."""
@@ -83,12 +86,21 @@ class Lanes:
             self.clock, lanes, actions
         )
         self.log.add(lanes, actions)
+        if self._may_give_nan:
+            self._refuse_nan(lanes, observations)
         info = self.clock.info(lanes)
         if self._choices:
             info["action_mask"] = self._all_legal(lanes) if masks is None else masks
         if feedback is not None:
             info["target"], info["target_mask"] = feedback
         return observations, rewards, terminated, truncated, info
+
+    def observe(self, lanes: Array) -> Batch:
+        """The observations."""
+        observations = self.domain.observe(lanes)
+        if self._may_give_nan:
+            self._refuse_nan(lanes, observations)
+        return observations
 
     def first_info(self, lanes: Array) -> Info:
         """The infos at the start of an instance."""
@@ -144,6 +156,14 @@ class Lanes:
             )
         method: Callable[..., Any] = getattr(domain, name)
         return method
+
+    def _refuse_nan(self, lanes: Array, observations: Batch) -> None:
+        if found := returns.first_nan(observations):
+            cursor, name = self.clock.cursors[lanes[found[0]]], type(as_written(self.domain))
+            raise ConfigError(
+                f"the domain {name.__name__} gave NaN as observation{found[1]}, with seed "
+                f"{cursor['seed']}, in instance {cursor['instance']}, after {cursor['steps']} steps"
+            )
 
     def _all_legal(self, lanes: Array) -> Array:
         return np.ones((len(lanes), self._choices), np.int8)

@@ -8,12 +8,16 @@ from gymnasium import Space, spaces
 
 from clenvs.core.batches import Array, Batch, objects, stack
 from clenvs.core.config.errors import ConfigError
-from clenvs.core.env.batch_domain import BatchDomain
+from clenvs.core.env import returns
+from clenvs.core.env.batch_domain import BatchDomain, require_room
 from clenvs.core.env.domain import Domain, DomainBase, Outcome
 from clenvs.core.env.schedule import Schedule
 from clenvs.core.env.text.domain import TextDomain
 from clenvs.core.env.text.reader import Reader
 from clenvs.core.env.text.space import Text
+
+#: A Python object with its cursor, its world and its latest outcome takes more than this.
+_MEMBER_BYTES = 512
 
 
 class LiftedDomain(BatchDomain):
@@ -21,12 +25,13 @@ class LiftedDomain(BatchDomain):
 
     def __init__(self, size: int, make: Callable[[], Domain]) -> None:
         super().__init__(size)
-        self.members = [make() for _ in range(size)]
-        first = self.members[0]
+        first = make()
         for name in DomainBase.__annotations__:
             if not hasattr(first, name):
                 raise ConfigError(f"the domain {type(first).__name__} must set {name}")
             setattr(self, name, getattr(first, name))
+        require_room(self, size, _MEMBER_BYTES)
+        self.members = [first, *(make() for _ in range(size - 1))]
         has_tools = isinstance(first, TextDomain) and isinstance(first.reader, Reader)
         if has_tools and isinstance(self.action_space, Text):
             self.action_space.tools = cast(TextDomain, first).tools()
@@ -52,15 +57,16 @@ class LiftedDomain(BatchDomain):
 
     def begin(self, lanes: Array, cursors: Array) -> None:
         for lane in lanes.tolist():
-            self.outcomes[lane] = Outcome(
-                self.members[lane].enter(cursors[lane].copy()), 0.0, False
-            )
+            member = self.members[lane]
+            first = returns.first_observation(member, member.enter(cursors[lane].copy()))
+            self.outcomes[lane] = Outcome(first, 0.0, False)
 
     def step(self, lanes: Array, actions: Array) -> tuple[Array, Array]:
         rewards, done = np.empty(len(lanes)), np.empty(len(lanes), bool)
         for row, lane in enumerate(lanes.tolist()):
             action = actions.item(row) if actions.ndim == 1 else actions[row]
-            self.outcomes[lane] = outcome = Outcome(*self.members[lane].step(action))
+            member = self.members[lane]
+            self.outcomes[lane] = outcome = returns.outcome(member, member.step(action))
             rewards[row], done[row] = outcome.reward, outcome.done or outcome.truncated
         return rewards, done
 
@@ -115,13 +121,18 @@ def as_written(domain: BatchDomain) -> DomainBase:
 
 
 def _batch(space: Space[Any], observations: list[Any]) -> Batch:
+    try:
+        if isinstance(space, spaces.Dict):
+            columns = {key: [each[key] for each in observations] for key in space}
+        elif space.shape is None:
+            return objects(observations)
+        else:
+            batch = np.array(observations, space.dtype)
+    except (TypeError, ValueError, LookupError, RuntimeError) as error:
+        cause = " ".join(f"{space}: {error!r}".split())
+        raise ConfigError(f"the domain gave an observation that does not fit {cause}") from None
     if isinstance(space, spaces.Dict):
-        return {
-            key: _batch(part, [each[key] for each in observations]) for key, part in space.items()
-        }
-    if space.shape is None:
-        return objects(observations)
-    batch = np.array(observations, space.dtype)
+        return {key: _batch(space[key], column) for key, column in columns.items()}
     if batch.shape[1:] != space.shape:
         raise ConfigError(f"the domain gave an observation of shape {batch.shape[1:]} for {space}")
     return batch

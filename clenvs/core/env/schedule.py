@@ -11,10 +11,11 @@ import numpy as np
 
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, unknown
-from clenvs.core.config.files import fold_keys, read_file
+from clenvs.core.config.files import fold_keys, read_file, user_path
 
 MAX_INSTANCES = 10**12
 MAX_CONCEPT = 10**6
+MAX_PHASES = 10**7
 
 
 class Phase(NamedTuple):
@@ -32,7 +33,8 @@ class Schedule:
         if isinstance(phases, str | bytes | Mapping) or not isinstance(phases, Iterable):
             raise ConfigError(f"phases must be a list, not {reprlib.repr(phases)}")
         self.name = name
-        self.phases = tuple(_phase(number, phase) for number, phase in enumerate(phases, 1))
+        listed = checks.at_most("phases", phases, MAX_PHASES)
+        self.phases = tuple(_phase(number, phase) for number, phase in enumerate(listed, 1))
         if not self.phases:
             raise ConfigError("the schedule is empty: it needs at least one phase")
         #: Each phase's first instance, and last the schedule's length.
@@ -58,9 +60,9 @@ class Schedule:
         concept or, with even odds, back to an earlier one.
         """
         rng = np.random.default_rng(checks.whole("seed", seed))
-        instances = checks.whole("instances", instances, 1)
+        instances = checks.whole("instances", instances, 1, MAX_INSTANCES)
         order = [0]
-        for _ in range(checks.whole("phases", phases, 1) - 1):
+        for _ in range(checks.whole("phases", phases, 1, MAX_CONCEPT) - 1):
             absent = sorted(set(order) - {order[-1]})
             returns = absent and rng.random() < 0.5
             order.append(int(rng.choice(absent)) if returns else max(order) + 1)
@@ -144,7 +146,7 @@ def resolve_schedule(value: Any, presets: Mapping[str, Schedule]) -> Schedule:
         return value
     if isinstance(value, str) and value.lower() in presets:
         return presets[value.lower()]
-    if isinstance(value, str) and not Path(value).suffix and not os.path.exists(value):
+    if isinstance(value, str) and not Path(value).suffix and not os.path.exists(user_path(value)):
         raise unknown("schedule", value, presets)
     if isinstance(value, str | os.PathLike):
         return Schedule.from_file(value)

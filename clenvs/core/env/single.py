@@ -51,7 +51,7 @@ class Env(gym.Env[Any, Any]):
             lanes.reset(lanes.all, seed, options)
         super().reset(seed=seed)
         self._playing = True
-        return take(lanes.domain.observe(lanes.all), 0), only_info(lanes.first_info(lanes.all))
+        return take(lanes.observe(lanes.all), 0), only_info(lanes.first_info(lanes.all))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         lanes = self.lanes

@@ -12,9 +12,12 @@ from clenvs.core.batches import FEEDBACK_KEYS, Array, Batch, Info, gather, unsta
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.loading import load
+from clenvs.core.env.batch_domain import require_room, space_bytes
 from clenvs.core.env.lanes import RENDER_MODES, Lanes, takes_device
 from clenvs.core.env.schedule import Schedule
 from clenvs.core.kernels.jit import kernel
+
+MAX_ENVS = 10**8
 
 _DISABLED, _SAME_STEP = AutoresetMode.DISABLED, AutoresetMode.SAME_STEP  # slow to look up
 _OCCASIONAL = frozenset(("instructions", *FEEDBACK_KEYS))
@@ -43,7 +46,7 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         render_mode: str | None = None,
         **keywords: Any,
     ) -> None:
-        self.num_envs = checks.whole("num_envs", num_envs, 1)
+        self.num_envs = checks.whole("num_envs", num_envs, 1, MAX_ENVS)
         self.render_mode = render_mode and checks.one_of("render mode", render_mode, RENDER_MODES)
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
@@ -53,6 +56,9 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self.clock = self.lanes.clock
         self.single_observation_space = self.lanes.domain.observation_space
         self.single_action_space = self.lanes.domain.action_space
+        # A batched space has both bounds of every lane.
+        spaces = self.single_observation_space, self.single_action_space
+        require_room(self.lanes.domain, self.num_envs, 2 * sum(map(space_bytes, spaces)))
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._derive()
@@ -151,7 +157,7 @@ class VectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         return {**final, **masks, **first}
 
     def _observe(self) -> Any:
-        return self._batched(self.lanes.domain.observe(self.lanes.all))
+        return self._batched(self.lanes.observe(self.lanes.all))
 
     def _batched(self, observations: Batch) -> Any:
         """Our batch of observations, laid out as Gymnasium's."""

@@ -15,6 +15,7 @@ class Sandboxed(Domain):
     """A domain that runs a project's code in the sandbox."""
 
     max_worlds = project.MAX_WORLDS
+    lane_bytes = 20_000
 
     def use_sandbox(self, mode: str) -> None:
         """Take the keyword ``sandbox``."""

@@ -17,7 +17,7 @@ class Inquiry(Domain):
     phase_length = 30
     short_length = 40
     window = 10
-    max_worlds = 16
+    max_worlds, lane_bytes = 16, 250_000
     audit_worlds = 16
     audit_fresh_instances = 20
 

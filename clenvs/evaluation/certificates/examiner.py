@@ -26,7 +26,7 @@ from clenvs.evaluation.stats.schedules import Schedules
 
 DEFAULT_SEEDS = 3
 #: Held-out images of a task on which flips are counted.
-DEFAULT_IMAGES = 4096
+DEFAULT_IMAGES, MAX_IMAGES = 4096, 10**8
 
 
 def examine(
@@ -55,7 +55,8 @@ class Examiner:
         if not {"tasks", "held_out", "batch_size"} <= self.settings.keys():
             raise IncompatibleError(f"certificates are for image streams, and {config.id} is none")
         # An image that came twice would not be another trial.
-        self.images = min(checks.whole("images", images, 1), self.settings["held_out"] or images)
+        images = min(checks.whole("images", images, 1), self.settings["held_out"] or images)
+        self.images = checks.whole("images", images, 1, MAX_IMAGES)
         self.instances = len(self.seeds) * len(config.terms.schedule)
 
     def examine(self, factory: AgentFactory, report: Report) -> Examination:

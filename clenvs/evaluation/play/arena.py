@@ -1,7 +1,7 @@
 """Where an evaluation's instances are played: in the domain's batch, or through wrappers."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from clenvs.core.batches import ONE_LANE, Array, Batch, Info, plain, stack, stack_infos
 from clenvs.core.config.errors import ActionError, ConfigError
+from clenvs.core.env.actions import refuse_gradients
+from clenvs.core.env.returns import first_nan
 from clenvs.core.env.single import Env
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.wrappers.chain import remembering
@@ -38,7 +40,7 @@ class NativeArena:
             batch.jump(lanes, instance[lanes] if isinstance(instance, np.ndarray) else instance)
         else:
             batch.probe(lanes, concept, int(instance))
-        return batch.domain.observe(lanes), batch.first_info(lanes)
+        return batch.observe(lanes), batch.first_info(lanes)
 
     def restart(self, seeds: Array) -> None:
         """Start other lifetimes, as many as before."""
@@ -96,7 +98,7 @@ class WrappedArena:
                 self._envs[lane].reset(seed=self._unused.pop(lane, None), options=options)
             )
         observations, infos = zip(*starts, strict=True)
-        return stack(observations), stack_infos(infos)
+        return _checked(observations), stack_infos(infos)
 
     def restart(self, seeds: Array) -> None:
         self.close()
@@ -113,6 +115,7 @@ class WrappedArena:
             self._envs.append(env)
 
     def step(self, playing: Array, actions: Any) -> ScoredStep:
+        refuse_gradients(actions)  # before a wrapper computes with them
         results = []
         for row, (lane, action) in enumerate(zip(playing, actions, strict=True)):
             scored = self._envs[lane].get_wrapper_attr("scored")
@@ -126,7 +129,7 @@ class WrappedArena:
         observations, rewards, terminated, truncated, infos, scores = zip(*results, strict=True)
         ends = np.array(terminated, bool), np.array(truncated, bool)
         return (
-            stack(observations),
+            _checked(observations),
             np.array(rewards, float),
             *ends,
             stack_infos(infos),
@@ -163,6 +166,13 @@ class WrappedArena:
     def close(self) -> None:
         for env in self._envs:
             env.close()
+
+
+def _checked(observations: Sequence[Any]) -> Batch:
+    """The batch of what wrappers made of observations that had no NaN."""
+    if found := first_nan(batch := stack(observations)):
+        raise ConfigError(f"a wrapper gave NaN as observation{found[1]}")
+    return batch
 
 
 class _Scored(gym.Wrapper[Any, Any, Any, Any]):

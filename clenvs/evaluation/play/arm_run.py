@@ -44,6 +44,7 @@ class ArmRun:
 
         With ``check``, a stateful arm ends with warnings of memory that the wipe would miss.
         """
+        config.require_room(len(seeds), probes=probes if stateful else 0)
         self.schedule, self.stateful, self.worlds = config.terms.schedule, stateful, len(seeds)
         # Stateless instances don't depend on each other, so a slow agent plays several at once.
         wanted = 1 if stateful or blank else factory.cls.concurrency(**factory.keywords)

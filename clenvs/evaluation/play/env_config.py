@@ -10,7 +10,7 @@ import numpy as np
 
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array
-from clenvs.core.config import checks, registry
+from clenvs.core.config import checks, limits, registry
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env import salt
 from clenvs.core.env.clock import Clock, lane_seeds
@@ -23,6 +23,8 @@ DEFAULT_CHUNK = 1024
 #: The worlds and the lanes where the domain is on a GPU.
 GPU_CHUNK = 4096, 16384
 MAX_WORLDS, MAX_LANES = 10**7, 2**20
+#: The instances of a lifetime that is evaluated. They are played one after another.
+MAX_LIFETIME = 10**8
 
 
 class EnvConfig(Renamed):
@@ -105,10 +107,27 @@ class EnvConfig(Renamed):
         """A reference agent, if the id has it."""
         return AgentFactory(name, self.id) if name in registry.agents_for(self.id) else None
 
+    def require_room(self, worlds: int, arms: int = 1, probes: int = 0) -> None:
+        """Refuse lifetimes whose rewards, in these many arms, would not fit in memory."""
+        schedule = self.terms.schedule
+        if len(schedule) >= MAX_LIFETIME:
+            raise ConfigError(
+                f"a lifetime to evaluate must have fewer than {MAX_LIFETIME:,} instances, not "
+                f"{len(schedule):,}: lower stretch, or shorten the schedule"
+            )
+        probed = len(schedule.starts) * len(schedule.concepts) if probes else 0
+        limits.require_memory(
+            8 * worlds * (arms * len(schedule) + probed),
+            f"the {'rewards and probes' if probes else 'rewards'} of {worlds:,} lifetimes of "
+            f"{len(schedule):,} instances in {len(schedule.phases):,} phases",
+            "lower seeds or stretch, or shorten the schedule",
+        )
+
     def chunks(
         self, seeds: Array, agent: AgentFactory, batch_size: int | None = None
     ) -> list[Array]:
         """The seeds in even chunks, within the user's, the domain's and the agent's caps."""
+        self.require_room(len(seeds))
         caps = [cap for cap in (batch_size, *self.caps(agent)) if cap]
         if not caps or (batch_size is None and self.terms.lanes > 1):
             caps.append(self.gpu_chunk(agent) or self.worlds_within(DEFAULT_CHUNK))
@@ -139,7 +158,7 @@ def seed_array(seeds: int | Iterable[int]) -> Array:
     """What the ``seeds`` keyword means: a count, or distinct seeds."""
     if isinstance(seeds, str) or not isinstance(seeds, Iterable):
         return np.arange(checks.whole("seeds", seeds, 1, MAX_WORLDS))
-    listed = [checks.whole("a seed", seed) for seed in seeds]
+    listed = [checks.whole("a seed", seed) for seed in checks.at_most("seeds", seeds, MAX_WORLDS)]
     if not listed:
         raise ConfigError("seeds is empty: give a count, or at least one seed")
     ((seed, times),) = Counter(listed).most_common(1)

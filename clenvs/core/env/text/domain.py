@@ -33,6 +33,7 @@ class TextDomain(Domain):
     default_reply: str
     #: The ``Reader`` of replies, which has the tools. A domain may read replies itself instead.
     reader: Any = None
+    lane_bytes = 20_000  # its two spaces
 
     def __init__(self, max_moves: int) -> None:
         self.observation_space = Text(MAX_CHARACTERS)

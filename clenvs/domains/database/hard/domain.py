@@ -70,6 +70,7 @@ class DatabaseHard(ToolDomain):
     short_length = 60
     window = 8
     max_worlds = 8  # in a blend each has two databases, and the worker must hold them all
+    lane_bytes = 1_000_000
     audit_worlds = 16
     audit_fresh_instances = 12
 
