@@ -6,6 +6,8 @@ import clenvs
 
 SPLIT, PERMUTED = "CL/SplitMNIST-v0", "CL/PermutedMNIST-v0"
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*numbered.npz.*on one scale")
+
 
 @pytest.fixture(scope="module")
 def numbered(tmp_path_factory):
