@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from clenvs.core.agent.declarations import SometimesOnGpu
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, IncompatibleError
+from clenvs.core.config.files import user_path
 from clenvs.core.env.text.space import Text
 
 ENDPOINT_CONCURRENCY = 8
@@ -130,6 +132,16 @@ class LanguageAgent(RememberingAgent, SometimesOnGpu):
         parts = keywords.get("model"), keywords.get("embedder")
         # A function of the user's may well run a network.
         return any(callable(part) or str(part).startswith(("hf:", "py:")) for part in parts)
+
+    @classmethod
+    def input_files(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
+        """A model's folder may be trained further between two commands."""
+        names = {key: str(keywords.get(key)) for key in ("model", "embedder")}
+        folders = {key: user_path(name[3:]) for key, name in names.items() if name[:3] == "hf:"}
+        return {
+            key: sorted(file for file in folder.glob("[!.]*") if file.is_file())
+            for key, folder in folders.items()
+        }
 
     def act(self, observations: Batch, info: Info, lanes: Array) -> list[str]:
         self._update([lane for lane in lanes.tolist() if self.finished[lane]])

@@ -84,8 +84,10 @@ class Budget:
         with self._settled:
             self._settled.wait_for(lambda: not (self._reserved and self._reached()))
             if name := self._reached():
+                share = self.account.share
+                part = f"this shard's {share:.0%} of " if share < 1 else ""
                 raise RunStoppedError(
-                    f"{_KEYWORDS[name]}={self.limits[name]:,.10g} is reached, with "
+                    f"{part}{_KEYWORDS[name]}={self.limits[name]:,.10g} is reached, with "
                     f"{self.account.spent[name]:,.10g} spent: raise it to go on"
                 )
             self._reserved.append(reservation)
@@ -110,6 +112,7 @@ class Budget:
 
     def _reached(self) -> str | None:
         for name, limit in self.limits.items():
-            if self.account.spent.get(name, 0) + sum(r[name] for r in self._reserved) >= limit:
+            reserved = sum(each[name] for each in self._reserved)
+            if self.account.spent.get(name, 0) + reserved >= limit * self.account.share:
                 return name
         return None

@@ -4,7 +4,6 @@ import itertools
 import math
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -42,10 +41,7 @@ class PricedAgent(LanguageAgent, Paying):
             return None
         if kind_of(model) == "endpoint":
             own["base_url"] = own.get("base_url") or os.environ.get("OPENAI_BASE_URL") or None
-        # A model's folder may be trained further between two commands.
-        files = Path(model.removeprefix("hf:")).glob("*") if kind_of(model) == "local" else ()
-        weights = {file.name: file.stat().st_mtime_ns for file in files if file.is_file()}
-        return {"family": cls.family, "keywords": own, "weights": weights}
+        return {"family": cls.family, "keywords": own}
 
     @classmethod
     def offline(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -93,6 +93,8 @@ def add_store_options(parser: Parser) -> None:
     parser.add_argument("--time-limit", metavar="SECONDS", type=float, help=about)
     about = "replace the stored rows of an agent or an environment"
     parser.add_argument("--redo", metavar="LABEL", action="append", default=[], help=about)
+    about = "play the I-th of N parts of the jobs, for clenvs merge to join"
+    parser.add_argument("--shard", metavar="I/N", help=about)
     parser.add_argument("--keep", action="store_true", help="store each lifetime's final agent")
     about = "play each agent's own stateless arm, even where another's would do"
     parser.add_argument("--no-share", action="store_true", help=about)
@@ -120,7 +122,7 @@ def store_options(args: argparse.Namespace) -> dict[str, Any]:
     if board == "":
         board = Path(args.out, "tensorboard") if args.out else Path("runs")
     options = {"workers": args.workers, "redo": args.redo, "keep": args.keep}
-    options["time_limit"] = args.time_limit
+    options |= {"time_limit": args.time_limit, "shard": args.shard}
     return options | {"tensorboard": board, "share": not args.no_share}
 
 

@@ -31,6 +31,7 @@ COMMANDS = {
     "carg": ("carg", "measure what a retention guarantee costs, on an image stream"),
     "histories": ("histories", "write whole lifetimes as a Minari data set, for in-context RL"),
     "suite": ("suite", "run many agents on many environments, resumably"),
+    "merge": ("merge", "join the shards of a run, or several stores"),
     "serve": ("serve", "let an agent in another process play, over MCP"),
     "report": ("report", "print a store's leaderboard and write its report"),
 }
@@ -59,8 +60,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except RunStoppedError as error:
         return _say(error, STOPPED)
     except KeyboardInterrupt:
-        resumes = "; the same command goes on from here" if getattr(args, "out", None) else ""
-        return _say(f"interrupted{resumes}", INTERRUPTED)
+        after = "; the same command goes on from here" if getattr(args, "out", None) else ""
+        if getattr(args, "is_stored", False):  # the same --redo would now start over
+            after = "; all is played and stored, and clenvs report shows it"
+        return _say(f"interrupted{after}", INTERRUPTED)
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED

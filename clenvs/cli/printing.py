@@ -1,6 +1,7 @@
 """Prints tables and JSON on standard output, and warnings on standard error."""
 
 import json
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -44,3 +45,7 @@ def estimate_cells(estimate: Any) -> list[str]:
 
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def print_shard(shard: str, out: object) -> None:
+    print(f"shard {shard} is finished: once all are, run clenvs merge {shlex.quote(str(out))}")

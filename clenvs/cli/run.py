@@ -7,7 +7,7 @@ import tempfile
 from typing import TYPE_CHECKING, Any
 
 from clenvs.cli import arguments, bill
-from clenvs.cli.printing import estimate_cells, print_json, print_table, print_warnings
+from clenvs.cli.printing import estimate_cells, print_json, print_shard, print_table, print_warnings
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.registry import resolve_id
 
@@ -48,14 +48,19 @@ def execute(args: argparse.Namespace) -> None:
         raise ConfigError("--label, --env-label, --redo, --workers and --keep go with --out")
     if not args.out and args.time_limit is not None:
         raise ConfigError("--time-limit goes with --out")
+    if args.shard is not None and (not args.out or args.json or args.plot or args.gif):
+        raise ConfigError("--shard goes with --out, and has no result for --json, --plot or --gif")
     seeds = DEFAULT_SEEDS if args.seeds is None else args.seeds
     if args.dry_run:
         _dry_run(args, seeds)
         return
+    if args.shard is not None:
+        _shard(args, seeds)
+        return
     film = None if args.gif is None else _film(args, seeds)
     with contextlib.redirect_stdout(sys.stderr):  # what an agent prints must not spoil the JSON
         if args.out:
-            result = _stored(args, seeds, args.out)
+            result, args.is_stored = _stored(args, seeds, args.out), True
         elif args.tensorboard is not None:  # it is a suite's jobs that report as they play
             with tempfile.TemporaryDirectory() as folder:
                 result = _stored(args, seeds, folder)
@@ -108,6 +113,14 @@ def _dry_run(args: argparse.Namespace, seeds: Any) -> None:
         print_json(found)
     else:
         bill.print_forecast(found)
+
+
+def _shard(args: argparse.Namespace, seeds: Any) -> None:
+    from clenvs.suite.runner import raise_failure, run_suite
+
+    options = arguments.store_options(args)
+    raise_failure(run_suite(_suite(args, seeds), args.out, progress=True, **options))
+    print_shard(args.shard, args.out)
 
 
 def _stored(args: argparse.Namespace, seeds: Any, out: str) -> "Result":

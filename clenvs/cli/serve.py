@@ -62,6 +62,7 @@ def execute(args: argparse.Namespace) -> None:
                 stack.enter_context(contextlib.redirect_stdout(sys.stderr))
             stack.callback(seat.stop)
             result = serving.play(seat, progress=None if address else False)
+        serving.end()
         _print(result)
         if address:
             seat.dismissed.wait()

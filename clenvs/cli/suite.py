@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clenvs.cli import arguments, bill, report
-from clenvs.cli.printing import print_json, print_table
+from clenvs.cli.printing import print_json, print_shard, print_table
 from clenvs.core.config.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -57,8 +57,12 @@ def execute(args: argparse.Namespace) -> int:
             progress=True,
             **arguments.store_options(args),
         )
+    args.is_stored = not (args.dry_run or args.shard or summary.failed)
     if args.dry_run:
         _print_dry_run(summary, args.json)
+    elif args.shard:
+        if not summary.failed:
+            print_shard(args.shard, out)
     elif load(out):
         report.print_report(out, formats)
     for (env, agent), reason in summary.skipped.items():

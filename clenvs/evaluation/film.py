@@ -34,7 +34,7 @@ class Film:
     def __init__(
         self, config: EnvConfig, factory: AgentFactory, seed: int, path: str | os.PathLike[str]
     ) -> None:
-        self.config, self.factory, self.seeds, self.path = config, factory, np.array([seed]), path
+        self.config, self.factory, self.seeds = config, factory, np.array([seed])
         if Path(path).suffix.lower() != ".gif":
             raise ConfigError(f"a film's name ends in .gif, and this is {os.fspath(path)!r}")
         if "account" in factory.run_keywords:
@@ -44,7 +44,7 @@ class Film:
             )
         #: What is said of each instance that is filmed.
         self.captions = self._captions()
-        require_writable(path)
+        self.path = require_writable(path)
 
     def write(self) -> None:
         """Play the lifetime as far as is needed, and draw its first lane."""

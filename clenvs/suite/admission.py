@@ -1,6 +1,7 @@
 """Decides whether a plan's rows may join those in a store. Nothing is ever mixed silently."""
 
 import shlex
+import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -11,12 +12,13 @@ from clenvs.core.config.registry import short_name
 from clenvs.evaluation.evaluate import BASELINES
 from clenvs.suite.identity import difference
 from clenvs.suite.plan import Pair
-from clenvs.suite.store import Key, Store, stored_revision
+from clenvs.suite.stamps import identity_of
+from clenvs.suite.store import Key, Store
 
 
 def require_known(redo: Collection[str], pairs: list[Pair]) -> None:
     """Refuse a label that names none of these pairs' agents or environments."""
-    known = {label for pair in pairs for label in (*_spellings(pair.label), *_env_spellings(pair))}
+    known = {label for pair in pairs for label in _labels(pair)}
     for label in redo:
         if label not in known:
             raise unknown("label to redo:", label, sorted(known))
@@ -26,58 +28,72 @@ def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]
     """The stored pairs that must go before these can run. Raises if ``redo`` doesn't allow it."""
     stale: set[Key] = set()
     for pair in pairs:
-        env, entry = store.envs.get(pair.env.label), store.entry(pair.key)
-        if env is None:
-            continue
-        stored = [(pair.env.label, label) for label in env["agents"]]
-        if _env_spellings(pair) & set(redo):
-            stale.update(stored)
-        elif change := difference(env["settings"], pair.env_identity()):
-            kept = [
-                key
-                for key in stored
-                if _is_precious(store, key) and not _is_redone(store, key, redo)
-            ]
-            if kept:
+        label, entry = pair.env.label, store.entry(pair.key)
+        stored = store.pairs(label)
+        terms = pair.env_identity()
+        if stored and (change := difference(env_settings(store, label, terms), terms)):
+            kept = [key for key in stored if is_precious(store, key)]
+            if kept := [key for key in kept if not labels_of(store, key) & {*redo}]:
                 saved = [key[1] for key in kept if store.is_saved(key)]
                 # To redo the environment of some tries would delete its untuned results too.
-                labels = _tuned_labels(store, kept) if pair.try_of else [pair.env.label]
-                raise _refusal(store, pair.env.label, labels, change, saved)
+                labels = _tuned_labels(store, kept) if pair.try_of else [label]
+                raise _refusal(store, label, labels, change, saved)
             stale.update(stored)
         elif entry is not None:
             before, ours = _stored_identity(entry, pair), pair.agent_identity()
             if not pair.listed:  # a baseline's rewards are the same with any probes
                 ours["probes"] = before["probes"]
-            change = difference(before, ours)
-            redone = _is_redone(store, pair.key, redo)
+            change, redone = difference(before, ours), _is_redone(pair, redo)
             # The figures of every agent beside a baseline change with it.
             is_rebased = pair.label in BASELINES and before["revision"] != ours["revision"]
             affected = [pair.key]
             if is_rebased:
-                affected += [key for key in stored if not _is_redone(store, key, redo)]
-            if change and not redone and any(_is_precious(store, key) for key in affected):
-                raise _refusal(
-                    store, f"{pair.label} on {pair.env.label}", [pair.try_of or pair.label], change
-                )
-            if change or redone:
+                affected += [key for key in stored if not labels_of(store, key) & {*redo}]
+            if change and not redone and any(is_precious(store, key) for key in affected):
+                what = f"{pair.label} on {label}"
+                raise _refusal(store, what, [pair.try_of or pair.label], change)
+            if change or (redone and not _goes_on(store, pair.key, redo)):
                 stale.add(pair.key)
+        if _env_spellings(label, pair.env.id) & {*redo}:
+            stale.update(key for key in stored if not _goes_on(store, key, redo))
+        if entry is None and _is_redone(pair, redo):
+            stale.add(pair.key)
+        elif entry is None:
+            store.require_adoptable(pair.key, identity_of(terms, pair.entry()))
     return stale
 
 
-def admit(store: Store, pairs: list[Pair], stale: set[Key]) -> None:
-    """Remove the stale rows, and only then enter the new settings in the manifest."""
-    for env, agent in stale:
-        store.remove((env, agent))
-        del store.envs[env]["agents"][agent]
+def admit(store: Store, pairs: list[Pair], redo: Collection[str]) -> None:
+    """Remove the outdated rows, and only then enter the new settings in the manifest."""
+    for key in outdated(store, pairs, redo):
+        store.drop(key)
     for pair in pairs:
-        env = store.envs.setdefault(pair.env.label, {"settings": None, "agents": {}})
+        if _is_redone(pair, redo) and is_precious(store, pair.key):
+            print(
+                f"clenvs: going on with the --redo of {pair.label} on {pair.env.label} that was "
+                "begun; to start it over, give that --redo twice",
+                file=sys.stderr,
+            )
+        terms, label = pair.env_identity(), pair.env.label
+        env = store.envs.setdefault(label, {"settings": None, "agents": {}})
         if not env["agents"]:
-            env["settings"] = pair.env_identity()
+            env["settings"] = terms
             env.pop("ranked_by", None)
-        entry = env["agents"].get(pair.label) or env["agents"].setdefault(pair.label, pair.entry())
-        entry["settings"] = _stored_identity(entry, pair)
+        entry = env["agents"].get(pair.label) or {**pair.entry(), "unstamped": []}
+        settings = env_settings(store, label, terms), _stored_identity(entry, pair)
+        for before, now in zip((env["settings"], entry["settings"]), settings, strict=True):
+            for name in now.get("inputs", {}).keys() - before.get("inputs", {}).keys():
+                print(
+                    f"clenvs: {store.folder} has no hash of the files of {name} yet, and takes "
+                    f"them for unchanged. If they have changed, --redo {shlex.quote(label)}",
+                    file=sys.stderr,
+                )
+        env["agents"][pair.label] = entry
+        env["settings"], entry["settings"] = settings
         entry["listed"] |= pair.listed
         entry.pop("failure", None)
+        if _is_redone(pair, redo):
+            entry["redoing"] = True
         if pair.tuned:
             entry["tuning"] = pair.tuned
         if pair.env.ranked_by:
@@ -90,18 +106,67 @@ def admit(store: Store, pairs: list[Pair], stale: set[Key]) -> None:
                 if other.get("try_of") == pair.try_of:
                     other.pop("failure", None)
         store.tidy(pair.key)
+        store.require_stamps(pair.key)
     store.save_manifest()
 
 
+def end_redo(store: Store, keys: Collection[Key], failed: Collection[Key] = ()) -> None:
+    """Let the next ``--redo`` of these pairs and their tries start over, unless one has failed."""
+
+    def begun(store: Store) -> dict[Key, dict[str, Any]]:
+        entries = {key: store.envs[key[0]]["agents"][key[1]] for key in store.pairs()}
+        return {
+            key: entry
+            for key, entry in entries.items()
+            if "redoing" in entry and (key[0], entry.get("try_of", key[1])) in keys
+        }
+
+    stores = list(filter(begun, (store, store.of_tries())))
+    if not any(key in failed for each in stores for key in begun(each)):
+        for each in stores:
+            with each.locked():
+                for entry in begun(each).values():
+                    del entry["redoing"]
+                each.save_manifest()
+
+
+def labels_of(store: Store, key: Key) -> set[str]:
+    """Every label by which ``--redo`` names a stored pair."""
+    env = _env_spellings(key[0], store.envs[key[0]]["settings"]["env"])
+    return {*env, *_spellings(key[1]), *_tuned_labels(store, [key])}
+
+
+def is_unstamped(store: Store, env: str) -> bool:
+    """Whether only release 0.1.0 has written an environment's rows."""
+    return not any("unstamped" in entry for entry in store.envs[env]["agents"].values())
+
+
+def env_settings(store: Store, env: str, ours: dict[str, Any]) -> dict[str, Any]:
+    """An environment's stored settings, with our hashes of the files that release 0.1.0 missed."""
+    stored: dict[str, Any] = store.envs[env]["settings"]
+    return _with_inputs(stored, ours) if is_unstamped(store, env) else stored
+
+
+def agent_settings(entry: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+    """The same of an agent, with a revision even if it was stored without one."""
+    stored = {"revision": 1, **entry["settings"]}
+    return stored if "unstamped" in entry else _with_inputs(stored, ours)
+
+
+def _with_inputs(stored: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+    return {"inputs": ours["inputs"], **stored} if "inputs" in ours else stored
+
+
 def _stored_identity(entry: dict[str, Any], pair: Pair) -> dict[str, Any]:
-    """An entry's settings, with a revision even if it was stored without one."""
+    settings = agent_settings(entry, pair.agent_identity())
     # A user's class may have had a `revision` all along. Its files' digests show any change.
-    is_own = entry["settings"].get("files") and not is_ours(revised_classes(pair.factory.cls)[0])
-    revision = pair.factory.revision if is_own else stored_revision(entry)
-    return {"revision": revision, **entry["settings"]}
+    is_own = settings.get("files") and not is_ours(revised_classes(pair.factory.cls)[0])
+    if is_own and "revision" not in entry["settings"]:
+        settings["revision"] = pair.factory.revision
+    return settings
 
 
-def _is_precious(store: Store, key: Key) -> bool:
+def is_precious(store: Store, key: Key) -> bool:
     """Whether a pair holds work that a user asked for. One that only ever failed does not."""
     entry = store.entry(key)
     if not entry or not entry["listed"]:
@@ -109,8 +174,24 @@ def _is_precious(store: Store, key: Key) -> bool:
     return store.has_progress(key)
 
 
-def _is_redone(store: Store, key: Key, redo: Collection[str]) -> bool:
-    return bool({*_spellings(key[1]), *_tuned_labels(store, [key])} & set(redo))
+def _labels(pair: Pair) -> set[str]:
+    env = _env_spellings(pair.env.label, pair.env.id)
+    return {*env, *_spellings(pair.label), pair.try_of or pair.label}
+
+
+def _is_redone(pair: Pair, redo: Collection[str]) -> bool:
+    return not _labels(pair).isdisjoint(redo)
+
+
+def _goes_on(store: Store, key: Key, redo: Collection[str]) -> bool:
+    """Whether a pair's rows are those of a redo that was cut short, and are fit to go on from."""
+    if "redoing" not in (store.entry(key) or ()):
+        return False
+    try:
+        store.finished(key)
+    except ConfigError:
+        return False
+    return all([*redo].count(label) < 2 for label in labels_of(store, key))
 
 
 def _tuned_labels(store: Store, keys: list[Key]) -> list[str]:
@@ -124,9 +205,8 @@ def _spellings(label: str) -> set[str]:
     return {label, label.partition("[")[0]}
 
 
-def _env_spellings(pair: Pair) -> set[str]:
-    label = pair.env.label
-    return {label, short_name(label)} if label == pair.env.id else {label}
+def _env_spellings(label: str, id: str) -> set[str]:
+    return {label, short_name(label)} if label == id else {label}
 
 
 def _refusal(

@@ -1,6 +1,7 @@
 """The jobs that a store lacks of a plan."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import cloudpickle
 import numpy as np
 
 from clenvs.core.batches import Array
+from clenvs.core.config.errors import ConfigError
 from clenvs.evaluation.evaluate import BASELINES
 from clenvs.suite.job import Job
 from clenvs.suite.plan import Pair, Plan
@@ -54,12 +56,17 @@ def missing_jobs(
         device = factory.device_for(config.prototype.observation_space)
         shared = config.id, parts, (config.terms.revision, factory.revision), imports, device
         played: dict[str, Any] = {"lanes": config.terms.lanes, "memoryless": factory.memoryless}
+        played["share"] = sum(map(len, pair.own_chunks())) / len(pair.env.seeds)
+        # A baseline that is listed in the store must go on being probed as it was.
+        entry = None if pair.key in stale else store.entry(pair.key)
+        probes = entry["settings"]["probes"] if entry else pair.probes
+        if entry:
+            env, own = store.envs[pair.env.label]["settings"], entry["settings"]
+            played["code"] = {**env.get("files", {}), **own.get("files", {})}
+            played |= {"identity": store.identity(pair.key), "data": env.get("inputs", {})}
         for arm in pair.arms:
             have = set() if pair.key in stale else store.seeds(pair.key, arm)
-            # A baseline that is listed in the store must go on being probed as it was.
-            entry = None if pair.key in stale else store.entry(pair.key)
-            probes = entry["settings"]["probes"] if entry else pair.probes
-            chunks = pair.chunks()
+            chunks = pair.own_chunks()
             if pair.label in BASELINES and arm == "stateful":
                 chunks += pair.chunks(_other_worlds(store, pair, stale))
             for seeds in _missing(chunks, arm, have, sharing.checkpoints(pair.key, arm)):
@@ -69,10 +76,10 @@ def missing_jobs(
 
 def _other_worlds(store: Store, pair: Pair, stale: set[Key]) -> Array:
     """The further worlds of other agents, which a baseline that is redone must cover again."""
-    env = pair.env.label
-    keys = {(env, agent) for agent in store.envs.get(env, {}).get("agents", {})} - stale
-    keys = {key for key in keys if not store.is_saved(key)}
-    held = [seed for key in keys for seed in store.seeds(key, "stateless")]
+    held: list[int] = []
+    for key in set(store.pairs(pair.env.label)) - stale:
+        with suppress(ConfigError):  # another's damaged rows must not keep these from being redone
+            held += [] if store.is_saved(key) else store.seeds(key, "stateless")
     return np.setdiff1d(np.array(held, np.int64), pair.env.seeds)
 
 

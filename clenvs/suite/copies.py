@@ -1,14 +1,15 @@
-"""A finished job's files, as a copy for another agent that did not pay for them."""
+"""A finished job's files, copied for another store, or for an agent that did not pay for them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from clenvs.core.batches import Array
-from clenvs.suite import tables
+from clenvs.core.config.errors import ConfigError
+from clenvs.suite import stamps, tables
+from clenvs.suite.stamps import Stamp
 
 #: A copy has these as ``shared_tokens`` and ``shared_dollars``: what was paid for the original.
 _SHARED = ("tokens", "dollars")
@@ -20,16 +21,35 @@ def is_copy(files: Mapping[str, Path]) -> bool:
     return "shared_tokens" in tables.read(files["costs"], ["name"])["name"].to_pylist()
 
 
-def copy_job(files: Mapping[str, Path], seeds: Array, agent: str) -> dict[str, bytes]:
-    """Each table's rows for these of a job's worlds, under another label."""
+def copy_job(
+    files: Mapping[str, Path],
+    seeds: Array,
+    stamp: Stamp,
+    change: Callable[[str, Any], Any] = lambda name, rows: rows,
+) -> dict[str, bytes]:
+    """Each table's file for these of a job's worlds, with any ``change`` to its rows."""
     copies = {}
     for name, path in files.items():
-        if name == "costs" or name == "instances" or path.exists():
-            table = tables.read(path)
-            table = table.filter(np.isin(table["seed"].to_numpy(), seeds))
-            table = _unpaid(table) if name == "costs" else table
-            copies[name] = tables.as_file([_with(table, "agent", [agent] * len(table))])
+        if name == "agents" and path.exists():
+            if (pickled := stamps.unsealed(path.read_bytes())) is None:
+                raise ConfigError(f"{path} is damaged: delete it to go on without its agents")
+            copies[name] = stamps.sealed(pickled, stamp.identity)
+        elif name in ("costs", "instances") or path.exists():
+            groups = tables.read_worlds(path, seeds)
+            copies[name] = tables.as_file((change(name, rows) for rows in groups), stamp)
     return copies
+
+
+def share_job(
+    files: Mapping[str, Path], seeds: Array, stamp: Stamp, agent: str
+) -> dict[str, bytes]:
+    """The same under another label, and unpaid."""
+
+    def relabelled(name: str, rows: Any) -> Any:
+        rows = _unpaid(rows) if name == "costs" else rows
+        return _with(rows, "agent", [agent] * len(rows))
+
+    return copy_job(files, seeds, stamp, relabelled)
 
 
 def _unpaid(costs: Any) -> Any:

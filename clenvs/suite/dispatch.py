@@ -1,12 +1,11 @@
 """Hands jobs to an engine, and writes what comes back into the store."""
 
-import pickle
 from collections import Counter
 from dataclasses import dataclass, field
 
-from clenvs.core.agent.account import Account
 from clenvs.core.config.errors import RunStoppedError
 from clenvs.evaluation.play.progress import Report
+from clenvs.suite.accounts import keep_account, stored_account
 from clenvs.suite.activity import Activity
 from clenvs.suite.backlog import Backlog
 from clenvs.suite.engines import Engine
@@ -18,8 +17,6 @@ from clenvs.suite.tensorboard import TensorBoard
 
 #: A job whose worker dies this often has failed.
 ATTEMPTS = 3
-
-ACCOUNT = "account"  # the name of the checkpoint that a pair's jobs share
 
 
 @dataclass
@@ -103,8 +100,7 @@ class Dispatcher:
                 self.running.append(job)
                 self.vacated, job.time_limit = None, self.time_limit
                 job.checkpoint = self.store.kept(job.key, job_name(job.arm, job.seeds))
-                if account := self.store.kept(job.key, ACCOUNT):
-                    job.account = pickle.loads(account)
+                job.account = stored_account(self.store, job.key)
                 return job
         return None
 
@@ -125,8 +121,8 @@ class Dispatcher:
     def _handle(self, job: Job, event: Event) -> None:
         self.activity.hear(job, event)
         name = job_name(job.arm, job.seeds)
-        if event.account and job.key in self.accounted and event.account != Account():
-            self.store.keep(job.key, ACCOUNT, pickle.dumps(event.account))
+        if event.account and job.key in self.accounted:
+            keep_account(self.store, job.key, event.account)
         if event.checkpoint:
             self.store.keep(job.key, name, event.checkpoint)
         if event.played > self.played[job]:

@@ -10,7 +10,7 @@ from clenvs.suite import sources
 from clenvs.suite.spec import default_label
 
 #: The keys that ``of_code`` gives.
-CODE = ("class", "files")
+CODE = ("class", "files", "inputs")
 
 
 def of_agent(factory: AgentFactory, name: str, probes: int) -> dict[str, Any]:
@@ -28,7 +28,12 @@ def of_code(named: str | type, keywords: dict[str, Any]) -> dict[str, Any]:
     """The user's code behind a name, which may since have been registered to another class."""
     cls = load(named) if isinstance(named, str) else named
     own = {} if is_ours(cls) else {"class": cls.__qualname__}
-    return {**own, "files": sources.digests(cls, keywords)}
+    inputs = sources.input_digests(cls, keywords)
+    return {
+        **own,
+        "files": sources.digests(cls, keywords),
+        **({"inputs": inputs} if inputs else {}),
+    }
 
 
 def plain(data: dict[str, Any]) -> dict[str, Any]:
@@ -47,6 +52,10 @@ def difference(stored: dict[str, Any], ours: dict[str, Any]) -> str | None:
         if key == "files" and isinstance(before, dict) and isinstance(now, dict):
             name = next(name for name in {**before, **now} if before.get(name) != now.get(name))
             return f"{name} has been edited"
+        if key == "inputs" and "files" in ours:
+            before, now = before or {}, now or {}
+            name = next(name for name in {**before, **now} if before.get(name) != now.get(name))
+            return f"the files of {name} have changed"
         if isinstance(before, dict) and isinstance(now, dict):
             return difference(before, now) or f"the {key} differ"
         if key == "salt_digest":

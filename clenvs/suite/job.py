@@ -23,11 +23,13 @@ from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array, take
 from clenvs.core.config import registry
 from clenvs.core.config.errors import AgentError, IncompatibleError, RunStoppedError
+from clenvs.core.config.loading import load
 from clenvs.evaluation.play.arm_run import ArmRun
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.evaluation.play.placement import player_for
-from clenvs.suite import tables
+from clenvs.suite import sources, tables
 from clenvs.suite.kept import Recipe
+from clenvs.suite.stamps import Stamp, sealed
 from clenvs.suite.transcriber import Transcriber
 from clenvs.version import __version__
 
@@ -35,6 +37,9 @@ from clenvs.version import __version__
 REPORT_INTERVAL = 1.0
 #: Checkpoints take at most this share of a job's time, with the same exception.
 CHECKPOINT_SHARE = 0.02
+
+#: The modules that this process has, with their hashes. An edit no longer reaches those.
+_IMPORTED: set[tuple[str, str]] = set()
 
 
 @dataclass(eq=False)
@@ -66,6 +71,13 @@ class Job:
     followed: tuple[int, ...] = ()
     #: The seconds that it may go without a sign of life.
     time_limit: float | None = None
+    #: The part of the pair's worlds that this command plays, and so of its budget.
+    share: float = 1.0
+    #: What its files are to be stamped with.
+    identity: str = ""
+    #: The hashes that went into that: of the user's modules, and of the domain's data by keyword.
+    code: dict[str, str] = field(default_factory=dict)
+    data: dict[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         first, last, count = self.seeds[0], self.seeds[-1], len(self.seeds)
@@ -128,6 +140,7 @@ def _play(job: Job) -> Iterator[Event]:
     config = EnvConfig(job.id, env_keywords, lanes=job.lanes)
     factory = AgentFactory(agent, job.id, agent_keywords)
     factory.name, factory.account, factory.memoryless = job.key[1], job.account, job.memoryless
+    job.account.share = job.share
     if (revisions := (config.terms.revision, factory.revision)) != job.revisions:
         raise RunStoppedError(
             f"a worker has the domain and the agent at revisions {revisions}, not {job.revisions}"
@@ -136,6 +149,7 @@ def _play(job: Job) -> Iterator[Event]:
     played = job.seeds, job.arm == "stateful", job.probes
     run = ArmRun(config, factory, *played, check=True, make_player=player_for)
     with contextlib.closing(run):
+        _require_unedited(job, config, factory)
         transcript: list[tuple[Any, ...]] = []
         if job.checkpoint:
             state, transcript = pickle.loads(job.checkpoint)
@@ -163,11 +177,27 @@ def _play(job: Job) -> Iterator[Event]:
         arm = run.finish()
         kept = _pickled(Recipe(factory, config, job.seeds, run.last[0])) if job.keep else None
     labels = {"env": job.key[0], "agent": job.key[1], "arm": job.arm}
-    files = tables.encode(labels, config.terms, job.seeds, arm, transcript)
-    files |= {"agents": kept} if kept else {}
+    stamp = Stamp(job.identity, arm.warnings, arm.devices)
+    files = tables.encode(labels, stamp, config.terms, job.seeds, arm, transcript)
+    files |= {"agents": sealed(kept, job.identity)} if kept else {}
     event = Event("done", played=arm.rewards.size, files=files, account=job.account)
     event.warnings, event.devices, event.news = arm.warnings, arm.devices, _news(job, run, told)
     yield event
+
+
+def _require_unedited(job: Job, config: EnvConfig, factory: AgentFactory) -> None:
+    """A worker may read the user's files long after the command has taken their hashes."""
+    domain: Any = load(config.domain) if isinstance(config.domain, str) else config.domain
+    keywords = config.terms.keywords
+    data = sources.declared_digests(domain, keywords)
+    edited = [name for name, digest in job.data.items() if data.get(name, digest) != digest]
+    if unseen := job.code.items() - _IMPORTED:
+        code = sources.code_digests(domain, keywords)
+        code |= sources.code_digests(factory.cls, factory.keywords)
+        edited += [name for name, digest in unseen if code.get(name, digest) != digest]
+    if edited:
+        raise RunStoppedError(f"{edited[0]} is not what it was when the command began: put it back")
+    _IMPORTED.update(unseen)
 
 
 def _news(job: Job, run: ArmRun, first: int) -> dict[int, tuple[int, Array, dict[str, Array]]]:

@@ -1,6 +1,7 @@
 """Reads a store's results back."""
 
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from clenvs.evaluation.evaluate import BASELINES
 from clenvs.evaluation.stats.arm import Arm
 from clenvs.evaluation.stats.result import Result
 from clenvs.evaluation.stats.terms import Terms
-from clenvs.suite import tables
+from clenvs.suite import shards, tables
 from clenvs.suite.identity import CODE
 from clenvs.suite.kept import StoredAgents
 from clenvs.suite.store import Key, Store, stored_revision
@@ -27,9 +28,13 @@ class Results(Mapping[Key, Result]):
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        keys = [(env, agent) for env in store.envs for agent in store.envs[env]["agents"]]
-        seeds = {key: store.seeds(key, "stateful") & store.seeds(key, "stateless") for key in keys}
-        self._seeds = {key: np.array(sorted(own), np.int64) for key, own in seeds.items() if own}
+        self._seeds: dict[Key, Array] = {}
+        for key in store.pairs():
+            try:
+                if seeds := store.seeds(key, "stateful") & store.seeds(key, "stateless"):
+                    self._seeds[key] = np.array(sorted(seeds), np.int64)
+            except ConfigError:  # it is raised again if this result is asked for
+                self._seeds[key] = np.zeros(0, np.int64)
 
     @property
     def failures(self) -> dict[Key, str]:
@@ -126,24 +131,39 @@ class Results(Mapping[Key, Result]):
 
     def arm(self, key: Key, name: str, seeds: Array) -> Arm | None:
         """An arm's rows for exactly these seeds, or None if some are missing."""
-        entry, jobs = self.store.entry(key), self.store.jobs(key, name)
+        entry, jobs = self.store.entry(key), self.store.finished(key, name)
         if entry is None or not jobs:
             return None
-        stored = np.concatenate([tables.read_seeds(job["costs"]) for job in jobs])
+        stored = np.concatenate([job.seeds for job in jobs])
         if not np.isin(seeds, stored).all():
             return None
         probed, terms = name == "stateful" and entry["settings"]["probes"] > 0, self.terms(key[0])
         saved = self.store.is_saved(key)
-        arm = Arm.join([tables.read_arm(job, terms, probed, saved) for job in jobs])
+        arm = Arm.join([tables.read_arm(job.files, terms, probed, saved) for job in jobs])
         if np.array_equal(stored, seeds):
             return arm
-        order = np.argsort(stored)
-        return arm.take(order[np.searchsorted(stored, seeds, sorter=order)])
+        worlds, first, world = np.unique(stored, return_index=True, return_inverse=True)
+        repeats = np.setdiff1d(np.arange(len(stored)), first)
+        if not np.array_equal(arm.rewards[repeats], arm.rewards[first[world[repeats]]], True):
+            raise ConfigError(
+                f"{self.store.folder} has a world of {key[1]} on {key[0]} twice, with other "
+                "rewards, as when two stores are copied together: --redo its label"
+            )
+        return arm.take(first[np.searchsorted(worlds, seeds)])
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
     """The results in a store, by ``(env, agent)``. It needs none of the code that made them."""
     store = Store(folder)
-    if not (store.folder / "manifest.json").exists():
-        raise ConfigError(f"{store.folder} is not a store: it has no manifest.json")
+    unmerged = shards.unmerged(store)
+    if not store.exists:
+        raise ConfigError(unmerged or f"{store.folder} is not a store: it has no manifest.json")
+    if unmerged:
+        warnings.warn(unmerged, stacklevel=2)
+    if orphans := store.orphans():
+        warnings.warn(
+            f"the manifest doesn't name the rows in {orphans[0]}, as when two stores are copied "
+            "together, so they are left out: join stores with clenvs merge",
+            stacklevel=2,
+        )
     return Results(store)

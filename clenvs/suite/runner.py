@@ -5,8 +5,7 @@ import shlex
 import sys
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from clenvs.core.config.loading import load
 from clenvs.evaluation.play.memory_check import warn_of
 from clenvs.evaluation.play.progress import progress_bar
 from clenvs.evaluation.stats.result import Result
-from clenvs.suite import admission, sources, tuning
+from clenvs.suite import admission, shards, sources, tuning
 from clenvs.suite.activity import Activity
 from clenvs.suite.backlog import backlogs, missing_jobs
 from clenvs.suite.choices import Suite, within
@@ -28,6 +27,7 @@ from clenvs.suite.engines.local import LocalEngine
 from clenvs.suite.job import Job, raise_traceback
 from clenvs.suite.plan import Pair, Plan, make_plan
 from clenvs.suite.results import Results
+from clenvs.suite.shards import Hand, Shard
 from clenvs.suite.sharing import Sharing
 from clenvs.suite.store import Key, Store
 from clenvs.suite.tensorboard import WORLDS, TensorBoard
@@ -49,15 +49,20 @@ def run_suite(
     tensorboard: str | os.PathLike[str] | None = None,
     share: bool = True,
     time_limit: float | None = None,
+    shard: str | None = None,
 ) -> Summary:
     """Check a suite, and play whatever of it is not yet in the store ``out``.
 
     ``keep`` stores the final agents too, and ``tensorboard`` is a folder for TensorBoard's files.
     Without ``share``, each agent plays a stateless arm of its own. A pair fails if one call of its
-    agent, or one step of its worlds, takes over ``time_limit`` seconds.
+    agent, or one step of its worlds, takes over ``time_limit`` seconds. A ``shard``, as ``"I/N"``,
+    plays a part of the jobs, in a store within ``out``.
     """
     if time_limit is not None:
         suite = replace(suite, time_limit=checks.positive("time_limit", time_limit))
+    part = None if shard is None else Shard.parse(shard)
+    if part and dry_run:
+        raise ConfigError("a dry run foresees the whole run: leave --shard out")
     board = None if tensorboard is None else TensorBoard(tensorboard)
     workers = None if workers is None else checks.whole("workers", workers, 1)
     on_ray = checks.one_of("engine", engine, ENGINES) == "ray"
@@ -76,69 +81,91 @@ def run_suite(
         return _ray(plan, suite, workers, address) if on_ray else LocalEngine(workers or cores())
 
     admission.require_known(redo, plan.pairs)
-    play: Callable[..., Summary] = partial(_play, suite.imports, make_engine, progress, redo, share)
-    if dry_run:
-        play = partial(_foresee, suite.imports, redo, share)
-    if not (tuned := {agent.label for agent in suite.agents if agent.tries}):
-        return play(store, plan, keep, board)
-
-    # Whatever can be refused before the winners are known is refused now.
+    tuned = {agent.label for agent in suite.agents if agent.tries}
+    # Whatever can be refused before the winners of tuning are known is refused now.
     admission.outdated(store, [pair for pair in plan.pairs if pair.label not in tuned], redo)
-    tries = tuning.plan_tries(suite, elsewhere, dry_run)
-    tried = play(store.of_tries(), tries)
-    unfinished = {*tried.failed, *tried.skipped}
-    unfinished |= {key for key, count in tried.missing.items() if count and dry_run}
-    winners = tuning.with_winners(suite, tries, store.of_tries(), unfinished)
-    final = make_plan(winners, elsewhere, offline=dry_run)
-    if dry_run:  # a winner that is still unknown will play everything, as its first try would
-        play = partial(play, whole=plan.pairs)
-    summary = play(store, final, keep, board)
+    hand = Hand(part, plan, tuned) if part else None
+    command = _Command(suite.imports, make_engine, progress, redo, share, dry_run, hand)
+    home = part.store(store) if part else store
+    if hand:
+        hand.begin(home, store)
+    elif notice := shards.unmerged(store):
+        print(f"clenvs: {notice}, or their jobs are played again", file=sys.stderr)
+
+    tried, final = Summary(), plan
+    if tuned:
+        tries = command.own(tuning.plan_tries(suite, elsewhere, dry_run), store.of_tries())
+        tried = command.run(home.of_tries(), store.of_tries(), tries)
+        unfinished = {*tried.failed, *tried.skipped}
+        unfinished |= {key for key, count in tried.missing.items() if count and dry_run}
+        winners = tuning.with_winners(suite, tries, home.of_tries(), unfinished)
+        final = make_plan(winners, elsewhere, offline=dry_run)
+    # In a dry run, a winner that is still unknown will play everything, as its first try would.
+    summary = command.run(home, store, command.own(final, store), keep, board, plan.pairs)
     summary.backlogs[:0] = tried.backlogs
     summary.tuning = tried.missing
     summary.failed |= tried.failed
     summary.skipped |= tried.skipped
+    if hand and not summary.failed:
+        hand.finish(home)
+    elif not (hand or dry_run):
+        admission.end_redo(store, {pair.key for pair in plan.pairs}, summary.failed)
     return summary
 
 
-def _foresee(
-    imports: list[str],
-    redo: Collection[str],
-    share: bool,
-    store: Store,
-    plan: Plan,
-    keep: bool = False,
-    board: TensorBoard | None = None,
-    whole: Collection[Pair] = (),
-) -> Summary:
-    """What ``_play`` would play. The pairs of ``whole`` that the plan lacks count as new."""
-    stale = admission.outdated(store, plan.pairs, redo)
-    if keep:
-        _name_unkept(store, plan, stale)
-    planned = {pair.key: pair for pair in plan.pairs}
-    stale |= {pair.key for pair in whole} - planned.keys()
-    plan = replace(plan, pairs=list(({pair.key: pair for pair in whole} | planned).values()))
-    found = backlogs(Sharing(store, plan.pairs, stale, share), plan, imports)
-    summary = _summary(plan, [job for backlog in found for job in backlog.jobs])
-    summary.backlogs = found
-    return summary
+@dataclass
+class _Command:
+    """What holds for both the tries of tuning and the results."""
 
+    imports: list[str]
+    make_engine: Callable[[Plan], Engine]
+    progress: bool | None
+    redo: Collection[str]
+    share: bool
+    dry_run: bool
+    hand: Hand | None
 
-def _play(
-    imports: list[str],
-    make_engine: Callable[[Plan], Engine],
-    progress: bool | None,
-    redo: Collection[str],
-    share: bool,
-    store: Store,
-    plan: Plan,
-    keep: bool = False,
-    board: TensorBoard | None = None,
-) -> Summary:
-    with store.locked(), board or nullcontext():
-        admission.admit(store, plan.pairs, admission.outdated(store, plan.pairs, redo))
-        sharing = Sharing(store, plan.pairs, set(), share)
+    def own(self, plan: Plan, whole: Store) -> Plan:
+        """The part of a plan that this command is to play."""
+        return self.hand.of(plan, whole) if self.hand else plan
+
+    def run(
+        self,
+        store: Store,
+        whole: Store,
+        plan: Plan,
+        keep: bool = False,
+        board: TensorBoard | None = None,
+        unknown: Collection[Pair] = (),
+    ) -> Summary:
+        """``store`` is ``whole``, or a shard's. A dry run takes ``unknown`` pairs for new."""
+        if self.dry_run:
+            return self._foresee(store, plan, keep, unknown)
+        stale = admission.outdated(whole, plan.pairs, self.redo) if self.hand else set()
+        with store.locked(), board or nullcontext():
+            admission.admit(store, plan.pairs, self.redo)
+            if self.hand:
+                shards.take_over(whole, store, [p for p in plan.pairs if p.key not in stale])
+            summary = self._play(store, plan, keep, board)
+        warn_of(f"on {key[0]}, {text}" for key in summary.missing for text in store.warnings(key))
+        return summary
+
+    def _foresee(self, store: Store, plan: Plan, keep: bool, unknown: Collection[Pair]) -> Summary:
+        stale = admission.outdated(store, plan.pairs, self.redo)
+        if keep:
+            _name_unkept(store, plan, stale)
+        planned = {pair.key: pair for pair in plan.pairs}
+        stale |= {pair.key for pair in unknown} - planned.keys()
+        plan = replace(plan, pairs=list(({pair.key: pair for pair in unknown} | planned).values()))
+        found = backlogs(Sharing(store, plan.pairs, stale, self.share), plan, self.imports)
+        summary = _summary(plan, [job for backlog in found for job in backlog.jobs])
+        summary.backlogs = found
+        return summary
+
+    def _play(self, store: Store, plan: Plan, keep: bool, board: TensorBoard | None) -> Summary:
+        sharing = Sharing(store, plan.pairs, set(), self.share)
         sharing.enter()
-        jobs = missing_jobs(store, plan, imports, set(), sharing)
+        jobs = missing_jobs(store, plan, self.imports, set(), sharing)
         summary, listed = _summary(plan, jobs), {p.key: p.env for p in plan.pairs if p.listed}
         for job in jobs:
             if job.arm == "stateful" and job.key in listed:
@@ -148,22 +175,21 @@ def _play(
         lengths = {pair.key: len(pair.config.terms.schedule) for pair in plan.pairs}
         total = sum(lengths[job.key] * len(job.seeds) for job in jobs)
         activity = Activity()
-        with progress_bar(total, progress if jobs else False, activity.lines) as report:
+        with progress_bar(total, self.progress if jobs else False, activity.lines) as report:
             dispatcher = Dispatcher(store, plan, jobs, summary, report, board, sharing, activity)
             for key, trace in plan.broken.items():
                 dispatcher.fail(key, trace)
             if dispatcher.waiting:
-                dispatcher.drain(make_engine(plan))
+                dispatcher.drain(self.make_engine(plan))
         if keep:
             _name_unkept(store, plan, set())
-        if board:
+        if board and not self.hand:
             results = Results(store)
             for key in (
                 (listed.keys() & set(results)) - summary.failed.keys() - summary.skipped.keys()
             ):
                 board.write_result(key, results.result(key, listed[key].seeds))
-    warn_of(f"on {key[0]}, {text}" for key in summary.missing for text in store.warnings(key))
-    return summary
+        return summary
 
 
 def run_pair(suite: Suite, out: str | os.PathLike[str], **options: Any) -> Result:

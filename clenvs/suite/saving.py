@@ -1,5 +1,6 @@
 """``Result.save``: puts a result that was made elsewhere into a store."""
 
+import hashlib
 import os
 import pickle
 import warnings
@@ -18,9 +19,12 @@ from clenvs.evaluation.evaluate import BASELINES
 from clenvs.evaluation.stats.arm import Arm
 from clenvs.evaluation.stats.result import Result
 from clenvs.suite import identity, tables
+from clenvs.suite.admission import env_settings
+from clenvs.suite.copies import copy_job
 from clenvs.suite.kept import StoredAgents
 from clenvs.suite.results import Results
 from clenvs.suite.spec import word
+from clenvs.suite.stamps import Stamp, identity_of, sealed
 from clenvs.suite.store import Key, Store, job_name, stored_revision
 from clenvs.version import __version__
 
@@ -48,15 +52,20 @@ def save(
             _require_same_agent(store, key, result, entry, extend)
         elif label in BASELINES and store.entry(key) and _holds_work(store, key):
             raise ConfigError(f"{store.folder} needs its {label} for others: use another label")
-        jobs = list(_jobs(store, key, result, is_held))
+        if is_held:
+            entry = {"baselines": entry["baselines"], **store.envs[env]["agents"][label]}
+        stamp = Stamp(identity_of(settings, entry), result.warnings, result.devices)
+        if not (redo or store.entry(key)):
+            store.require_adoptable(key, stamp.identity)
+        jobs = list(_jobs(store, key, stamp, result, is_held))
         unkept = store.seeds(key, "stateless") - store.agents(key).keys() if is_held else set()
 
         if not is_held:
             store.remove(key)
         stored = store.envs.setdefault(env, {"settings": settings, "agents": {}})
         stored["settings"] = settings
-        stored["agents"][label] = {**stored["agents"][label], "listed": True} if is_held else entry
-        stored["agents"][label].setdefault("baselines", entry["baselines"])
+        stored["agents"][label] = {**entry, "listed": True}
+        store.require_stamps(key)
         store.tidy(key)
         store.save_manifest()
         store.mark(key, result.warnings, result.devices)
@@ -83,7 +92,11 @@ def _entry(result: Result, label: str) -> dict[str, Any]:
     elif "files" not in settings:
         settings = identity.of_agent(AgentFactory(label, result.env), label, settings["probes"])
     played = [name for name in BASELINES if getattr(result, name) is not None]
+    # Equal settings don't show that two saved results are of one agent.
+    rewards = b"".join(each.tobytes() for each in (result.seeds, result.stateful, result.stateless))
+    lineage = {} if label in BASELINES else {"lineage": hashlib.sha256(rewards).hexdigest()[:16]}
     return {
+        **lineage,
         "settings": identity.plain(settings),
         "listed": True,
         "privileged": result.privileged,
@@ -101,7 +114,7 @@ def _environment(store: Store, result: Result, label: str | None) -> tuple[str, 
         code = identity.of_code(registry.ENVS[result.env].domain, result.terms.keywords)
 
     def change(env: str) -> str | None:
-        theirs = store.envs[env]["settings"]
+        theirs = env_settings(store, env, code or {})
         unknown = {name: theirs[name] for name in identity.CODE if name in theirs}
         return identity.difference(theirs, ours | (unknown if code is None else code))
 
@@ -109,7 +122,7 @@ def _environment(store: Store, result: Result, label: str | None) -> tuple[str, 
     held = [env for env in store.envs if store.envs[env]["agents"] and label in (None, env)]
     for env in sorted(held, key=lambda env: env != usual):
         if not change(env):
-            return env, store.envs[env]["settings"]
+            return env, env_settings(store, env, code or {})
     if usual in held:
         raise ConfigError(
             f"{store.folder} has rows of {usual} with other settings ({change(usual)}): give "
@@ -166,7 +179,7 @@ def _require_same_agent(
 
 
 def _jobs(
-    store: Store, key: Key, result: Result, is_held: bool
+    store: Store, key: Key, stamp: Stamp, result: Result, is_held: bool
 ) -> Iterator[tuple[str, dict[str, bytes]]]:
     """The files that the store lacks, in the order of writing.
 
@@ -189,18 +202,20 @@ def _jobs(
         for file, listed in groups.items():
             rows, labels = np.array(listed), {"env": key[0], "agent": key[1], "arm": name}
             seeds = result.seeds[rows]
-            files = tables.encode(labels, result.terms, seeds, arm.take(rows), [])
-            if name == "stateful":
-                files |= {"agents": file.read_bytes()} if file else _agents(result, rows)
+            files = tables.encode(labels, stamp, result.terms, seeds, arm.take(rows), [])
+            if name == "stateful" and file:
+                files |= copy_job({"agents": file}, seeds, stamp)
+            elif name == "stateful" and (pickled := _agents(result, rows)):
+                files["agents"] = sealed(pickled, stamp.identity)
             yield job_name(name, seeds), files
 
 
-def _agents(result: Result, rows: Array) -> dict[str, bytes]:
+def _agents(result: Result, rows: Array) -> bytes | None:
     if result.agents is None or isinstance(result.agents, StoredAgents):
-        return {}
+        return None
     agents = {int(result.seeds[row]): result.agents[row] for row in rows}
     try:
-        return {"agents": cloudpickle.dumps(agents)}
+        return bytes(cloudpickle.dumps(agents))
     except (pickle.PicklingError, TypeError) as error:
         warnings.warn(f"the result is saved without its agents: {error}", stacklevel=5)
-        return {}
+        return None

@@ -47,7 +47,7 @@ class Serving:
     def play(self, seat: Seat, progress: bool | None = None) -> Result:
         """Play with the client in ``seat``, and return its result. The store must be locked."""
         store, plan, pair = self.store, self.plan, self.pair
-        admission.admit(store, plan.pairs, admission.outdated(store, plan.pairs, self.redo))
+        admission.admit(store, plan.pairs, self.redo)
         jobs = missing_jobs(store, plan, self.imports, set())
         # World by world, baselines first, so that a client which gives up has whole figures.
         order = {seed: place for place, seed in enumerate(pair.env.seeds.tolist())}
@@ -58,3 +58,7 @@ class Serving:
             dispatcher.drain(SeatedEngine(seat, store, pair.key))
         seat.finish()
         return Results(store).result(pair.key, pair.env.seeds)
+
+    def end(self) -> None:
+        """Note that all is played. The store must not be locked."""
+        admission.end_redo(self.store, {pair.key for pair in self.plan.pairs})

@@ -14,6 +14,7 @@ from clenvs.core.batches import Array
 from clenvs.suite import copies, identity, tables
 from clenvs.suite.job import Job
 from clenvs.suite.plan import Pair
+from clenvs.suite.stamps import Stamp
 from clenvs.suite.store import Key, Store, job_name
 
 ARM = "stateless"
@@ -37,7 +38,7 @@ class Sharing:
             if (env, agent) not in stale
         }
         for pair in pairs:
-            digest = _digest(pair)
+            digest = stateless_digest(pair)
             if digest and (pair.key in stale or not store.has_progress(pair.key)):
                 self.digests[pair.key] = digest if share else None
             elif self.digests.get(pair.key) != digest:  # its rows may be of another address
@@ -82,9 +83,12 @@ class Sharing:
         for donor, files, seeds in offers:
             found = (store.entry(donor) or {}).get("stateless_warnings", ())
             where = f"in the stateless arm, which {job.key[1]} has from {donor[1]}"
-            store.mark(job.key, tuple(f"{where}, {text}" for text in found), store.devices(donor))
+            warnings = tuple(f"{where}, {text}" for text in found)
+            stamp = Stamp(store.identity(job.key), warnings, store.devices(donor))
+            store.mark(job.key, stamp.warnings, stamp.devices)
             store.note(job.key, "stateless_from", (donor[1],))
-            store.commit(job.key, job_name(ARM, seeds), copies.copy_job(files, seeds, job.key[1]))
+            shared = copies.share_job(files, seeds, stamp, job.key[1])
+            store.commit(job.key, job_name(ARM, seeds), shared)
             print(
                 f"clenvs: {job.key[1]} on {job.key[0]} has the stateless arm of {donor[1]} in "
                 f"{len(seeds):,} world{'s' * (len(seeds) > 1)}",
@@ -95,7 +99,8 @@ class Sharing:
             return
         name = job_name(ARM, job.seeds)
         if (holder := self.checkpoints(job.key, ARM).get(name, job.key)) != job.key:
-            store.keep(job.key, name, store.kept(holder, name) or b"")
+            if checkpoint := store.kept(holder, name):
+                store.keep(job.key, name, checkpoint)
             store.discard(holder, name)
 
     def foresee(self, jobs: list[Job]) -> Counter[Key]:
@@ -126,7 +131,7 @@ class Sharing:
         return offers, left
 
 
-def _digest(pair: Pair) -> str | None:
+def stateless_digest(pair: Pair) -> str | None:
     """A digest of all that decides a pair's stateless arm, beside its environment."""
     factory = pair.factory
     if ARM not in pair.arms or not is_paying(factory.cls):

@@ -1,7 +1,9 @@
-"""The user's own code behind an agent or a domain: what is checked for edits, and shipped."""
+"""The user's code and data behind an agent or a domain: what is checked for edits, and shipped."""
 
 import ast
+import functools
 import hashlib
+import inspect
 import os
 import sys
 import sysconfig
@@ -10,6 +12,8 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from clenvs.core.config.files import user_path
 
 _INSTALLED = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")]
 
@@ -38,16 +42,28 @@ def own_files(things: Iterable[type | ModuleType]) -> dict[str, Path]:
 
 
 def digests(cls: type, keywords: Mapping[str, Any]) -> dict[str, str]:
-    """A hash of each of a class's own files, and of each file that a keyword names."""
-    found = {
+    """A hash of each of a class's own files, and of each file that a keyword plainly names."""
+    named = [value for value in keywords.values() if _is_plain_file(value)]
+    return code_digests(cls, keywords) | {name: _digest(Path(name)) for name in named}
+
+
+def code_digests(cls: type, keywords: Mapping[str, Any]) -> dict[str, str]:
+    return {
         name: hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
         for name, path in sorted(own_files([cls, *named_code(keywords)]).items())
     }
-    for value in keywords.values():
-        if isinstance(value, str) and os.path.isfile(value):
-            with open(value, "rb") as file:
-                found[value] = hashlib.file_digest(file, "sha256").hexdigest()
-    return found
+
+
+def input_digests(cls: type, keywords: Mapping[str, Any]) -> dict[str, str]:
+    """By keyword, a hash of the files that it names in any other way."""
+    found = {key: list(_files_in(v)) for key, v in keywords.items() if not _is_plain_file(v)}
+    return _by_keyword(found) | declared_digests(cls, keywords)
+
+
+def declared_digests(cls: type, keywords: Mapping[str, Any]) -> dict[str, str]:
+    """The same of those that the class says it reads. Any other folder may be for its output."""
+    declared = getattr(cls, "input_files", None)  # a user's class may have its own of that name
+    return _by_keyword(declared(keywords)) if inspect.ismethod(declared) else {}
 
 
 def named_code(keywords: Mapping[str, Any]) -> list[ModuleType]:
@@ -60,6 +76,34 @@ def named_code(keywords: Mapping[str, Any]) -> list[ModuleType]:
     places = [v.split(":")[-2] for v in values if isinstance(v, str) and ":" in v]
     names = [Path(place).stem if place.endswith(".py") else place for place in places]
     return [sys.modules[name] for name in names if name in sys.modules]
+
+
+def _is_plain_file(value: Any) -> bool:
+    return isinstance(value, str) and os.path.isfile(value)
+
+
+def _files_in(value: Any) -> Iterator[Path]:
+    if isinstance(value, Mapping | list | tuple):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from _files_in(each)
+    elif isinstance(value, str | os.PathLike) and os.path.isfile(os.path.expanduser(value)):
+        yield user_path(value)
+
+
+def _by_keyword(files: Mapping[str, list[Path]]) -> dict[str, str]:
+    joined = {key: "".join(map(_digest, own)) for key, own in files.items() if own}
+    return {key: hashlib.sha256(text.encode()).hexdigest() for key, text in joined.items()}
+
+
+def _digest(path: Path) -> str:
+    status = path.stat()
+    return _read_digest(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@functools.cache
+def _read_digest(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _is_installed(path: Path) -> bool:

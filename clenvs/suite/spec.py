@@ -13,7 +13,7 @@ import numpy as np
 
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError, unknown
-from clenvs.core.config.files import fold_keys, read_file
+from clenvs.core.config.files import fold_keys, read_file, user_path
 from clenvs.core.config.loading import is_ours, load, load_module, search_in
 from clenvs.core.env import salt
 from clenvs.core.env.batch_domain import BatchDomain
@@ -35,7 +35,7 @@ def read_suite(name: str | os.PathLike[str], seeds: Any = None, lanes: int | Non
     given = {
         key: each for key, each in {"seeds": seeds, "lanes": lanes}.items() if each is not None
     }
-    path = Path(name)
+    path = user_path(name)
     if os.fspath(name).lower() in BUILTIN and not path.is_file():
         path = _builtin(path.name.lower())
     elif not path.suffix and not path.exists():

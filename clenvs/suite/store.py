@@ -4,18 +4,21 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError, RunStoppedError
-from clenvs.suite import tables
+from clenvs.core.config.files import user_path
+from clenvs.suite import stamps, tables
+from clenvs.suite.stamps import Stamp
 from clenvs.version import __version__
 
 FORMAT = 1
@@ -24,20 +27,40 @@ FORMAT = 1
 Key = tuple[str, str]
 
 
+class Finished(NamedTuple):
+    """A job whose rows are there, and belong there."""
+
+    #: By table, whether or not the job has that one.
+    files: dict[str, Path]
+    seeds: Array
+    stamp: Stamp
+
+
 class Store:
     """Anyone may read a store at any time. Only the holder of its lock writes."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder)
+        self.folder = user_path(folder)
         if self.folder.exists() and not self.folder.is_dir():
             raise ConfigError(f"{self.folder} is a file, and a store is a folder")
         self.manifest = self._read_manifest()
+        #: By the ``instances`` file and the time at which it was written.
+        self._checked: dict[tuple[Path, int], Finished] = {}
 
     @property
     def envs(self) -> dict[str, Any]:
         """By label: each environment's ``settings``, and its ``agents`` by theirs."""
         envs: dict[str, Any] = self.manifest["envs"]
         return envs
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / "manifest.json").exists()
+
+    def pairs(self, env: str | None = None) -> list[Key]:
+        """The pairs that the manifest names, in one environment or all."""
+        envs = self.envs if env is None else self.envs.keys() & {env}
+        return [(label, agent) for label in envs for agent in self.envs[label]["agents"]]
 
     def of_tries(self) -> "Store":
         """The store within this one that holds the tries of tuning, as it is now."""
@@ -48,23 +71,55 @@ class Store:
         entry: dict[str, Any] | None = self.envs.get(key[0], {}).get("agents", {}).get(key[1])
         return entry
 
+    def identity(self, key: Key) -> str:
+        """What a pair's files must be stamped with."""
+        env = self.envs[key[0]]
+        return stamps.identity_of(env["settings"], env["agents"][key[1]])
+
+    def finished(self, key: Key, arm: str = "*") -> list[Finished]:
+        """The finished jobs of an arm, or of all. A file of other settings is refused."""
+        if not (entry := self.entry(key)):
+            return []
+        jobs = []
+        for file in self._instances(key, arm):
+            written = file, file.stat().st_mtime_ns
+            if written not in self._checked:
+                files = self._files(key, file.stem)
+                identity, unstamped = self.identity(key), _may_be_unstamped(entry, file.stem)
+                stamp = self._check(key, files, identity, unstamped)
+                self._checked[written] = Finished(files, tables.read_seeds(files["costs"]), stamp)
+            jobs.append(self._checked[written])
+        return jobs
+
     def jobs(self, key: Key, arm: str) -> list[dict[str, Path]]:
         """The files of each finished job of an arm, by table."""
-        finished = sorted(self._home("instances", key).glob(f"{arm}-*.parquet"))
-        return [self._files(key, file.stem) for file in finished]
+        return [job.files for job in self.finished(key, arm)]
 
     def seeds(self, key: Key, arm: str) -> set[int]:
         """The worlds whose lifetimes are there."""
-        return {
-            seed for job in self.jobs(key, arm) for seed in tables.read_seeds(job["costs"]).tolist()
-        }
+        return {seed for job in self.finished(key, arm) for seed in job.seeds.tolist()}
 
     def agents(self, key: Key) -> dict[int, Path]:
         """The file of each world's final agent, where it was kept."""
-        kept = [job for job in self.jobs(key, "stateful") if job["agents"].exists()]
-        return {
-            seed: job["agents"] for job in kept for seed in tables.read_seeds(job["costs"]).tolist()
-        }
+        kept = [job for job in self.finished(key, "stateful") if job.files["agents"].exists()]
+        return {seed: job.files["agents"] for job in kept for seed in job.seeds.tolist()}
+
+    def require_adoptable(self, key: Key, identity: str) -> None:
+        """Refuse rows that the manifest doesn't name, unless they prove to have this identity."""
+        for file in self._instances(key):
+            self._check(key, self._files(key, file.stem), identity, False)
+
+    def orphans(self) -> list[Path]:
+        """The folders of rows that the manifest doesn't name."""
+        homes = {file.parent for file in self.folder.glob("instances/*/*/*.parquet")}
+        keys = Store(self.folder).pairs()  # read again, since a writer may have added to both
+        return sorted(homes - {self._home("instances", key) for key in keys})
+
+    def require_stamps(self, key: Key) -> None:
+        """From now on, accept no unstamped file of a pair but those that it has already."""
+        entry = self.envs[key[0]]["agents"][key[1]]
+        names = [file.stem for file in self._instances(key)]
+        entry.setdefault("unstamped", [*names, *self.checkpoints(key)])
 
     def is_saved(self, key: Key) -> bool:
         """Whether a pair came from ``Result.save``, and so is read with its own baselines."""
@@ -79,12 +134,17 @@ class Store:
             try:
                 lock.acquire(blocking=False)
             except filelock.Timeout:
-                print(f"clenvs: waiting for another command on {self.folder}", file=sys.stderr)
+                # Where a disk has no locks of its own, one that another host left is never freed.
+                print(
+                    f"clenvs: waiting for another command on {self.folder}. If none is running, "
+                    f"on any machine, delete {lock.lock_file}",
+                    file=sys.stderr,
+                )
                 lock.acquire()
         except OSError as error:
             raise ConfigError(f"can't write to {self.folder}: {error.strerror}") from None
         try:
-            self.manifest = self._read_manifest()
+            self.manifest, self._checked = self._read_manifest(), {}
             yield
         finally:
             lock.release()
@@ -96,11 +156,13 @@ class Store:
 
     def warnings(self, key: Key) -> tuple[str, ...]:
         """Why a pair's figures may be wrong."""
-        return tuple((self.entry(key) or {}).get("warnings", ()))
+        stamped = (text for job in self.finished(key) for text in job.stamp.warnings)
+        return tuple(dict.fromkeys([*(self.entry(key) or {}).get("warnings", ()), *stamped]))
 
     def devices(self, key: Key) -> tuple[str, ...]:
         """Where a pair's rows were played, as far as that is known."""
-        return tuple((self.entry(key) or {}).get("devices", ()))
+        stamped = (name for job in self.finished(key) for name in job.stamp.devices)
+        return tuple(dict.fromkeys([*(self.entry(key) or {}).get("devices", ()), *stamped]))
 
     def mark(self, key: Key, warnings: tuple[str, ...], devices: tuple[str, ...] = ()) -> None:
         """Add to a pair's warnings and devices. They last as long as its rows."""
@@ -123,31 +185,52 @@ class Store:
 
     def keep(self, key: Key, name: str, data: bytes) -> None:
         """Save a checkpoint."""
-        write_atomically(self._home("checkpoints", key) / name, data)
+        sealed = stamps.sealed(data, self.identity(key))
+        write_atomically(self._home("checkpoints", key) / name, sealed)
 
     def kept(self, key: Key, name: str) -> bytes | None:
-        """A checkpoint, if there is one."""
+        """A checkpoint, if there is one that is whole and of the pair's settings."""
         path = self._home("checkpoints", key) / name
-        return path.read_bytes() if path.exists() else None
+        try:
+            data = path.read_bytes()
+        except FileNotFoundError:
+            return None
+        seal, content = stamps.seal_of(data), stamps.unsealed(data)
+        is_own = seal == self.identity(key) if seal else _may_be_unstamped(self.entry(key), name)
+        if content is not None and is_own:
+            return content
+        fault = "is cut off or damaged" if content is None else "was written with other settings"
+        print(f"clenvs: the checkpoint {path} {fault}, and is not used", file=sys.stderr)
+        return None
+
+    def kept_at(self, key: Key, name: str) -> float:
+        """When a checkpoint was saved, or 0 if there is none."""
+        with suppress(FileNotFoundError):
+            return (self._home("checkpoints", key) / name).stat().st_mtime
+        return 0
 
     def discard(self, key: Key, name: str) -> None:
         """Delete a checkpoint, if there is one."""
         (self._home("checkpoints", key) / name).unlink(missing_ok=True)
 
     def checkpoints(self, key: Key) -> list[str]:
-        return sorted(path.name for path in self._home("checkpoints", key).glob("*"))
+        return sorted(path.name for path in self._home("checkpoints", key).glob("[!.]*"))
 
     def has_progress(self, key: Key) -> bool:
         """Whether a pair has a finished job of either arm, or a checkpoint."""
-        return bool(
-            self.jobs(key, "stateful") or self.jobs(key, "stateless") or self.checkpoints(key)
-        )
+        return bool(self._instances(key, "state*") or self.checkpoints(key))
 
     def remove(self, key: Key) -> None:
         """Delete a pair's rows and checkpoints, in an order that is safe to interrupt."""
+        self._checked.clear()
         for table in ("checkpoints", *reversed(tables.TABLES)):
             with suppress(FileNotFoundError):
                 shutil.rmtree(self._home(table, key))
+
+    def drop(self, key: Key) -> None:
+        """The same, and take the pair out of the manifest, which is then to be saved."""
+        self.remove(key)
+        self.envs.get(key[0], {}).get("agents", {}).pop(key[1], None)
 
     def tidy(self, key: Key) -> None:
         """Delete what a killed command left half written."""
@@ -159,6 +242,30 @@ class Store:
                 is_table = path.suffix in (".parquet", ".pickle")
                 if path.suffix == ".partial" or (is_table and not is_finished):
                     path.unlink()
+
+    def _instances(self, key: Key, arm: str = "*") -> list[Path]:
+        # A copy made by macOS has a hidden twin of each file.
+        found = self._home("instances", key).glob(f"{arm}-*.parquet")
+        return sorted(file for file in found if not file.name.startswith("."))
+
+    def _check(self, key: Key, files: dict[str, Path], identity: str, unstamped: bool) -> Stamp:
+        """A job's stamp, which each of its files must have, unless they may be ``unstamped``."""
+        stamp = Stamp(identity)
+        for table, path in files.items():
+            if table != "instances" and not path.exists():
+                continue
+            if table == "agents":
+                found = stamps.seal_in(path) or identity  # a cut one is named when it is opened
+            else:
+                stamp = tables.read_stamp(path) or Stamp(identity if unstamped else "")
+                found = stamp.identity
+            if found != identity:
+                raise ConfigError(
+                    f"{path} was written with other settings than those of {key[1]} on {key[0]}, "
+                    "as when two stores are copied together: join stores with clenvs merge, or "
+                    f"replace these rows with --redo {shlex.quote(key[1])}"
+                )
+        return stamp
 
     def _files(self, key: Key, job: str) -> dict[str, Path]:
         return {
@@ -202,6 +309,12 @@ def job_name(arm: str, seeds: Array) -> str:
     return f"{arm}-{seeds[0]:06d}-{_hash(repr(seeds.tolist()))}"
 
 
+def first_seed(name: str) -> tuple[str, int | None]:
+    """The arm and the first seed in a job's name. Any other name has no seed."""
+    match = re.match(r"(\w+)-(\d+)-", name)
+    return (match[1], int(match[2])) if match else (name, None)
+
+
 def slug(label: str) -> str:
     """A label as a file name that is safe on every system, and that no other label has."""
     plain = re.sub(r"[^A-Za-z0-9]+", "-", label).strip("-").lower()[:40]
@@ -210,7 +323,7 @@ def slug(label: str) -> str:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """A reader, and a command that comes after a crash, find the whole file or none."""
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")  # pyarrow skips hidden files
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
@@ -225,6 +338,11 @@ def write_atomically(path: Path, data: bytes) -> None:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _may_be_unstamped(entry: Any, name: str) -> bool:
+    """Whether a job or a checkpoint may be of release 0.1.0."""
+    return name in entry.get("unstamped", [name])
 
 
 def _hash(text: str) -> str:

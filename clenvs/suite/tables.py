@@ -19,6 +19,7 @@ from clenvs.evaluation.stats import cost
 from clenvs.evaluation.stats.arm import Arm
 from clenvs.evaluation.stats.terms import Terms
 from clenvs.suite.deltas import Series
+from clenvs.suite.stamps import Stamp
 
 #: In the order of writing. A job's rows count once its ``instances`` file is there. All are Parquet
 #: but ``agents``, a pickle.
@@ -63,6 +64,7 @@ class Line(NamedTuple):
 
 def encode(
     labels: Mapping[str, str],
+    stamp: Stamp,
     terms: Terms,
     seeds: Array,
     arm: Arm,
@@ -117,12 +119,12 @@ def encode(
             "name": pa.DictionaryArray.from_arrays(name, list(map(_encodable, arm.logs))),
             "value": pa.array(values.ravel(), from_pandas=True),
         }
-    files = {name: _parquet(labels, [columns]) for name, columns in tables.items()}
+    files = {name: _parquet(labels, stamp, [columns]) for name, columns in tables.items()}
     lines = sorted((Line(*line) for line in transcript), key=lambda line: line[:3])
     if lines:
-        files["transcripts"] = _parquet(labels, _row_groups(_steps(lines), TRANSCRIPT))
+        files["transcripts"] = _parquet(labels, stamp, _row_groups(_steps(lines), TRANSCRIPT))
     if any(line.asides for line in lines):
-        files["asides"] = _parquet(labels, _row_groups(_asides(lines), ASIDES))
+        files["asides"] = _parquet(labels, stamp, _row_groups(_asides(lines), ASIDES))
     return files
 
 
@@ -130,6 +132,19 @@ def read(path: Path, columns: list[str] | None = None) -> Any:
     """A file as an Arrow table."""
     with _opened(path) as file:
         return file.read(columns)
+
+
+def read_stamp(path: Path) -> Stamp | None:
+    with _opened(path) as file:
+        return Stamp.from_metadata(file.metadata.metadata)
+
+
+def read_worlds(path: Path, seeds: Array) -> Iterator[Any]:
+    """A file's rows in these worlds, a row group at a time."""
+    with _opened(path) as file:
+        for group in range(file.num_row_groups):
+            table = file.read_row_group(group)
+            yield table.filter(np.isin(table["seed"].to_numpy(), seeds))
 
 
 def read_transcript(files: Mapping[str, Path], seed: int) -> list[dict[str, Any]]:
@@ -229,11 +244,13 @@ def _row_groups(rows: Iterator[tuple[Any, ...]], schema: Any) -> Iterator[dict[s
         }
 
 
-def _parquet(labels: Mapping[str, str], row_groups: Iterable[dict[str, Any]]) -> bytes:
-    return as_file(_labelled(labels, columns) for columns in row_groups)
+def _parquet(
+    labels: Mapping[str, str], stamp: Stamp, row_groups: Iterable[dict[str, Any]]
+) -> bytes:
+    return as_file((_labelled(labels, columns) for columns in row_groups), stamp)
 
 
-def as_file(row_groups: Iterable[Any]) -> bytes:
+def as_file(row_groups: Iterable[Any], stamp: Stamp) -> bytes:
     """Arrow tables of one schema as one of the store's files."""
     tables, sink = iter(row_groups), pa.BufferOutputStream()
     first = next(tables)
@@ -246,6 +263,7 @@ def as_file(row_groups: Iterable[Any]) -> bytes:
     ) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
+        writer.add_key_value_metadata(stamp.to_metadata())
     return bytes(sink.getvalue())
 
 

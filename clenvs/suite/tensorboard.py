@@ -10,6 +10,7 @@ import numpy as np
 
 from clenvs.core.batches import Array, take
 from clenvs.core.config.errors import ConfigError, require
+from clenvs.core.config.files import user_path
 from clenvs.evaluation.stats.result import Result
 from clenvs.suite.store import Key, slug
 
@@ -23,7 +24,7 @@ class TensorBoard:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         require("tensorboard")
-        self.folder = Path(folder)
+        self.folder = user_path(folder)
         self._writers: dict[Path, Any] = {}
 
     def __enter__(self) -> None:

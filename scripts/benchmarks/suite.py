@@ -20,6 +20,7 @@ from clenvs.suite.job import Job
 from clenvs.suite.plan import make_plan
 from clenvs.suite.runner import run_suite
 from clenvs.suite.spec import Suite, read_suite
+from clenvs.suite.stamps import Stamp
 from clenvs.suite.store import Store, job_name
 
 SUITE = """
@@ -85,5 +86,12 @@ def fill(suite: Suite, store: Store) -> None:
                     name: rng.random(len(seeds)) for name in ("seconds", "steps", "memory_bytes")
                 }
                 labels = {"env": pair.env.label, "agent": pair.label, "arm": arm}
-                files = tables.encode(labels, terms, seeds, Arm(rewards, costs=costs), [])
+                files = tables.encode(
+                    labels,
+                    Stamp(store.identity(pair.key)),
+                    terms,
+                    seeds,
+                    Arm(rewards, costs=costs),
+                    [],
+                )
                 store.commit(pair.key, job_name(arm, seeds), files)

@@ -15,3 +15,5 @@ class Account:
     spent: dict[str, float] = field(default_factory=dict)
     #: Answers from the instances that a stop cut short, by request, so that none is bought twice.
     answers: dict[str, Any] = field(default_factory=dict)
+    #: The part of a budget that may be spent: below 1 in a shard, which has an account of its own.
+    share: float = field(default=1.0, compare=False)

@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -88,6 +89,11 @@ class AgentBase:
         The stateless arm plays several instances of a world side by side to fill that many.
         """
         return 1
+
+    @classmethod
+    def input_files(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
+        """By keyword, the files behind one that names a folder. A store notices their edits."""
+        return {}
 
     def close(self) -> None:
         """Release threads, connections and files."""

@@ -92,11 +92,13 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
-def require_writable(path: str | os.PathLike[str]) -> None:
-    """Make a file's folder, or refuse the path before the work that would go into it."""
+def require_writable(path: str | os.PathLike[str]) -> Path:
+    """A file's path, with its folder made. A bad one is refused before any work is done."""
+    file = user_path(path)
     try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise ConfigError(f"can't write {os.fspath(path)}: {error.strerror}") from None
-    if Path(path).is_dir() or not os.access(Path(path).parent, os.W_OK):
+    if file.is_dir() or not os.access(file.parent, os.W_OK):
         raise ConfigError(f"can't write {os.fspath(path)}")
+    return file

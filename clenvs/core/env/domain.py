@@ -1,6 +1,8 @@
 """What every domain states about itself, and the interface for one lane in plain Python."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,6 +65,11 @@ class DomainBase:
 
     def file_contents(self, keywords: dict[str, Any]) -> dict[str, Any]:
         """For each keyword that names a user's file, what a pickle is to carry in its place."""
+        return {}
+
+    @classmethod
+    def input_files(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
+        """By keyword, the files behind one that names a folder. A store notices their edits."""
         return {}
 
     def close(self) -> None:

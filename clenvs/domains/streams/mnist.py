@@ -2,7 +2,9 @@
 
 import functools
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -62,6 +64,12 @@ class _Dealt(Stream):
         orders = [_order(len(rows), (*key, each)) for each in epochs]
         dealt = (orders[0] if len(orders) == 1 else np.concatenate(orders))[first : first + count]
         return self._scaled(self.altered(images[rows[dealt]], parameters)), within[dealt]
+
+    @classmethod
+    def input_files(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
+        data = keywords.get("data")
+        is_path = isinstance(data, str | os.PathLike) and not datasets.is_named(data)
+        return {"data": datasets.files_of(data)} if is_path else {}
 
     def file_contents(self, keywords: dict[str, Any]) -> dict[str, Any]:
         return {} if datasets.is_named(keywords.get("data", "mnist")) else {"data": self.dataset}

@@ -58,19 +58,18 @@ def draw_curves(
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def check_path(path: str | os.PathLike[str]) -> None:
+def check_path(path: str | os.PathLike[str]) -> Path:
     """Refuse a path that a plot can't be saved to, before the work that it would show."""
     formats = FigureCanvasBase.get_supported_filetypes()
     suffix = Path(path).suffix.lower().removeprefix(".")
     if suffix not in formats:
         raise unknown("plot format", suffix, ["png", "pdf", "svg"])
-    require_writable(path)
+    return require_writable(path)
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Save a figure in the format that the path's suffix names."""
-    check_path(path)
-    figure.savefig(path, dpi=130)
+    figure.savefig(check_path(path), dpi=130)
 
 
 def literal(text: str) -> str:

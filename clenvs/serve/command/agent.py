@@ -4,7 +4,8 @@ import os
 import reprlib
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from gymnasium import Space
@@ -82,6 +83,13 @@ class CommandAgent(Agent):
                 f"command runs in the agent's own folder, so give {script} by its full path: "
                 f"{os.path.abspath(script)}"
             )
+
+    @classmethod
+    def input_files(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
+        command = keywords.get("command") or ()
+        words = shlex.split(command) if isinstance(command, str) else command
+        scripts = [Path(word) for word in words if word.endswith(_SCRIPTS)]
+        return {"command": [script for script in scripts if script.is_file()]}
 
     def act(self, observation: str, info: Info) -> str:
         visit = self.running.visit

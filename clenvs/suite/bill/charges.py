@@ -14,8 +14,8 @@ from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.agent.paying import AMOUNTS, Habits, Rehearsal, Sample, Script, is_paying
 from clenvs.core.batches import Array
 from clenvs.suite import tables
+from clenvs.suite.accounts import stored_account
 from clenvs.suite.backlog import Backlog
-from clenvs.suite.dispatch import ACCOUNT
 from clenvs.suite.job import Job
 from clenvs.suite.plan import Pair
 from clenvs.suite.store import job_name
@@ -71,8 +71,7 @@ def charges_of(backlog: Backlog, scripts: Sequence[Script]) -> Charges:
     if not rehearsals:
         return Charges(basis, total)
     expected = rehearsals[list(HABITS).index("expected")]
-    account = None if backlog.is_stale else backlog.store.kept(pair.key, ACCOUNT)
-    spent = pickle.loads(account).spent if account else {}
+    spent = {} if backlog.is_stale else stored_account(backlog.store, pair.key).spent
     budget = {name: limit - spent.get(name, 0) for name, limit in expected.limits.items()}
     return Charges(basis, total, expected.longest_prompt, budget)
 

@@ -1,0 +1,48 @@
+"""What a store keeps of a pair's spending, so that a budget holds over all of its commands."""
+
+import pickle
+from collections.abc import Iterable
+
+import numpy as np
+
+from clenvs.core.agent.account import Account
+from clenvs.suite import tables
+from clenvs.suite.store import Key, Store
+
+ACCOUNT = "account"  # the name of the checkpoint that a pair's jobs share
+
+
+def stored_account(store: Store, key: Key) -> Account:
+    """A pair's account. One that is damaged is made again from the costs of the stored rows."""
+    if kept := store.kept(key, ACCOUNT):
+        account: Account = pickle.loads(kept)
+        return account
+    return Account(_spent_on_rows(store, key) if ACCOUNT in store.checkpoints(key) else {})
+
+
+def keep_account(store: Store, key: Key, account: Account) -> None:
+    if account != Account():
+        store.keep(key, ACCOUNT, pickle.dumps(account))
+
+
+def join_accounts(store: Store, key: Key, sources: Iterable[Store]) -> None:
+    """Bring a pair's account up to the rows that it has from other stores, however often."""
+    if others := [
+        stored_account(each, key) for each in sources if ACCOUNT in each.checkpoints(key)
+    ]:
+        account = stored_account(store, key)
+        for name, amount in _spent_on_rows(store, key).items():
+            account.spent[name] = max(amount, account.spent.get(name, 0))
+        for other in others:
+            account.answers |= other.answers
+        keep_account(store, key, account)
+
+
+def _spent_on_rows(store: Store, key: Key) -> dict[str, float]:
+    spent = {"tokens": 0.0, "dollars": 0.0}
+    for job in store.finished(key):
+        costs = tables.read(job.files["costs"], ["name", "amount"])
+        names, amounts = np.array(costs["name"].to_pylist()), costs["amount"].to_numpy()
+        for name in spent:
+            spent[name] += float(np.nansum(amounts[names == name]))
+    return spent
