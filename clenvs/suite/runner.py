@@ -90,7 +90,7 @@ def run_suite(
     if hand:
         hand.begin(home, store)
     elif notice := shards.unmerged(store):
-        print(f"clenvs: {notice}, or their jobs are played again", file=sys.stderr)
+        print(f"clenvs: {notice}", file=sys.stderr)
 
     tried, final = Summary(), plan
     if tuned:

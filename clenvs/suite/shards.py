@@ -157,4 +157,7 @@ def unmerged(store: Store) -> str | None:
     """What to say of a store whose shards may have rows that it lacks."""
     if all(is_merged(shard, store) for shard in within(store)):
         return None
-    return f"{store.folder} has shards that are unfinished or not merged: run clenvs merge on it"
+    return (
+        f"{store.folder} has shards that are unfinished or not merged: run clenvs merge on it, or "
+        "delete its folder shards if they are of no more use"
+    )

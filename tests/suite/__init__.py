@@ -44,6 +44,19 @@ class Logged(Latest):
                 print(self.seed, step.info["instance"], file=log)
 
 
+class Skilled(Latest):
+    # It learns if it has the skill, and the environment variable UNSKILLED is not set.
+
+    def __init__(self, observation_space, action_space, seed, skill=1, weights=None):
+        super().__init__(observation_space, action_space, seed)
+        self.skill = skill
+
+    def learn(self, step):
+        if self.skill and "UNSKILLED" not in os.environ:
+            super().learn(step)
+            self.log(door=float(os.environ.get("LOGGED", self.door)))
+
+
 class Fragile(Latest):
     def act(self, observation, info):
         return 1 // (3 - info["instance"])
@@ -84,9 +97,20 @@ clenvs.register_agent("parrot", Parrot, "Toy/Password-v0")
 """
 
 
-def rows(store, where="true"):
+SHORT = '{ id = "doors", schedule = "short" }'
+
+
+def skilled(more="skill = 1", label="mine"):
+    return f'{{ name = "mine:Skilled", label = "{label}", {more} }}'
+
+
+def logged(folder):
+    return f'{{ name = "mine:Logged", label = "logged", folder = "{folder}" }}'
+
+
+def rows(store, where="true", table="instances"):
     """A store's rows, read with no code of ours."""
-    query = f"FROM read_parquet('{store}/instances/**/*.parquet') WHERE {where} ORDER BY ALL"
+    query = f"FROM read_parquet('{store}/{table}/**/*.parquet') WHERE {where} ORDER BY ALL"
     return duckdb.sql(query).fetchall()
 
 

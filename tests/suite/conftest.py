@@ -1,3 +1,4 @@
+import contextlib
 import sys
 
 import pytest
@@ -52,8 +53,28 @@ def play(write_suite, tmp_path):
     """Runs a suite into the store ``out``, without the report."""
     from clenvs.suite.spec import read_suite
 
-    def run(*args, out="out", redo=(), workers=1, **parts):
+    def run(*args, out="out", redo=(), workers=1, shard=None, **parts):
         suite = read_suite(write_suite(*args, **parts))
-        return runner.run_suite(suite, tmp_path / out, redo=redo, workers=workers)
+        return runner.run_suite(suite, tmp_path / out, redo=redo, workers=workers, shard=shard)
 
     return run
+
+
+@pytest.fixture
+def interrupted(monkeypatch):
+    """A context whose command gets Ctrl-C once so many events of a kind have been dealt with."""
+
+    @contextlib.contextmanager
+    def after(count, kind="done"):
+        def events(engine):
+            nonlocal count
+            for event in work(engine.job):
+                yield engine.job, event
+                if not (count := count - (event.kind == kind)):
+                    raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            patch.setattr(Inline, "events", events)
+            yield
+
+    return after
