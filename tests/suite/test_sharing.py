@@ -164,7 +164,7 @@ class Mine(NotepadAgent):
 def digest(name, **keywords):
     suite = Suite([secrets()], [AgentChoice("it", name, {"model": "m", **keywords})])
     (pair,) = make_plan(suite, offline=True).pairs
-    return sharing._digest(pair)
+    return sharing.stateless_digest(pair)
 
 
 @pytest.mark.parametrize(
