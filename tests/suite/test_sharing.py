@@ -1,7 +1,7 @@
 """Memories that play alike without memory pay for one stateless arm."""
 
 import json
-import os
+from types import SimpleNamespace
 
 import duckdb
 import pytest
@@ -10,6 +10,7 @@ import clenvs
 from clenvs.agents.llm.context import ContextAgent
 from clenvs.agents.llm.lora import LoraAgent
 from clenvs.agents.llm.notepad import NotepadAgent
+from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.config.errors import RunStoppedError
 from clenvs.suite import job, runner, sharing
 from clenvs.suite.choices import AgentChoice, EnvChoice, Suite
@@ -202,8 +203,10 @@ def test_what_cant_be_vouched_for_is_not_shared(monkeypatch, tmp_path):
     before = ContextAgent.stateless_settings(local)
     assert before != LoraAgent.stateless_settings(local)
     assert LoraAgent.stateless_settings(local) == LoraAgent.stateless_settings(local | {"rank": 2})
-    os.utime(tmp_path / "weights", (0, 0))
-    assert before != ContextAgent.stateless_settings(local)
+    pair = SimpleNamespace(arms=["stateless"], factory=AgentFactory(CONTEXT, SECRETS, local))
+    untrained = sharing.stateless_digest(pair)
+    (tmp_path / "weights").write_text("trained")
+    assert sharing.stateless_digest(pair) not in (untrained, None)
 
 
 def test_another_environment_has_an_arm_of_its_own(tmp_path):
