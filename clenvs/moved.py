@@ -100,6 +100,7 @@ MOVED = {
     "core.domain:Traits": "core.env.domain:DomainBase",
     "core.env:Env": "core.env.single:Env",
     "core.files:read_settings": "core.config.files:read_file",
+    "domains.sql.guards:refused_names": "domains.parts.sql.names:refused_names",
     "evaluation.arena:Transition": "evaluation.play.arena:ScoredStep",
     "evaluation.arm:Arm": "evaluation.stats.arm:Arm",
     "evaluation.audit:Audit": "evaluation.audit.findings:Audit",

@@ -9,26 +9,11 @@ import re
 
 from duckdb import Statement
 
-from clenvs.domains.parts.sql import engine
+from clenvs.domains.parts.sql import engine, names, samples
 from clenvs.domains.parts.sql.engine import Connection
 from clenvs.domains.parts.sql.result import Result
+from clenvs.domains.parts.sql.tokens import bare
 
-# Every other table function is refused: some switch logging on, take pointers or run a string as
-# SQL. Those that read files are left for the locked configuration to refuse, in DuckDB's words.
-_HARMLESS = re.compile(
-    r"range|generate_series|unnest|repeat(_row)?|json_(each|tree)|summary|"
-    r"duckdb_(tables|columns|constraints|indexes|keywords)|pragma_(table_info|show)|glob|read_\w+"
-)
-# These tell the time or count earlier queries, so an instance would not repeat.
-_UNREPEATABLE = (
-    r"uuidv7|transaction_timestamp|txid_current|write_log|local(time|timestamp)|"
-    r"(get_)?current_(date|time|timestamp|localtime|localtimestamp|\w+_id)|pg_(?!typeof|sleep)\w+|"
-    r"pragma_database_list"
-)
-_CLOCK = "now|today|ago|age"  # these are also likely names of columns
-_BARE_CLOCK = r'"column_names":\["((?:current_|local)(?:date|time|timestamp))"\]'
-#: An ordinary aggregate has the name of a table function that reads any view which a string names.
-_TABLE_HISTOGRAM = re.compile(r'"function":\{[^{}]*"function_name":"histogram"')
 _RANDOM = "random", "sample", "uuid", "reservoir", "u&"
 _PRAGMA = re.compile(r"\s*pragma\s+(table_info|show|show_tables(_expanded)?)\b", re.I)
 
@@ -46,15 +31,29 @@ class Guarded:
     def run(self, sql: str) -> Result:
         """The statement's result. Raises ``RefusedError`` and DuckDB's errors. ``renew`` next."""
         statement = _only_statement(self._cursor, sql)
-        _check_names(self._cursor, sql)
-        if any(map(sql.lower().__contains__, _RANDOM)):
-            self._cursor.execute("SELECT setseed(0)").fetchall()
-        return engine.fetch(self._cursor, statement)
+        if reason := names.refusal(self._cursor, sql):
+            raise RefusedError(reason)
+        if "sample" in sql.lower():
+            sql = samples.seeded(sql)
+            statement = _only_statement(self._cursor, sql)
+        result = self._fetch(statement, sql)
+        spans = ["INTERVAL" in str(column[1]) for column in self._cursor.description]
+        if any(spans):  # Python's timedelta would show a year as 360 days
+            self.renew()
+            columns = ", ".join(f"#{n}{'::VARCHAR' * span}" for n, span in enumerate(spans, 1))
+            worded = self._fetch(f"SELECT {columns} FROM ({bare(sql)})", sql)
+            result = worded._replace(columns=result.columns)
+        return result
 
     def renew(self) -> None:
         """Drop the cursor with all that it holds, and open the next."""
         self._cursor.close()
         self._cursor = self.database.cursor().execute(_begin())
+
+    def _fetch(self, statement: Statement | str, sql: str) -> Result:
+        if any(map(sql.lower().__contains__, _RANDOM)):
+            self._cursor.execute("SELECT setseed(0)").fetchall()
+        return engine.fetch(self._cursor, statement)
 
 
 @functools.cache
@@ -81,44 +80,3 @@ def _only_statement(cursor: Connection, sql: str) -> Statement:
             "The database is read-only. Use SELECT, DESCRIBE, SHOW, SUMMARIZE or a plain EXPLAIN."
         )
     return statements[0]
-
-
-def _check_names(cursor: Connection, sql: str) -> None:
-    if "&" not in sql and not any(map(_is_suspect, re.findall(r"\w+", sql, re.ASCII))):
-        return
-    names = refused_names()
-    # U&"..." spells a name in escapes.
-    found = re.search(rf"\b(?:({names})\b|({_CLOCK})(?=\"?\s*[(/-])|(u&)[\"'])", sql, re.I)
-    if not found:
-        return
-    # The word may be a column's name, or stand in a comment or a string: the parse tree knows.
-    [(tree,)] = cursor.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()
-    if tree.startswith('{"error":false'):
-        used = rf'"(?:function|table)_name":"({names})"|"function_name":"({_CLOCK})"|{_BARE_CLOCK}'
-        if not _TABLE_HISTOGRAM.search(tree):
-            tree = tree.replace('"function_name":"histogram"', "")
-        found = re.search(used, tree, re.I)
-    if found:
-        raise RefusedError(
-            f"{next(filter(None, found.groups()))} is not available: a query sees the tables, "
-            "and neither the clock nor the state of the server."
-        )
-
-
-@functools.lru_cache(4096)
-def _is_suspect(word: str) -> bool:
-    """Words recur, so this is several times faster than searching each statement for them all."""
-    return bool(re.fullmatch(f"{refused_names()}|{_CLOCK}", word, re.I))
-
-
-@functools.cache
-def refused_names() -> str:
-    """A pattern for the functions and views that no statement may use."""
-    with engine.connect(64) as connection:
-        functions = connection.execute(
-            "SELECT DISTINCT function_name FROM duckdb_functions() "
-            "WHERE function_type IN ('table', 'table_macro') ORDER BY 1"
-        ).fetchall()
-    return "|".join(
-        [_UNREPEATABLE, *(name for (name,) in functions if not _HARMLESS.fullmatch(name))]
-    )

@@ -17,7 +17,7 @@ from typing import Any
 
 import duckdb
 
-from clenvs.domains.parts.sql import engine, guards
+from clenvs.domains.parts.sql import engine, guards, names
 from clenvs.domains.parts.sql.protocol import (
     OPEN_DATABASES,
     PROCESS_MEGABYTES,
@@ -37,7 +37,7 @@ def serve(requests: Any, replies: Any) -> None:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
     threading.Thread(target=_follow, args=[os.getppid()], daemon=True).start()
-    guards.refused_names()  # found once, and not on a query's time
+    names.refused_views()  # found once, and not on a query's time
     _limit_memory()
     databases: Recent[guards.Guarded] = Recent(OPEN_DATABASES)
     send(replies, Signal.READY)

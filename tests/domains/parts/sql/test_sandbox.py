@@ -73,9 +73,71 @@ def test_histogram_is_allowed_as_an_aggregate_and_not_as_a_table(ask):
     assert "not available" in ask("SELECT histogram(bin) FROM HISTOGRAM(people, age)").error
 
 
-@pytest.mark.parametrize("sql", ["now()", "current_date"])
-def test_a_refusal_names_what_it_refuses(ask, sql):
-    assert ask(f"SELECT {sql}").error.startswith(f"{sql.removesuffix('()')} is not available")
+#: A plain query has a parse tree, and the others only tokens.
+PLACES = [
+    "SELECT {} FROM people",
+    "EXPLAIN SELECT {} FROM people",
+    "PIVOT (SELECT member, {} AS x FROM people) ON member USING max(x)",
+]
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_refusal_names_what_it_refuses(ask, place):
+    calls = ["now", "today", "uuidv7", "get_current_time", "txid_current", "current_query_id"]
+    named = {f"{name}()": name for name in [*calls, "pg_postmaster_start_time"]}
+    keywords = ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"]
+    named |= {name.upper(): name for name in keywords}
+    named |= {'main."NOW" /* é */ ()': "now", "ago(INTERVAL 1 DAY)": "ago"}
+    for one in ["age(born)", "born.age()", "main.age(born)", "age([born, born][1])"]:
+        named[one] = "age with one argument"
+    for table in ["duckdb_settings()", "pg_settings", "duckdb_logs", "query('FROM people')"]:
+        named[f"(SELECT count(*) FROM {table})"] = table.partition("(")[0]
+    for sql, name in named.items():
+        assert ask(place.format(sql)).error.startswith(f"{name} is not available"), sql
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_what_only_looks_refused_is_run(ask, place):
+    for sql in [
+        "age(DATE '2020-01-01', born)",
+        "born.age(born)",
+        "age - 1",
+        "age / 2",
+        "pg_size_pretty(age)",
+        "'query now()'",
+        "(SELECT 1 AS current_shop_id)",
+        "(WITH histogram AS (SELECT 1), query AS (FROM histogram) FROM query)",
+    ]:
+        assert ask(place.format(sql)).rows, (sql, ask(place.format(sql)).error)
+
+
+def test_an_interval_keeps_its_months(ask):
+    result = ask("; SELECT age(DATE '2020-03-05', born) AS é, name FROM people LIMIT 1; -- é")
+    assert (result.columns, result.rows) == (("é", "name"), (("30 years 2 months 3 days", "Ann"),))
+
+
+@pytest.mark.parametrize("keyword", ["USING SAMPLE", "tablesample /* é */"])
+def test_every_form_of_sample_repeats(ask, keyword):
+    shares = ["30%", ".3e2 PERCENT", "(30%)", "30% (system)", "30% (bernoulli)", "30% (reservoir)"]
+    shares += ["system(30%)", '"bernoulli"(30 PERCENT)', "reservoir(30%)", "9", "system(9000 ROWS)"]
+    for share in shares:
+        sample = f"FROM range(50000) {keyword} {share}"
+        for sql in [
+            f"SELECT sum(range) {sample}",
+            f"WITH a AS ({sample}) SELECT sum(range), (SELECT sum(range) {sample}) FROM a",
+            f"PIVOT (SELECT range % 2 AS odd, range {sample}) ON odd USING sum(range)",
+        ]:
+            assert ask(sql).rows == ask(sql).rows != (), sql
+
+
+def test_samples_differ_from_each_other_and_keep_a_seed_of_their_own(ask):
+    def sums(*shares):
+        each = (f"(SELECT sum(range) FROM range(5000) USING SAMPLE {share})" for share in shares)
+        return ask(f"SELECT {', '.join(each)}, 'USING SAMPLE 5%'").rows[0]
+
+    first, second, text = sums("bernoulli(30%)", "bernoulli(30%)")
+    assert (first != second, text) == (True, "USING SAMPLE 5%")
+    assert len(set(sums("bernoulli(30%) REPEATABLE (7)", "30% (bernoulli, 7)")[:2])) == 1
 
 
 def test_errors_are_in_the_words_of_duckdb(ask):
