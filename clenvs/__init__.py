@@ -13,6 +13,7 @@ from clenvs.core.config.errors import (
     DivergenceWarning,
     MemoryWarning,
     ReplyWarning,
+    SandboxWarning,
 )
 from clenvs.core.config.registry import register, register_agent
 from clenvs.core.env.schedule import Phase, Schedule
@@ -64,7 +65,7 @@ _HOMES = {
 }
 
 __all__ = ["AgentError", "ConfigError", "DivergenceWarning", "MemoryWarning", "ReplyWarning"]
-__all__ += ["Phase", "Schedule"]
+__all__ += ["Phase", "SandboxWarning", "Schedule"]
 __all__ += ["register", "register_agent", *_HOMES]
 
 

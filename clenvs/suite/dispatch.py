@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from clenvs.core.config import notices
 from clenvs.core.config.errors import RunStoppedError
 from clenvs.evaluation.play.progress import Report
 from clenvs.suite.accounts import keep_account, stored_account
@@ -120,6 +121,7 @@ class Dispatcher:
 
     def _handle(self, job: Job, event: Event) -> None:
         self.activity.hear(job, event)
+        notices.say(*event.said)
         name = job_name(job.arm, job.seeds)
         if event.account and job.key in self.accounted:
             keep_account(self.store, job.key, event.account)

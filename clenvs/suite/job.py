@@ -21,7 +21,7 @@ from clenvs.core.agent import pulse
 from clenvs.core.agent.account import Account
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array, take
-from clenvs.core.config import registry
+from clenvs.core.config import notices, registry
 from clenvs.core.config.errors import AgentError, IncompatibleError, RunStoppedError
 from clenvs.core.config.loading import load
 from clenvs.evaluation.play.arm_run import ArmRun
@@ -104,6 +104,8 @@ class Event:
     #: What the job is at, if its engine knows, and the seconds since its last sign of life.
     doing: str = ""
     silent: float = 0.0
+    #: What its process has had to tell the user.
+    said: tuple[str, ...] = field(default_factory=lambda: tuple(notices.SAID))
 
 
 def work(job: Job) -> Iterator[Event]:

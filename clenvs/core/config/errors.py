@@ -13,6 +13,10 @@ class IncompatibleError(ConfigError):
     """An agent and an environment that can't work together."""
 
 
+class UnexpectedKeywordError(ConfigError, TypeError):
+    """A keyword that another library passes on trial, and drops after Python's own error."""
+
+
 class AgentError(RuntimeError):
     """An agent raised, or chose an invalid action. Its own exception is the ``__cause__``."""
 
@@ -31,6 +35,10 @@ class DivergenceWarning(UserWarning):
 
 class ReplyWarning(UserWarning):
     """Many of an agent's replies, updates or prompts on a text id were lost."""
+
+
+class SandboxWarning(UserWarning):
+    """An agent's code runs without bubblewrap, and nobody asked for that."""
 
 
 class ActionError(ValueError):
@@ -59,7 +67,7 @@ EXTRAS = {
     "stable_baselines3": "learn",
     "sb3_contrib": "learn",
     "numba_cuda": "cuda",
-    "openai": "llm",
+    "openai": "endpoint",
     "transformers": "llm",
     "peft": "llm",
     "mcp": "mcp",
@@ -72,17 +80,20 @@ EXTRAS = {
 }
 
 
-def missing_extra(package: str) -> ConfigError:
+def missing_extra(package: str, extra: str | None = None) -> ConfigError:
     """The error for an optional package that isn't installed."""
-    extra = EXTRAS[package]
+    extra = extra or EXTRAS[package]
     return ConfigError(
         f"{package} is missing: install the extra {extra!r} "
         f"(in the checkout, pip install '.[{extra}]')"
     )
 
 
-def require(*packages: str) -> None:
-    """Name the extra to install, unless all these optional packages are there."""
+def require(*packages: str, extra: str | None = None) -> None:
+    """Name the extra to install, unless all these optional packages are there.
+
+    ``extra`` is for a package that several extras have.
+    """
     for package in packages:
         if importlib.util.find_spec(package) is None:
-            raise missing_extra(package)
+            raise missing_extra(package, extra)

@@ -19,6 +19,7 @@ import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from clenvs.core.config import notices
 from clenvs.core.config.errors import ConfigError, RunStoppedError
 
 MODES = ("auto", "bubblewrap", "process")
@@ -27,6 +28,10 @@ _WORKER = str(Path(__file__).with_name("worker.py"))
 _SCRATCH_BYTES = 16 << 20
 _PATIENCE = 30.0  # seconds for which a server may be silent beyond the limit of a run
 _FAILURES = {b"t": "ran out of time", b"o": "gave too much output"}
+_UNWALLED = (
+    "an agent's code runs without bubblewrap, which failed ({}), so it could reach your files and "
+    "the network. Pass sandbox='bubblewrap' to refuse that, or sandbox='process' to accept it."
+)
 
 
 class Limits(NamedTuple):
@@ -66,6 +71,7 @@ class Sandbox:
         self._server: subprocess.Popen[bytes] | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._lock = threading.RLock()
+        self._unwalled_by = ""  # why "auto" came to "process"
 
     def containment(self) -> str:
         """``"bubblewrap"`` or ``"process"``: what ``"auto"`` comes to on this machine."""
@@ -78,6 +84,8 @@ class Sandbox:
         order, payload = b"g" if is_generated else b"e", marshal.dumps(tuple(request))
         with self._lock:
             server, is_clean = self._start(), False
+            if self._unwalled_by and not is_generated:
+                notices.say(_UNWALLED.format(self._unwalled_by))
             assert server.stdin is not None
             try:
                 unsent = memoryview(order + len(payload).to_bytes(4) + payload)
@@ -115,26 +123,44 @@ class Sandbox:
         self._stop(kill=True)
         if not hasattr(os, "fork"):
             raise ConfigError("the codebase domain needs a system with fork: Linux, macOS or WSL")
-        for mode in ("bubblewrap", "process") if self.mode == "auto" else (self.mode,):
-            try:
-                self._server = server = self._launch(mode)
-                self._read(1)
-            except (OSError, EOFError):
-                self._stop(kill=True)
-            else:
-                self.mode = mode
-                return server
-        if self.mode == "bubblewrap":
-            raise ConfigError(
-                "sandbox='bubblewrap' needs bwrap to be installed and allowed to create user "
-                "namespaces; sandbox='process' runs without it"
+        if self.mode != "process":
+            cause = self._try("bubblewrap")
+            if "--size" in cause:  # before 0.7.0. Better an unlimited folder than no wall
+                cause = self._try("bubblewrap", is_sized=False)
+            if cause and self.mode == "bubblewrap":
+                raise ConfigError(
+                    "sandbox='bubblewrap' needs bwrap to be installed and allowed to create user "
+                    f"namespaces ({cause}); sandbox='process' runs without it"
+                )
+            self.mode, self._unwalled_by = "process" if cause else "bubblewrap", cause
+        if self.mode == "process" and (cause := self._try("process")):
+            raise RunStoppedError(
+                f"the process that runs the codebase's tests could not be started ({cause})"
             )
-        raise RunStoppedError("the process that runs the codebase's tests could not be started")
+        assert self._server is not None
+        return self._server
 
-    def _launch(self, mode: str) -> subprocess.Popen[bytes]:
+    def _try(self, mode: str, is_sized: bool = True) -> str:
+        """Start the server. Returns why that failed, in its own words, or nothing."""
+        try:
+            self._server = server = self._launch(mode, is_sized)
+        except OSError as error:
+            self._stop(kill=True)
+            return str(error)
+        assert server.stderr is not None
+        with server.stderr:
+            with contextlib.suppress(OSError, EOFError):
+                self._read(1)
+                return ""
+            self._stop(kill=True)
+            os.set_blocking(server.stderr.fileno(), False)
+            said = (server.stderr.read(1 << 16) or b"").decode(errors="replace").strip()
+        return said.splitlines()[-1] if said else "it did not answer, and gave no cause"
+
+    def _launch(self, mode: str, is_sized: bool) -> subprocess.Popen[bytes]:
         python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
         if mode == "bubblewrap":
-            prefix, worker, root = _bubblewrap(python), "/worker.py", "/scratch"
+            prefix, worker, root = _bubblewrap(python, is_sized), "/worker.py", "/scratch"
         else:
             self._scratch = tempfile.TemporaryDirectory(prefix="clenvs-codebase-")
             prefix, worker, root = [], _WORKER, os.path.realpath(self._scratch.name)
@@ -148,7 +174,7 @@ class Sandbox:
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
             cwd="/",
             env=environment,
             start_new_session=True,
@@ -202,18 +228,19 @@ def shared(mode: str) -> Sandbox:
     return _SHARED[mode]
 
 
-def _bubblewrap(python: str) -> list[str]:
+def _bubblewrap(python: str, is_sized: bool) -> list[str]:
     """The command that leaves a program nothing but Python, its libraries and a scratch folder."""
     program = shutil.which("bwrap")
     if program is None:
-        raise FileNotFoundError("bwrap")
+        raise FileNotFoundError("bwrap is not on the PATH")
     command = [program, "--unshare-all", "--as-pid-1", "--cap-drop", "ALL"]
     libraries = [os.path.join(os.path.realpath(sys.base_prefix), lib) for lib in ("lib", "lib64")]
     for path in ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", *libraries):
         command += ["--ro-bind-try", path, path]
     command += ["--ro-bind", python, python, "--ro-bind", _WORKER, "/worker.py"]
     command += ["--dev-bind", os.devnull, os.devnull]
-    return [*command, "--size", str(_SCRATCH_BYTES), "--tmpfs", "/scratch", "--remount-ro", "/"]
+    command += ["--size", str(_SCRATCH_BYTES)] * is_sized
+    return [*command, "--tmpfs", "/scratch", "--remount-ro", "/"]
 
 
 def _decoded(body: bytes, calls: int) -> Reply:

@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 
 from clenvs.core.agent.pulse import Pulse
+from clenvs.core.config import notices
 from clenvs.suite.engines import exported, one_thread, vigil
 from clenvs.suite.job import Event
 
@@ -140,6 +141,7 @@ def _serve(pipe: Any, stacks: Any, pulse: Pulse) -> None:
         faulthandler.register(signal.SIGTERM, stacks.fileno(), all_threads=False, chain=True)
     threading.Thread(target=_follow_parent, daemon=True).start()
     vigil.share(pulse)
+    notices.leave_to_the_command()
     with suppress(EOFError, OSError, KeyboardInterrupt):
         while True:
             task, is_limited = pipe.recv()

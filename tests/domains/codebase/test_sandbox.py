@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,7 +14,8 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
-from clenvs import ConfigError
+from clenvs import ConfigError, SandboxWarning
+from clenvs.core.config import notices
 from clenvs.domains.codebase import sandbox
 from clenvs.domains.codebase.sandbox import Limits, Request, Sandbox
 
@@ -157,17 +159,70 @@ def test_a_malformed_reply_is_a_failure(body):
     assert sandbox._decoded(body, 1).failure
 
 
-@pytest.mark.parametrize("program", [None, "#!/bin/sh\nexit 1\n"])
-def test_without_a_working_bubblewrap_auto_falls_back(program, tmp_path, monkeypatch):
-    if program:
-        (tmp_path / "bwrap").write_text(program)
+@pytest.fixture
+def bwrap(tmp_path, monkeypatch):
+    """Leaves no bubblewrap on the path but the script that it is given."""
+
+    def install(script):
+        (tmp_path / "bwrap").write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / "bwrap").chmod(0o755)
+
     monkeypatch.setenv("PATH", str(tmp_path))
-    box = Sandbox("auto")
-    assert (box.containment(), result(box, "return 1")) == ("process", 1)
+    monkeypatch.setattr(notices, "SAID", [])
+    return install
+
+
+BLOCKED = "bwrap: setting up uid map: Permission denied"
+
+
+@pytest.mark.filterwarnings("error::clenvs.SandboxWarning")
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [(None, "not on the PATH"), ("exit 1", "no cause"), (f"echo {BLOCKED} >&2", BLOCKED)],
+)
+def test_without_a_working_bubblewrap_auto_falls_back_and_says_why_once(bwrap, script, cause):
+    if script:
+        bwrap(script)
+    box, chosen = Sandbox("auto"), Sandbox("process")
+    assert box.containment() == "process"
+    assert box.run(request("return 1"), is_generated=True).results == [[1]]
+    assert result(chosen, "return 1") == 1
+    for _ in range(2):  # as an error, it keeps the code from running
+        with pytest.raises(SandboxWarning):
+            result(box, "return 1")
+    with pytest.warns(SandboxWarning, match=f"without bubblewrap.*{cause}"):
+        assert result(box, "return 1") == 1
     box.close()
-    with pytest.raises(ConfigError, match="user namespaces"):
+    assert result(box, "return 2") == 2
+    box.close()
+    chosen.close()
+    with pytest.raises(ConfigError, match=f"user namespaces.*{cause}"):
         Sandbox("bubblewrap").containment()
+
+
+def test_a_suite_says_it_once_for_all_its_workers(bwrap, tmp_path):
+    bwrap(f"echo {BLOCKED} >&2")
+    (tmp_path / "suite.toml").write_text(
+        'envs = [{ id = "codebasehard", schedule = [{ concept = 0, instances = 1 }] }]\n'
+        'agents = ["heuristic"]\nseeds = 2\nbatch_size = 1'
+    )
+    command = ["suite", tmp_path / "suite.toml", "--out", tmp_path / "out", "--workers", "2"]
+    done = subprocess.run(
+        [sys.executable, "-m", "clenvs", *command], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr.count(BLOCKED)) == (0, 1), done.stderr
+
+
+def test_a_bubblewrap_that_lacks_size_is_used_all_the_same(request):
+    started("bubblewrap").close()
+    real = shutil.which("bwrap")
+    request.getfixturevalue("bwrap")(
+        f'case "$*" in *--size*) echo bwrap: Unknown option --size >&2;; *) exec {real} "$@";; esac'
+    )
+    box = Sandbox("auto")
+    assert box.containment() == "bubblewrap"
+    assert result(box, f"return os.path.exists({__file__!r})") is False
+    box.close()
 
 
 def test_an_unknown_sandbox_is_a_config_error():
