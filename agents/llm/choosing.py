@@ -55,7 +55,7 @@ def choose_model(
             )
         return FunctionModel(model if callable(model) else _function(model))
     if kind == "local":
-        require("transformers")
+        require("transformers", "torch", extra="llm")
         from clenvs.agents.llm.local import LocalModel
 
         name = model.removeprefix("hf:")

@@ -35,7 +35,7 @@ def choose_embedder(given: Any, model: Model, device: str) -> Embedder:
     if given.startswith("py:"):
         return choose_embedder(load(given.removeprefix("py:")), model, device)
     if given.startswith("hf:"):
-        require("transformers")
+        require("transformers", "torch", extra="llm")
         from clenvs.agents.llm.local import embed
         from clenvs.core.kernels.devices import choose_device
 

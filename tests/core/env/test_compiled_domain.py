@@ -113,7 +113,7 @@ def _begin(state, cursor, tables):
 
 @inlined
 def _add(state, action, tables):
-    state.total = np.sum(action)
+    state.total = np.asarray(action).sum()
     return state.prize * state.total, True
 
 
