@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 
 import pytest
@@ -6,6 +7,9 @@ from hypothesis import settings
 # Test workers already fill the cores.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+
+# Settles the platform's default, which importing TorchRL would change for every other test.
+multiprocessing.get_start_method()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -41,6 +41,12 @@ OUTCOMES = {
         and v.run.seeds == v.runs[1].seeds
         and v.run.finished
     ),
+    "libraries": lambda v: (
+        v.run.seeds == list(range(16))
+        and v.run.passed > 1
+        and v.model.num_timesteps == 64
+        and [episode.infos["instance"][0] for episode in v.dataset] == [0, 1, 2]
+    ),
     "memory": lambda v: v.on_disk.gain.mean != 0 and v.result.cost.counts["calls"] > 120,
     "learners": lambda v: v.result.reward.mean > v.result.stateless_reward.high,
     "methods": lambda v: v.found.accuracy.mean > 0.1,  # twice chance, among 20 classes
@@ -77,6 +83,7 @@ def run_page(page):
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SALT", "pepper")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
@@ -84,6 +91,9 @@ def elsewhere(tmp_path, monkeypatch):
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem
 )
 def test_a_pages_code_runs(page):
+    if page.stem == "libraries":
+        for package in ("torchrl", "supersuit", "jax"):
+            pytest.importorskip(package)
     assert OUTCOMES[page.stem](SimpleNamespace(**run_page(page)))
 
 

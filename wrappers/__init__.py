@@ -1,4 +1,4 @@
-"""Wrappers for single environments. ``vector`` and ``pettingzoo`` hold the other kinds."""
+"""Wrappers for single environments. ``vector``, ``pettingzoo`` and ``minari`` hold the others."""
 
 from clenvs.wrappers.history import History
 from clenvs.wrappers.lifetime import LifetimeEpisode

@@ -13,7 +13,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from clenvs.core.batches import Array, Batch, Info, StepResult, objects
 from clenvs.core.config import checks
-from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.errors import ConfigError, UnexpectedKeywordError
 from clenvs.core.config.loading import is_ours, load
 from clenvs.core.env import actions as action_rules
 from clenvs.core.env import returns
@@ -263,6 +263,9 @@ def build_domain(domain: str | type, size: int, keywords: dict[str, Any]) -> Bat
     if "device" in keywords and not takes_device(cls):
         raise ConfigError("device is a keyword of the native vector environment only")
     batched = issubclass(cls, BatchDomain)
+    named, takes_any = checks.keywords_of(cls)
+    if "frameskip" in keywords and not ("frameskip" in named or takes_any):  # from TorchRL
+        raise UnexpectedKeywordError("the domain got an unexpected keyword argument 'frameskip'")
     checks.keywords("environment keyword", keywords, cls, int(batched), *KEYWORDS)
     if issubclass(cls, BatchDomain):
         return cls(size, **keywords)

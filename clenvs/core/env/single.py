@@ -8,6 +8,7 @@ from gymnasium.error import ResetNeeded
 
 from clenvs.core.batches import Array, Info, only_info, plain, take
 from clenvs.core.config import checks
+from clenvs.core.config.errors import ConfigError
 from clenvs.core.env.lanes import RENDER_MODES, Lanes
 from clenvs.core.env.schedule import Schedule
 
@@ -44,6 +45,12 @@ class Env(gym.Env[Any, Any]):
     ) -> tuple[Any, Info]:
         lanes = self.lanes
         if seed is not None:
+            if isinstance(seed, int) and checks.LARGEST < seed < 2**64:
+                raise ConfigError(
+                    f"seed must be a whole number below 2**63, not {seed}. Minari's DataCollector "
+                    "draws such seeds, and so a new world, at every reset: use "
+                    "clenvs.wrappers.minari.DataCollector"
+                )
             seed = checks.whole("seed", seed)
         if options and "clenvs.probe" in options:  # how evaluation probes through wrappers
             lanes.probe(lanes.all, *options["clenvs.probe"])

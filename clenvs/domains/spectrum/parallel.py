@@ -1,12 +1,13 @@
 """``CL/Spectrum-v0`` for PettingZoo: several receivers, each on its own part of the band."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
+from gymnasium.vector.utils import concatenate
 from pettingzoo import ParallelEnv
 
 from clenvs.core.batches import FEEDBACK_KEYS, Array, Info
@@ -18,6 +19,16 @@ from clenvs.core.env.schedule import Schedule
 from clenvs.core.env.single import Env
 from clenvs.domains.spectrum.domain import Spectrum
 from clenvs.domains.spectrum.world import BINS
+
+
+class Marks(spaces.MultiBinary):
+    """Can be batched from floats: stable-baselines3 gives those, and SuperSuit batches them."""
+
+
+@concatenate.register(Marks)
+def _concatenate(space: Marks, items: Iterable[Any], out: Array) -> Array:
+    out[:] = action_rules.validator(space)(list(items), len(out))
+    return out
 
 
 class ParallelSpectrum(ParallelEnv):
@@ -36,7 +47,7 @@ class ParallelSpectrum(ParallelEnv):
         self.possible_agents = list(self.bins)
         self.agents: list[str] = []
         self.state_space = self._band.observation_space
-        self.action_spaces = {name: spaces.MultiBinary(len(own)) for name, own in self.bins.items()}
+        self.action_spaces = {name: Marks(len(own)) for name, own in self.bins.items()}
         self.observation_spaces = {
             name: spaces.Box(-1.0, 1.0, (2 * len(own),)) for name, own in self.bins.items()
         }
