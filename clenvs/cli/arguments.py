@@ -4,7 +4,7 @@ import argparse
 import ast
 import json
 import re
-import warnings
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -160,7 +160,7 @@ def value(text: str) -> Any:
     if _LIKE_THOUSANDS.fullmatch(text):
         read_as, whole = f"[{text.replace(',', ', ')}]", re.sub("[,.]", "", text)
         read_as = f"the list {read_as}" if "," in text else text.partition(".")[0]
-        warnings.warn(f"{text} is read as {read_as}. For {whole}, write {whole}.", stacklevel=2)
+        print(f"clenvs: {text} is read as {read_as}; for thousands, write {whole}", file=sys.stderr)
     for read in (json.loads, ast.literal_eval):
         try:
             return read(text)

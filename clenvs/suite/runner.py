@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from clenvs.core.config import checks
+from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import ConfigError, IncompatibleError, require
 from clenvs.core.config.loading import load
 from clenvs.evaluation.play.memory_check import warn_of
@@ -33,6 +33,8 @@ from clenvs.suite.store import Key, Store
 from clenvs.suite.tensorboard import WORLDS, TensorBoard
 
 ENGINES = ("local", "ray")
+#: Less than a process takes for itself once it has imported NumPy and Numba.
+WORKER_BYTES = 50 * 10**6
 
 
 def run_suite(
@@ -78,6 +80,9 @@ def run_suite(
             raise IncompatibleError(next(iter(plan.skipped.values())))
 
     def make_engine(plan: Plan) -> Engine:
+        if workers and not on_ray:  # a worker is started only for a job
+            most = min(workers, sum(len(pair.chunks()) * len(pair.arms) for pair in plan.pairs))
+            limits.require_memory(most * WORKER_BYTES, f"{most:,} workers", "lower workers")
         return _ray(plan, suite, workers, address) if on_ray else LocalEngine(workers or cores())
 
     admission.require_known(redo, plan.pairs)

@@ -5,8 +5,6 @@ import pytest
 from clenvs.cli import arguments
 from clenvs.cli.main import main, make_parser
 
-pytestmark = pytest.mark.filterwarnings("error")
-
 
 @pytest.mark.parametrize(
     "words",
@@ -48,17 +46,17 @@ def test_a_comma_within_a_number_is_refused(words, capsys):
         ("Earn 1,000 chips", "Earn 1,000 chips"),
     ],
 )
-def test_lists_and_texts_are_read_as_they_are(text, value):
-    assert arguments.value(text) == value
+def test_lists_and_texts_are_read_as_they_are(text, value, capsys):
+    assert (arguments.value(text), capsys.readouterr().err) == (value, "")
 
 
 @pytest.mark.parametrize(
     ("text", "value", "whole"),
     [("1,500", (1, 500), 1500), ("12,500", (12, 500), 12500), ("2.000", 2, 2000)],
 )
-def test_what_may_be_thousands_is_said(text, value, whole):
-    with pytest.warns(UserWarning, match=f"{text} is read as .* write {whole}"):
-        assert arguments.value(text) == value
+def test_what_may_be_thousands_is_said(text, value, whole, capsys):
+    assert arguments.value(text) == value
+    assert f"for thousands, write {whole}" in capsys.readouterr().err
 
 
 def test_a_salt_is_text_whatever_its_commas():

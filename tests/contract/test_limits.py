@@ -163,6 +163,12 @@ def test_a_store_is_refused_them_before_it_is_made(tmp_path, capsys):
     assert not list(tmp_path.iterdir())
 
 
+def test_more_workers_than_fit_are_not_started(tmp_path, capsys):
+    words = "run poker --agent random --seeds 50 --batch-size 1 --workers 1000000000 --out"
+    assert main([*words.split(), str(tmp_path)]) == 2
+    assert "200 workers would take at least 10.0 GB" in capsys.readouterr().err
+
+
 def test_what_costs_no_memory_is_not_refused():
     env = gym.make("CL/Poker-v0", stretch=1e6)
     assert env.reset(seed=0, options={"instance": 10**8})[1]["instance"] == 10**8

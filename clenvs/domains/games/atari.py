@@ -30,7 +30,7 @@ class Atari(Hosted):
     """
 
     probe_warmup = False
-    max_worlds = 16
+    max_worlds, lane_bytes = 16, 500_000
 
     def __init__(
         self,
