@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from clenvs.core.config.escapes import printable
+
 
 def print_json(data: Any) -> None:
     print(json.dumps(data, indent=2, default=_plain))
@@ -13,7 +15,7 @@ def print_json(data: Any) -> None:
 
 def print_warnings(findings: Iterable[str]) -> None:
     for text in findings:
-        print(f"clenvs: these figures may be wrong: {text}", file=sys.stderr)
+        print(f"clenvs: these figures may be wrong: {printable(text)}", file=sys.stderr)
 
 
 def print_table(
@@ -27,11 +29,10 @@ def print_table(
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for column, title in enumerate(header):
-        table.add_column(
-            Text(title), justify="right" if column in right else "left", overflow="fold"
-        )
+        side: Any = "right" if column in right else "left"
+        table.add_column(Text(printable(title)), justify=side, overflow="fold")
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 

@@ -41,7 +41,7 @@ def test_run_prints_a_table_and_draws(cli, tmp_path):
     assert Image.open(tmp_path / "new" / "curves.png").width > 800
     axes = result.plot().axes[0]
     assert axes.lines[0].get_ydata() == pytest.approx(result.stateful.mean(axis=0))
-    assert [line.get_xdata()[0] for line in axes.lines[3:]] == [8, 16, 24, 32]
+    assert [line[0, 0] for line in axes.collections[-1].get_segments()] == [8, 16, 24, 32]
 
 
 def test_json_is_one_object_keyed_by_the_figures(cli):

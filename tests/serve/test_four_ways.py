@@ -53,7 +53,7 @@ def model(request):
 
 def test_all_four_stand_in_one_report_with_the_same_rewards(tmp_path, cli, monkeypatch):
     monkeypatch.setattr(runner, "LocalEngine", Inline)
-    monkeypatch.setattr(writer, "charts", lambda board, agents: [])  # they take seconds
+    monkeypatch.setattr(writer, "charts", lambda *_, **__: [])  # they take seconds
     monkeypatch.setitem(registry.ENVS, ID, registry.ENVS[ID])  # a job registers its id anew
     store, schedule, endpoint = tmp_path / "store", tmp_path / "schedule.json", Server()
     endpoint.script = model

@@ -1,10 +1,13 @@
 import csv
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import clenvs
-from clenvs.suite.report import formats
+from clenvs.suite.report import formats, writer
 from clenvs.suite.report.bootstrap import aggregate
 from clenvs.suite.report.leaderboard import Board, Entry, frontier, make_boards
 from tests.suite.browser import opened
@@ -91,6 +94,48 @@ def test_a_folder_that_is_no_store(cli, tmp_path):
         2,
         f"clenvs: {tmp_path} is not a store: it has no manifest.json\n",
     )
+
+
+def test_a_read_only_store_prints_its_leaderboard_and_reports_elsewhere(
+    play, tmp_path, pytestconfig
+):
+    play()
+    store = tmp_path / "out"
+    before = sorted([store, *store.rglob("*")])
+    for path in before:
+        path.chmod(0o555)
+    # Root may write anywhere, until it gives up that right.
+    as_user = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
+    command = [*as_user * (os.geteuid() == 0), sys.executable, "-m", "clenvs", "report", store]
+    refused, elsewhere = (
+        subprocess.run([*command, *more], cwd=pytestconfig.rootpath, capture_output=True, text=True)
+        for more in ([], ["--to", tmp_path / "mine", "--export", "csv"])
+    )
+    for path in before:
+        path.chmod(0o755)
+    assert format(clenvs.load(store)[DOORS, "adaptive"].normalized_reward) in refused.stdout
+    assert (refused.returncode, refused.stderr) == (
+        2,
+        f"clenvs: can't write {store}/report.html; clenvs report --to FOLDER writes elsewhere\n",
+    )
+    assert elsewhere.returncode == 0
+    assert elsewhere.stdout.startswith(refused.stdout)
+    assert "adaptive" in (tmp_path / "mine/report.html").read_text()
+    assert "adaptive" in (tmp_path / "mine/export/leaderboard.csv").read_text()
+    assert sorted([store, *store.rglob("*")]) == before
+
+
+def test_a_tilde_is_the_home_folder(play, cli, tmp_path, monkeypatch):
+    play()
+    monkeypatch.setattr(writer, "charts", lambda *_, **__: [])  # they take seconds
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    assert cli("report", "~/out")[1].endswith(f"report: {tmp_path}/out/report.html\n")
+    assert cli("report", "~/out", "--to=~/new")[1].endswith(f"{tmp_path}/new/report.html\n")
+    assert writer.write_report("~/out", to="~/a").files == [tmp_path / "a/report.html"]
+    assert not (tmp_path / "~").exists()
+    status, _, err = cli("report", "~/out", "--to", "suite.toml")
+    assert (status, "can't write" in err) == (2, True)
 
 
 def test_the_page_draws_in_a_browser_and_shows_markup_as_text(cli, store):

@@ -22,7 +22,7 @@ seeds = {SEEDS}
 
 def report(store, characters=writer.TRANSCRIPT_CHARACTERS):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(writer, "charts", lambda board, agents: [])  # they take seconds
+        patch.setattr(writer, "charts", lambda *_, **__: [])  # they take seconds
         patch.setattr(writer, "TRANSCRIPT_CHARACTERS", characters)
         return writer.write_report(store).files[-1].as_uri()
 

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 
 from clenvs.evaluation.certificates.examination import Examination
 from clenvs.evaluation.stats.intervals import Estimate
-from clenvs.evaluation.stats.plots import COLOURS, literal
+from clenvs.evaluation.stats.labels import add_title
+from clenvs.evaluation.stats.plots import COLOURS
 from clenvs.evaluation.stats.terms import Terms
 
 
@@ -41,8 +42,7 @@ def draw(gaps: Examined) -> Figure:
     figure.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=2).set(
         frame_on=False
     )
-    title = f"What a retention guarantee costs on {gaps.terms.env}"
-    figure.suptitle(literal(title), fontweight="bold")
+    add_title(figure, f"What a retention guarantee costs on {gaps.terms.env}")
     return figure
 
 

@@ -33,16 +33,21 @@ class Resampled(NamedTuple):
 
     def estimate(self) -> Estimate:
         """The expanded percentile interval: the plain one is too narrow for few lifetimes."""
-        count = self.lifetimes
-        if count < 2:
-            return Estimate(self.value, None, None)
-        tail = ndtr(-critical_t(count) * math.sqrt(count / (count - 1)))
-        low, high = np.quantile(self.resamples, [tail, 1 - tail])
-        return Estimate(self.value, float(low), float(high))
+        return estimates([self])[0]
 
     def minus(self, other: "Resampled") -> "Resampled":
         count = min(self.lifetimes, other.lifetimes)
         return Resampled(self.value - other.value, self.resamples - other.resamples, count)
+
+
+def estimates(figures: Sequence[Resampled]) -> list[Estimate]:
+    """The ``estimate`` of each of some figures of the same lifetimes, in one pass."""
+    count = figures[0].lifetimes
+    if count < 2:
+        return [Estimate(each.value, None, None) for each in figures]
+    tail = ndtr(-critical_t(count) * math.sqrt(count / (count - 1)))
+    limits = np.quantile([each.resamples for each in figures], [tail, 1 - tail], axis=1).T.tolist()
+    return [Estimate(each.value, *own) for each, own in zip(figures, limits, strict=True)]
 
 
 def aggregate(domains: Sequence[Samples], interquartile: bool = False) -> Resampled:

@@ -5,10 +5,13 @@ import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+from clenvs.core.config.escapes import printable
 from clenvs.evaluation.stats import metrics
 from clenvs.evaluation.stats.intervals import Estimate
+from clenvs.suite.report import latex
 from clenvs.suite.report.leaderboard import COSTS, Board, Entry
 
 FIGURES = [*metrics.FORMULAS, "normalized_reward_iqm", "normalized_gain_iqm", *COSTS]
@@ -17,25 +20,19 @@ FIGURES = [*metrics.FORMULAS, "normalized_reward_iqm", "normalized_gain_iqm", *C
 _TABULATED = (-1, 0, 0.25, 0.5, 0.75, 1)
 #: The figures that a preset is made to show.
 _BESIDE = {"long": ["normalized_early_reward", "normalized_late_reward"], "revisits": ["recall"]}
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # or LaTeX takes it for an option of the \\ before it
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-}
+#: How a cell begins that a spreadsheet would run, or that already looks guarded against that.
+_FORMULA = re.compile(r"['\s]*[-=+@\uff0d\uff1d\uff0b\uff20]")
 
 
 class Table(NamedTuple):
-    """A header and rows of text. The first two columns are words, and the rest numbers."""
+    """A header and rows of text. The first two columns are words."""
 
     title: str
     subtitle: str
     lines: list[list[str]]
     legend: str = "Means with 95% intervals"
+    #: Whether the other columns are figures with their intervals, and not words too.
+    has_figures: bool = True
 
 
 def columns(board: Board) -> list[str]:
@@ -52,6 +49,12 @@ def columns(board: Board) -> list[str]:
 def further_columns(board: Board) -> list[str]:
     """The figures that a board has besides."""
     return [each for each in FIGURES if board.has(each) and each not in columns(board)]
+
+
+def without_intervals(board: Board) -> set[str]:
+    """The figures whose columns need no room for an interval."""
+    found = (each for entry in board.entries for each in entry.figures.items())
+    return {*FIGURES} - {name for name, figure in found if figure and interval(figure, name)}
 
 
 def heading(figure: str) -> str:
@@ -73,6 +76,13 @@ def env_heading(label: str) -> str:
     return re.sub(r"^CL/(\w+)-v\d+", r"\1", label)
 
 
+def env_headings(labels: Iterable[str]) -> list[str]:
+    """Each ``env_heading``, or the whole label where two would have the same."""
+    brief = {label: env_heading(label) for label in labels}
+    names = [*brief.values()]
+    return [label if names.count(name) > 1 else name for label, name in brief.items()]
+
+
 def interval(estimate: Estimate, figure: str) -> str:
     """Empty for one lifetime, and for a figure that is the same in all."""
     _, low, high = estimate
@@ -92,7 +102,7 @@ def tables(board: Board) -> Iterator[Table]:
     yield Table(board.title, board.subtitle, lines, f"{kinds} with 95% intervals")
 
     if envs := board.entries[0].by_env:
-        lines = [["rank", "agent", *map(env_heading, envs), "overall"]]
+        lines = [["rank", "agent", *env_headings(envs), "overall"]]
         for entry in board.entries:
             estimates = [*entry.by_env.values(), entry.figures.get(mean)]
             lines.append([*_names(entry), *(_cell(each, mean) for each in estimates)])
@@ -131,7 +141,7 @@ def comparison_tables(board: Board) -> Iterator[Table]:
         for entry in (entry for entry in board.entries if entry.rank and not entry.is_published):
             lines.append([*_names(entry), *_tuning_cells(entry.tuning)])
         legend = "The best of each agent's tries on the training split"
-        yield Table(f"{board.title}: tuning", board.subtitle, lines, legend)
+        yield Table(f"{board.title}: tuning", board.subtitle, lines, legend, has_figures=False)
 
 
 def _tuning_cells(tuning: dict[str, Any] | None) -> list[str]:
@@ -198,11 +208,12 @@ def as_markdown(boards: list[Board]) -> str:
     """A section for each table."""
 
     def escaped(text: str) -> str:
-        return re.sub(r"([\\`*_<>|&$~]|\](?=[(\[]))", r"\\\1", " ".join(text.split()))
+        text = re.sub(r"([\\`*_<>|&$~#]|\](?=[(\[]))", r"\\\1", printable(text))
+        return re.sub(r"(?<= ) ", "&nbsp;", text)
 
     found = (table for board in boards for table in (*tables(board), *comparison_tables(board)))
     parts = []
-    for title, subtitle, lines, _ in found:
+    for title, subtitle, lines, *_ in found:
         header, *rows = ([escaped(each) for each in line] for line in lines)
         rule = ["---", "---", *["---:"] * (len(header) - 2)]
         body = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
@@ -217,14 +228,21 @@ def as_latex(boards: list[Board]) -> str:
     found = [table for board in boards for table in tables(board)]
     # These come last, so the labels that a paper already cites keep their numbers.
     found += [table for board in boards for table in comparison_tables(board)]
-    floats = (_latex_float(table, number) for number, table in enumerate(found, 1))
-    return "% Needs \\usepackage{booktabs, graphicx}.\n" + "\n".join(floats)
+    numbered = enumerate(found, 1)
+    return latex.document([part for at, table in numbered for part in _latex_floats(table, at)])
 
 
 def _csv(rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
+    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
     return text.getvalue()
+
+
+def _csv_cell(value: Any) -> Any:
+    """A spreadsheet takes what follows an apostrophe for text. Numbers stay numbers."""
+    if not isinstance(value, str):
+        return value
+    return "'" * bool(_FORMULA.match(value)) + printable(value)
 
 
 def _names(entry: Entry) -> list[str]:
@@ -237,33 +255,13 @@ def _cell(estimate: Estimate | None, figure: str) -> str:
     return f"{number(estimate.mean, figure)} {interval(estimate, figure)}".strip()
 
 
-def _latex_float(table: Table, number: int) -> str:
+def _latex_floats(table: Table, number: int) -> Iterator[str]:
     header, *rows = table.lines
-    cells = [[*map(_latex_text, row[:2]), *map(_latex_figure, row[2:])] for row in rows]
-    head, *body = (" & ".join(row) + r" \\" for row in [list(map(_latex_text, header)), *cells])
-    caption = f"{table.title} ({table.subtitle}). {table.legend}; = marks a tie."
-    lines = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{_latex_text(caption)}}}",
-        rf"\label{{tab:clenvs-{number}}}",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{ll{'r' * (len(header) - 2)}}}",
-        *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _latex_text(text: str) -> str:
-    return "".join(_LATEX.get(each, each) for each in " ".join(text.split()))
-
-
-def _latex_figure(cell: str) -> str:
-    """With true minus signs, and the interval in small type under the mean."""
-    mean, _, limits = re.sub(r"(?<!e)-(?=\d)", "$-$", cell).partition(" ")
-    if not limits:
-        return "--" if mean == "-" else mean
-    stacked = rf"{mean}\\[-2pt]{{\scriptsize {limits}}}"
-    return r"\begin{tabular}[t]{@{}r@{}}" + stacked + r"\end{tabular}"
+    rest = latex.figure if table.has_figures else partial(latex.wrapped, side="r")
+    name, legend = latex.text(f"{table.title} ({table.subtitle})"), table.legend.replace("%", r"\%")
+    return latex.floats(
+        f"{name}. {legend}; = marks a tie.",
+        f"tab:clenvs-{number}",
+        [latex.wrapped(name, is_header=True, side="r") for name in header],
+        [[*map(latex.wrapped, row[:2]), *map(rest, row[2:])] for row in rows],
+    )

@@ -17,7 +17,7 @@ from clenvs.evaluation.stats.intervals import Estimate, estimate, mean_estimate
 from clenvs.evaluation.stats.result import Result
 from clenvs.evaluation.stats.terms import Terms
 from clenvs.suite.published import PUBLISHED, PublishedResult, published
-from clenvs.suite.report.bootstrap import Resampled, aggregate, improvement, profile
+from clenvs.suite.report.bootstrap import Resampled, aggregate, estimates, improvement, profile
 from clenvs.suite.results import Results
 from clenvs.suite.store import stored_revision
 
@@ -53,6 +53,8 @@ class Entry:
     #: Why the figures may be wrong.
     warnings: tuple[str, ...] = ()
     logs: dict[str, Curve] = field(default_factory=dict)
+    #: The least and the greatest value of each log. Of a published one, only the means are known.
+    log_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     baseline_revisions: dict[str, int] = field(default_factory=dict)
     #: How its tries scored, if it was tuned.
     tuning: dict[str, Any] | None = None
@@ -127,6 +129,7 @@ def _entry(result: Result, control: bool) -> Entry:
         retention=mean_retention(result),
         warnings=result.warnings,
         logs=curves_of_logs(result, result.logs),
+        log_ranges={name: _range(values) for name, values in result.logs.items()},
         baseline_revisions=result.baseline_revisions,
     )
 
@@ -143,10 +146,16 @@ def _published_entry(result: PublishedResult) -> Entry:
         retention=result.mean_retention,
         warnings=result.warnings,
         logs=result.logs,
+        log_ranges={name: _range(curve.mean) for name, curve in result.logs.items()},
         baseline_revisions=result.baseline_revisions,
         tuning=result.tuning,
         is_published=True,
     )
+
+
+def _range(values: Array) -> tuple[float, float]:
+    finite = values[np.isfinite(values)]
+    return float(finite.min(initial=np.inf)), float(finite.max(initial=-np.inf))
 
 
 def _domain(results: Results, env: str, benchmarks: list[PublishedResult]) -> Board | None:
@@ -261,7 +270,7 @@ def _across(agent: str, own: dict[str, Entry], envs: list[str]) -> Entry:
                 middle = aggregate(samples, interquartile=True)
                 entry.figures[f"{figure}_iqm"] = middle.estimate()
             if figure == "normalized_reward":
-                shares = (share.estimate() for share in profile(samples, THRESHOLDS))
+                shares = estimates(profile(samples, THRESHOLDS))
                 entry.profile = dict(zip(THRESHOLDS.tolist(), shares, strict=True))
                 entry.score = middle
     return entry

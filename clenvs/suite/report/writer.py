@@ -3,7 +3,8 @@
 import base64
 import io
 import os
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +14,14 @@ from matplotlib.figure import Figure
 
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.escapes import printable
+from clenvs.core.config.files import require_writable, user_path
 from clenvs.evaluation.stats import metrics
 from clenvs.suite.report import formats
 from clenvs.suite.report.charts import charts
 from clenvs.suite.report.leaderboard import COMPARED, Board, make_boards
 from clenvs.suite.report.viewer import text_runs
-from clenvs.suite.results import load
+from clenvs.suite.results import Results, load
 from clenvs.suite.store import slug, write_atomically
 from clenvs.version import __version__
 
@@ -45,36 +48,87 @@ def export_formats(names: Collection[str]) -> set[str]:
     return set(known) if "all" in chosen else {_SPELLINGS.get(name, name) for name in chosen}
 
 
-def write_report(folder: str | os.PathLike[str], export: Collection[str] = ()) -> Report:
-    """Write ``report.html`` in a store, and the ``export`` formats in its folder ``export``."""
-    wanted, results = export_formats(export), load(folder)
-    boards, home = make_boards(results), results.store.folder
-    if not boards:
-        raise ConfigError(f"{home} has no finished result yet")
-    files = {
-        home / "export" / f"leaderboard.{name}": render(boards).encode()
-        for name, render in TABLE_FORMATS.items()
-        if name in wanted
-    }
-    if "csv" in wanted and any(board.terms is None for board in boards):
-        files[home / "export" / "profile.csv"] = formats.profiles_as_csv(boards).encode()
-        files[home / "export" / "improvement.csv"] = formats.improvements_as_csv(boards).encode()
+def write_report(
+    folder: str | os.PathLike[str],
+    export: Collection[str] = (),
+    to: str | os.PathLike[str] | None = None,
+) -> Report:
+    """Write a store's ``report.html``, and the ``export`` formats in a folder ``export``.
 
+    Both go into the store, or into the folder ``to``.
+    """
+    wanted = export_formats(export)
+    results, boards = read_boards(folder)
+    return Report(boards, results.failures, write_files(results, boards, wanted, to))
+
+
+def read_boards(folder: str | os.PathLike[str]) -> tuple[Results, list[Board]]:
+    """A store's results and their boards. This writes nothing."""
+    results = load(user_path(folder))
+    if not (boards := make_boards(results)):
+        raise ConfigError(f"{results.store.folder} has no finished result yet")
+    return results, boards
+
+
+def write_files(
+    results: Results,
+    boards: list[Board],
+    export: Collection[str],
+    to: str | os.PathLike[str] | None,
+) -> list[Path]:
+    """Write the exports and the page. Returns their paths, the page's last."""
+    wanted, home = export_formats(export), user_path(results.store.folder if to is None else to)
+    page, exports = home / "report.html", home / "export"
+    try:
+        require_writable(page)
+        if wanted:
+            require_writable(exports / "leaderboard")
+    except ConfigError as error:
+        raise ConfigError(f"{error}; clenvs report --to FOLDER writes elsewhere") from None
     agents = list(dict.fromkeys(entry.agent for board in boards for entry in board.entries))
-    pictures: list[dict[str, str]] = []
-    for board in boards:
-        pictures.append({})
-        for name, figure in charts(board, agents):
-            pictures[-1][name] = base64.b64encode(_saved(figure, "svg")).decode()
-            stem = slug(board.title if board.terms else f"{board.title} {board.subtitle}")
-            for suffix in wanted.intersection(PLOT_FORMATS):
-                files[home / "export" / f"{stem}-{name}.{suffix}"] = _saved(figure, suffix)
+    files = {exports / name: content for name, content in _exports(boards, agents, wanted)}
+    files[page] = _page(results, boards, agents)
+    for path, content in files.items():
+        write_atomically(path, content)
+    return list(files)
 
-    loader = jinja2.PackageLoader("clenvs.suite", "report")
-    pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    page = pages.get_template("page.html")
-    files[home / "report.html"] = page.render(
-        name=home.resolve().name,
+
+def _exports(
+    boards: list[Board], agents: list[str], wanted: set[str]
+) -> Iterator[tuple[str, bytes]]:
+    for name, render in TABLE_FORMATS.items():
+        if name in wanted:
+            yield f"leaderboard.{name}", render(boards).encode()
+    if "csv" in wanted and any(board.terms is None for board in boards):
+        yield "profile.csv", formats.profiles_as_csv(boards).encode()
+        yield "improvement.csv", formats.improvements_as_csv(boards).encode()
+    suffixes = wanted.intersection(PLOT_FORMATS)
+    for board in boards if suffixes else ():
+        stem = slug(printable(board.title if board.terms else f"{board.title} {board.subtitle}"))
+        for name, figure in charts(board, agents):
+            for suffix in suffixes:
+                yield f"{stem}-{name}.{suffix}", _saved(figure, suffix)
+
+
+def _page(results: Results, boards: list[Board], agents: list[str]) -> bytes:
+    with warnings.catch_warnings():
+        # In the page, the browser sets the text, with fonts of its own.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        pictures = [
+            {
+                name: base64.b64encode(_saved(figure, "svg")).decode()
+                for name, figure in charts(board, agents, in_browser=True)
+            }
+            for board in boards
+        ]
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("clenvs.suite", "report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,  # not Markup
+    )
+    page = pages.get_template("page.html").render(
+        name=results.store.folder.resolve().name,
         version=__version__,
         sections=list(zip(boards, pictures, strict=True)),
         formats=formats,
@@ -82,15 +136,13 @@ def write_report(folder: str | os.PathLike[str], export: Collection[str] = ()) -
         compared=COMPARED,
         failures=results.failures,
         transcripts=text_runs(results, boards, TRANSCRIPT_WORLDS, TRANSCRIPT_CHARACTERS),
-    ).encode(errors="replace")
-    for path, content in files.items():
-        write_atomically(path, content)
-    return Report(boards, results.failures, list(files))
+    )
+    return page.encode(errors="replace")
 
 
 def _saved(figure: Figure, suffix: str) -> bytes:
     content = io.BytesIO()
-    # Venues ask for TrueType in a PDF. In the page, the browser sets the text, which is quicker.
+    # Venues ask for TrueType in a PDF.
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
         figure.savefig(content, format=suffix, dpi=200)
     return content.getvalue()

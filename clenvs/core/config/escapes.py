@@ -1,0 +1,20 @@
+"""Spells out the characters of a user's text that would act instead of showing."""
+
+import re
+
+#: Controls, which move a terminal's cursor; the marks that hide or reverse text; and the lone
+#: surrogates of an undecodable file name, which UTF-8 can't hold.
+_ACTIVE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff"
+    r"\ufeff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    """The text on one line, with Python's escape for each character that doesn't print."""
+    return _ACTIVE.sub(lambda found: escape(found[0]), text)
+
+
+def escape(character: str) -> str:
+    r"""Such as ``\n`` or ``\u03bb``."""
+    return character.encode("unicode_escape").decode()
