@@ -19,6 +19,7 @@ from clenvs.core.config.errors import (
     ReplyWarning,
     RunStoppedError,
 )
+from clenvs.core.config.escapes import printable
 from clenvs.core.config.loading import search_in
 from clenvs.version import __version__
 
@@ -84,5 +85,5 @@ def make_parser() -> Parser:
 
 
 def _say(message: object, status: int) -> int:
-    print("clenvs:", " ".join(str(message).splitlines()), file=sys.stderr)
+    print("clenvs:", printable(" ".join(str(message).splitlines())), file=sys.stderr)
     return status

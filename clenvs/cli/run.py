@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from clenvs.cli import arguments, bill
 from clenvs.cli.printing import estimate_cells, print_json, print_shard, print_table, print_warnings
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.escapes import printable
 from clenvs.core.config.registry import resolve_id
 
 if TYPE_CHECKING:
@@ -154,7 +155,7 @@ def _suite(args: argparse.Namespace, seeds: Any) -> "Suite":
 
 def print_result(result: "Result") -> None:
     notes = " (privileged)" * result.privileged + " (may be wrong)" * bool(result.warnings)
-    print(f"{result.agent}{notes} on {result.terms}")
+    print(printable(f"{result.agent}{notes} on {result.terms}"))
     print(f"{len(result.seeds):,} worlds, {len(result.schedule):,} instances each\n")
     shown = {name for name, figure in result.figures.items() if figure or result.samples(name)}
     shown |= {"recall"} if {"stability", "sample_efficiency"} <= shown else set()

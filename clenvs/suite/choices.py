@@ -23,6 +23,9 @@ class EnvChoice:
     #: The figure that ranks its agents. Empty for the domain's, and None for what the store has.
     ranked_by: str | None = None
 
+    def __post_init__(self) -> None:
+        require_unicode(self.label)
+
 
 @dataclass(frozen=True)
 class AgentChoice:
@@ -40,6 +43,9 @@ class AgentChoice:
     #: For a winner: the label of the one environment that it is for, and how the tries scored.
     env: str | None = None
     tuned: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        require_unicode(self.label)
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,12 @@ class Suite:
     tuning: Tuning | None = None
     #: The run's, in seconds. It decides no row.
     time_limit: float | None = None
+
+
+def require_unicode(label: str) -> None:
+    """Refuse bytes that the command line couldn't decode: no table can hold them."""
+    if any("\ud800" <= character <= "\udfff" for character in label):
+        raise ConfigError(f"{label!r} has bytes that are not UTF-8")
 
 
 @contextmanager

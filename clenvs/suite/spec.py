@@ -21,7 +21,7 @@ from clenvs.core.env.lanes import common_keywords
 from clenvs.evaluation.evaluate import DEFAULT_SEEDS
 from clenvs.evaluation.play.env_config import seed_array
 from clenvs.evaluation.stats.metrics import RANKING
-from clenvs.suite.choices import AgentChoice, EnvChoice, Suite, Tuning, within
+from clenvs.suite.choices import AgentChoice, EnvChoice, Suite, Tuning, require_unicode, within
 
 BUILTIN = ("quick", "full", "text", "continual-rl", "agents")
 MAX_AGENTS = 1000
@@ -219,4 +219,5 @@ def word(value: Any, key: str = "a name") -> str:
         raise ConfigError(f"{key} must be text, not {value!r}")
     if re.search(r"[\0-\x1f\x7f]", value.strip()):
         raise ConfigError(f"{key} can't hold a control character, as {value!r} does")
+    require_unicode(value)
     return value.strip()

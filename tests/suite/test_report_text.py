@@ -140,3 +140,16 @@ def test_the_terminal_the_page_and_file_names_take_any_text(cli, tmp_path, monke
         assert shown in page.inner_text("#board-1 table")
         assert page.inner_text("#warnings li") == rf"on {env}, \x1b[2J<b>\udcff."
         assert page.eval_on_selector("img", "image => image.naturalWidth") > 500
+
+
+@pytest.mark.usefixtures("inline")
+def test_a_run_spells_out_an_escape_and_refuses_undecodable_bytes(cli, tmp_path):
+    command = "run", "doors", "--seeds", 2, "--out", tmp_path / "out"
+    for flag in ("--label", "--env-label"):
+        refusal = "clenvs: 'a\\udcff' has bytes that are not UTF-8\n"
+        assert cli(*command, flag, "a\udcff") == (2, "", refusal)
+    with pytest.raises(clenvs.ConfigError, match="not UTF-8"):
+        clenvs.evaluate(DOORS, "adaptive", 2).save(tmp_path / "out", "a\udcff")
+    assert not (tmp_path / "out").exists()
+    assert cli(*command, "--label", "\x1b[2J")[1].startswith(r"\x1b[2J on")
+    assert r"\x1b[2J is not a store" in cli("report", "\x1b[2J")[2]
