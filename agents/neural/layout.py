@@ -56,7 +56,7 @@ def lay_out(space: Space[Any], convolutions: Any, hidden: Any, outputs: int) -> 
 def hidden_sizes(hidden: Any) -> list[int]:
     """What the ``hidden`` keyword means: the units of one dense layer, or of each."""
     listed = hidden if isinstance(hidden, list | tuple) else [hidden]
-    return [checks.whole("a size in hidden", units, 1, 1 << 16) for units in listed]
+    return [checks.whole("a hidden layer's size", units, 1, 1 << 16) for units in listed]
 
 
 def require_room(numbers: int, worlds: int, what: str, keywords: str) -> None:

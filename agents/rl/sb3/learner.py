@@ -135,7 +135,9 @@ def network(hidden: int | Sequence[int]) -> dict[str, Any]:
     """A policy's keywords, for hidden layers of these widths."""
     widths = hidden if isinstance(hidden, list | tuple) else [hidden]
     return {
-        "net_arch": [checks.whole("a size in hidden", width, 1, MAX_WIDTH) for width in widths],
+        "net_arch": [
+            checks.whole("a hidden layer's width", width, 1, MAX_WIDTH) for width in widths
+        ],
         "optimizer_class": torch.optim.Adam,
         "optimizer_kwargs": {"eps": 1e-5, "fused": True},
     }
