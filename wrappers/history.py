@@ -19,6 +19,9 @@ class History(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     instance, whichever of the two wrappers is outside.
     """
 
+    #: Whether a snapshot has been restored since the last reset.
+    _restored = False
+
     def __init__(self, env: gym.Env[Any, Any], spans: int | Sequence[int] = DEFAULT_SPANS) -> None:
         require_single(env, "History")
         require_instances(env, "History")
@@ -32,7 +35,9 @@ class History(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         observation, info = self.env.reset(seed=seed, options=options)
         # A run that resumes restores the summary, and then seeds its way back into the lifetime.
-        if seed is not None and not (options and seed == self._seed):
+        jumps = options and (options.get("instance") or "clenvs.probe" in options)
+        resumes, self._restored = self._restored and jumps and seed == self._seed, False
+        if seed is not None and not resumes:
             self._summary.clear(0)
             self._seed = seed
         self._summary.begin(0)
@@ -55,4 +60,4 @@ class History(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     def restore(self, state: Any) -> None:
         """Go back to a snapshot."""
         self._summary.restore(state[0])
-        self._seed = state[1]
+        self._seed, self._restored = state[1], True

@@ -12,7 +12,7 @@ from clenvs.evaluation.play.arm_run import ArmRun
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.wrappers import History, LifetimeEpisode, StatelessReset, vector
 from clenvs.wrappers.features import Extension
-from tests.contract import lifetime, same
+from tests.contract import finish, lifetime, same
 from tests.toys import ARMS, DOORS, BatchLatest, First
 
 SEEN = ARMS + 1
@@ -91,6 +91,43 @@ def test_the_vector_wrappers_equal_the_single_ones(name, mode):
         if mode == AutoresetMode.DISABLED and ours[2].any():
             assert same(*(each.reset(options={"reset_mask": ours[2]}) for each in (native, synced)))
     assert ends >= 6
+
+
+JUMPS = [{"unknown": 1}, {"instance": 0}, {"instance": 3}]
+
+
+@pytest.mark.parametrize("options", JUMPS)
+@pytest.mark.parametrize(
+    "wrapper", [History, LifetimeEpisode, lambda e: LifetimeEpisode(History(e))]
+)
+def test_a_seeded_reset_with_options_leaves_no_past(wrapper, options):
+    used, new = (wrapper(gym.make(DOORS)) for _ in "12")
+    lifetime(used, 0, 1)
+    assert same(*(finish(env, env.reset(seed=0, options=options)) for env in (used, new)))
+
+
+@pytest.mark.parametrize("options", JUMPS)
+@pytest.mark.parametrize("vectorization", ["vector_entry_point", "sync"])
+@pytest.mark.parametrize("wrapper", [vector.History, vector.LifetimeEpisode])
+def test_it_leaves_none_in_the_lanes_of_a_reset_mask_alone(wrapper, vectorization, options):
+    used, new = (wrapper(gym.make_vec(DOORS, 2, vectorization)) for _ in "12")
+    used.reset(seed=0)
+    for _ in range(7):
+        before = used.step(np.zeros(2, int))[0]
+    after = used.reset(seed=0, options={**options, "reset_mask": np.array([True, False])})[0]
+    assert same(after[0], new.reset(seed=0, options=options)[0][0])
+    assert after[1, SEEN:].any()
+    assert wrapper is vector.History or same(after[1], before[1])
+
+
+def test_only_a_jump_straight_after_restore_keeps_the_summary():
+    first, second = (History(gym.make(DOORS)) for _ in "12")
+    lifetime(first, 0, 3)
+    second.restore(first.snapshot())
+    assert same(second.reset(seed=0, options={"instance": 3}), first.reset())
+    assert not second.reset(seed=0, options={"instance": 3})[0][SEEN:].any()
+    second.restore(first.snapshot())
+    assert not second.reset(seed=0, options={"unknown": 1})[0][SEEN:].any()
 
 
 def test_images_and_dicts_get_a_key_of_their_own():
