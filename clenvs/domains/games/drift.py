@@ -1,7 +1,5 @@
 """``CL/Drift-v0``: one environment, whose attributes change from concept to concept."""
 
-import copy
-import functools
 import reprlib
 from collections.abc import Mapping, Sequence
 from numbers import Integral
@@ -11,15 +9,14 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.classic_control import CartPoleEnv
 
-from clenvs.core.config import checks
-from clenvs.core.config.errors import ConfigError, unknown
-from clenvs.domains.games.hosted import Hosted, drawn, listed, made, step_limit
-from clenvs.domains.games.padding import Actions, Observations
+from clenvs.core.config.errors import ConfigError
+from clenvs.domains.games import attributes
+from clenvs.domains.games.hosted import Members, listed
 
 _CARTPOLES = ({"length": 0.5}, {"length": 1.5, "gravity": 4.0}, {"length": 0.2, "gravity": 20.0})
 
 
-class Drift(Hosted):
+class Drift(Members):
     """Concept i is ``env`` with the attributes ``concepts[i]``; any other keeps its first value.
 
     In a blend, numbers move in a straight line from the old concept's to the new one's.
@@ -29,12 +26,14 @@ class Drift(Hosted):
         self,
         env: Any = "CartPole-v1",
         concepts: Sequence[Mapping[str, Any]] | None = None,
-        bound: float = 100.0,
+        bound: float | None = 100.0,
         max_steps: int | None = None,
+        reuse: bool = False,
     ) -> None:
-        super().__init__()
-        with made(env) as member:
-            self.spec, base = drawn(member), member.unwrapped
+        super().__init__([env], False, bound, max_steps, reuse)
+        (self.spec,) = self.specs
+        with self.open(0) as member:
+            base = member.unwrapped
             if concepts is None and not isinstance(base, CartPoleEnv):
                 raise ConfigError(
                     f"give the concepts of {self.spec.id}: a list of its attributes' values"
@@ -42,18 +41,12 @@ class Drift(Hosted):
             tables = listed("concepts", _CARTPOLES if concepts is None else concepts)
             if not all(isinstance(table, Mapping) for table in tables):
                 raise ConfigError("each concept must be a table of attributes and their values")
-            first = {name: _first_value(base, name) for table in tables for name in table}
+            first = _first_values(member, [str(path) for table in tables for path in table])
         self.concepts = [
             {name: _like(name, table.get(name, own), own) for name, own in first.items()}
             for table in tables
         ]
         self.count = len(tables)
-        self.observations = Observations(
-            [member.observation_space], checks.positive("bound", bound)
-        )
-        self.actions = Actions([member.action_space])
-        self.observation_space, self.action_space = self.observations.space, self.actions.space
-        self.max_steps = step_limit([self.spec], max_steps)
 
     def parameters(self) -> dict[str, Any]:
         old, new, drawn_by_lot = (
@@ -68,15 +61,16 @@ class Drift(Hosted):
     def host(self) -> int:
         return 0
 
-    def open(self, host: int) -> gym.Env[Any, Any]:
-        return gym.make(self.spec)
+    def reuses(self, host: int) -> bool:
+        return super().reuses(host) and attributes.SHAPES.isdisjoint(self.concepts[0])
 
     def start(self, env: gym.Env[Any, Any], seed: int) -> tuple[Any, dict[str, Any]]:
         # Before the reset, which may read them; and after it, since it may also write them.
         values = self.parameters()
-        _apply(env.unwrapped, values)
+        attributes.recompile(env.unwrapped, values)
+        attributes.write(env.unwrapped, values)
         first = env.reset(seed=seed)
-        _apply(env.unwrapped, values)
+        attributes.write(env.unwrapped, values)
         return first
 
     def title(self) -> str:
@@ -84,31 +78,14 @@ class Drift(Hosted):
         return ", ".join([self.spec.id, *(f"{name} {value}" for name, value in shown.items())])
 
 
-def _apply(env: Any, values: dict[str, Any]) -> None:
-    for path, value in values.items():
-        *parents, name = path.split(".")
-        holder = functools.reduce(getattr, parents, env)
-        try:
-            setattr(holder, name, copy.deepcopy(value))
-        except AttributeError:
-            raise ConfigError(f"the attribute {path!r} is read-only") from None
-    if isinstance(env, CartPoleEnv):
-        # Its constructor works these out once, and its physics uses them.
-        derived = {
-            "total_mass": env.masspole + env.masscart,
-            "polemass_length": env.masspole * env.length,
-        }
-        vars(env).update({name: value for name, value in derived.items() if name not in values})
-
-
-def _first_value(env: Any, path: Any) -> Any:
-    """An attribute's value. A dotted path reaches into the environment's own objects."""
-    for name in str(path).split("."):
-        if not hasattr(env, name):
-            known = (each for each in dir(env) if not each.startswith("_"))
-            raise unknown(f"attribute of {type(env).__name__}:", name, known)
-        env = getattr(env, name)
-    return copy.deepcopy(env)
+def _first_values(env: gym.Env[Any, Any], paths: list[str]) -> dict[str, Any]:
+    """Each attribute as the constructor left it, or a reset if that makes its holder."""
+    base = env.unwrapped
+    early = [path for path in paths if attributes.exists(base, path.rpartition(".")[0])]
+    first = {path: attributes.read(base, path) for path in early}
+    if len(early) < len(paths):
+        env.reset(seed=0)
+    return {path: first[path] if path in first else attributes.read(base, path) for path in paths}
 
 
 def _like(name: str, value: Any, first: Any) -> Any:

@@ -1,31 +1,30 @@
 """A domain whose instances are the episodes of Gymnasium environments."""
 
+import math
 import reprlib
+import warnings
 from abc import abstractmethod
-from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
+from clenvs import moved
 from clenvs.core.batches import Array
 from clenvs.core.config import checks
-from clenvs.core.config.errors import ConfigError, unknown
+from clenvs.core.config.errors import ConfigError
 from clenvs.core.env.domain import Domain, Outcome
 from clenvs.core.env.schedule import Phase, Schedule, revisits, standard_presets
-from clenvs.core.env.single import Env
+from clenvs.domains.games.members import Member, step_limit
 from clenvs.domains.games.padding import Actions, Observations
-
-#: Where an episode is cut, if neither its environment nor the user sets a limit.
-DEFAULT_MAX_STEPS = 10_000
 
 
 class Hosted(Domain):
     """Each instance is one episode, seeded from the instance's key.
 
-    Many environments can't be pickled, or forget their state when they are. So a copy holds none:
-    it makes its own, and plays the current episode again from its seed and actions.
+    Some environments keep state through a seeded reset, so each episode has a new one, unless it is
+    known to be safe to reuse. Many can't be pickled, or forget their state when they are. So a copy
+    holds none: it makes its own, and plays the current episode again from its seed and actions.
     """
 
     phase_length = 200
@@ -52,6 +51,10 @@ class Hosted(Domain):
     @abstractmethod
     def title(self) -> str:
         """The current concept, in a few words."""
+
+    def reuses(self, host: int) -> bool:
+        """Whether one environment may play episode after episode."""
+        return True
 
     def host(self) -> int:
         """The environment of the current concept."""
@@ -129,6 +132,8 @@ class Hosted(Domain):
         return self._envs[self._host]
 
     def _replay(self) -> tuple[Any, dict[str, Any]]:
+        if self._host in self._envs and not self.reuses(self._host):
+            self.release(self._host, self._envs.pop(self._host))
         if self._host not in self._envs:
             self._envs[self._host] = self.open(self._host)
         env = self._envs[self._host]
@@ -139,39 +144,48 @@ class Hosted(Domain):
         return first
 
 
-def made(entry: Any) -> gym.Env[Any, Any]:
-    """The environment that an id, or a table of an ``"id"`` and keywords, names."""
-    keywords = dict(entry) if isinstance(entry, Mapping) else {"id": entry}
-    id = keywords.pop("id", None)
-    if not isinstance(id, str):
-        raise ConfigError(
-            f"expected a Gymnasium id, or a table with an 'id', not {reprlib.repr(entry)}"
-        )
-    try:
-        env = gym.make(id, disable_env_checker=True, **keywords)
-    except (gym.error.UnregisteredEnv, gym.error.DeprecatedEnv):
-        raise unknown("Gymnasium id", id, gym.registry) from None
-    except (gym.error.Error, ImportError, TypeError) as error:
-        raise ConfigError(f"can't make {id}: {str(error).splitlines()[0]}") from None
-    if isinstance(env.unwrapped, Env):
-        env.close()
-        raise ConfigError(f"{id} has a schedule of its own, and can't be put on another")
-    return env
+class Members(Hosted):
+    """Hosts the environments that a user names, with their spaces padded to match."""
 
+    revision = 2
 
-def drawn(env: gym.Env[Any, Any]) -> EnvSpec:
-    """The spec of an environment, set to draw itself if it can. Another process can make it."""
-    assert env.spec is not None
-    if "rgb_array" in env.metadata.get("render_modes", ()):
-        env.spec.kwargs["render_mode"] = "rgb_array"
-    return env.spec
+    def __init__(
+        self, entries: list[Any], label: bool, bound: Any, max_steps: int | None, reuse: bool
+    ) -> None:
+        super().__init__()
+        label, reuse = checks.flag("label", label), checks.flag("reuse", reuse)
+        bound = math.inf if bound in (None, math.inf) else checks.positive("bound", bound)
+        limit = None if max_steps is None else checks.whole("max_steps", max_steps, 1)
+        self.members = [Member(entry, limit, reuse) for entry in entries]
+        self.specs = [member.spec for member in self.members]
+        seen = [member.observation_space for member in self.members]
+        self.observations = Observations(seen, bound, label, [spec.id for spec in self.specs])
+        self.actions = Actions([member.action_space for member in self.members])
+        self.observation_space, self.action_space = self.observations.space, self.actions.space
+        self.max_steps = step_limit(self.specs, limit)
+        for member in self.members:
+            member.try_out()
 
+    def open(self, host: int) -> gym.Env[Any, Any]:
+        return self.members[host].make()
 
-def step_limit(specs: list[EnvSpec], max_steps: int | None) -> int:
-    """The user's limit on an instance's steps, or else the environments' longest."""
-    if max_steps is not None:
-        return checks.whole("max_steps", max_steps, 1)
-    return max(spec.max_episode_steps or DEFAULT_MAX_STEPS for spec in specs)
+    def reuses(self, host: int) -> bool:
+        return self.members[host].reuse
+
+    def step(self, action: Any) -> Outcome:
+        outcome, member = super().step(action), self.members[self._host]
+        if outcome.truncated and len(self._played) < (member.limit or 0):
+            warnings.warn(
+                f"{member.spec.id} cuts its episodes short of max_steps, by a limit of its own: "
+                "raise that with a keyword in its table",
+                stacklevel=2,
+            )
+        return outcome
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "members" not in state:  # release 0.1.0 held only their specs
+            self.members = [Member.of(spec) for spec in state.get("specs") or [state["spec"]]]
 
 
 def listed(name: str, value: Any) -> list[Any]:
@@ -181,3 +195,6 @@ def listed(name: str, value: Any) -> list[Any]:
     if not isinstance(value, list | tuple) or not value:
         raise ConfigError(f"{name} must be a list that is not empty, not {reprlib.repr(value)}")
     return list(value)
+
+
+__getattr__ = moved.forwarding(__name__)

@@ -1,5 +1,6 @@
 """One observation space and one action space for several environments."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,20 +13,43 @@ from clenvs.core.config.errors import ConfigError
 _UNBOUNDED = 1e30  # many environments write the largest float32 for infinity
 
 
+def is_numeric(space: Space[Any]) -> bool:
+    """Whether a space's values are numbers of a fixed shape."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return all(map(is_numeric, space.values() if isinstance(space, spaces.Dict) else space))
+    try:
+        return space.is_np_flattenable and not isinstance(space, spaces.Text)
+    except NotImplementedError:  # a space of a library's own
+        return False
+
+
 class Observations:
     """Pads observations with zeros: boxes of one rank along each axis, and others once flattened.
 
-    An entry without a bound is clipped at ``bound``. With ``label``, all are flattened, and the
-    environment's number follows, one-hot.
+    An entry without a bound is clipped at ``bound``, and any other at its own, with a warning. An
+    infinite ``bound`` clips nothing. With ``label``, all are flattened, and the environment's
+    number follows, one-hot.
     """
 
-    def __init__(self, members: Sequence[Space[Any]], bound: float, label: bool = False) -> None:
-        self.members, self.labels = members, len(members) * label
+    names: Sequence[str] = ()
+    _has_warned = False
+
+    def __init__(
+        self,
+        members: Sequence[Space[Any]],
+        bound: float,
+        label: bool = False,
+        names: Sequence[str] = (),
+    ) -> None:
+        self.members, self.labels, self.names = members, len(members) * label, names
         ranks = {len(each.shape) if isinstance(each, spaces.Box) else 0 for each in members}
         self.flat = label or len(ranks) > 1 or ranks == {0}
         for member in members:
-            if not member.is_np_flattenable or isinstance(member, spaces.Text):
-                raise ConfigError(f"observations must be numbers of a fixed shape, not {member}")
+            if not is_numeric(member):
+                raise ConfigError(
+                    f"observations must be numbers of a fixed shape, not {member}: name "
+                    'a wrapper that makes them so, as {"id": ..., "wrappers": ["module:Class"]}'
+                )
         boxes: list[Any] = [spaces.flatten_space(each) if self.flat else each for each in members]
         self.shape = np.max([box.shape for box in boxes], axis=0)
         self.shape[0] += self.labels
@@ -37,7 +61,9 @@ class Observations:
             return [self._padded(np.where(np.abs(end) > _UNBOUNDED, limit, end)) for end in own]
 
         low, high = np.min(ends("low", -bound), axis=0), np.max(ends("high", bound), axis=0)
-        high[len(high) - self.labels :] = 1
+        if bound == np.inf and not is_image:  # a member may leave its own box, too
+            low[:], high[:] = -np.inf, np.inf
+        low[len(low) - self.labels :], high[len(high) - self.labels :] = 0, 1
         self.space = spaces.Box(low, np.maximum(low, high), dtype=self.dtype)
 
     def widen(self, member: int, observation: Any) -> Array:
@@ -46,8 +72,20 @@ class Observations:
         padded = self._padded(np.asarray(own))
         if self.labels:
             padded[member - self.labels] = 1
-        np.maximum(padded, self.space.low, out=padded)
-        return np.minimum(padded, self.space.high, out=padded)
+        clipped: Array = np.minimum(np.maximum(padded, self.space.low), self.space.high)
+        if not self._has_warned and clipped.tobytes() != padded.tobytes():  # quicker than any()
+            self._warn_of(member, (padded < clipped) | (padded > clipped))
+        return clipped
+
+    def _warn_of(self, member: int, is_clipped: Array) -> None:
+        if is_clipped.any():
+            self._has_warned = True
+            name = self.names[member] if self.names else "an environment"
+            warnings.warn(
+                f"observations of {name} are clipped, where they pass bound or its own space's "
+                "limits: bound=None clips nothing",
+                stacklevel=2,
+            )
 
     def _padded(self, array: Array) -> Array:
         padded = np.zeros(self.shape, self.dtype)

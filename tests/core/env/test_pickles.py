@@ -125,8 +125,8 @@ def test_a_domain_that_does_not_go_on_as_pickled_says_so(monkeypatch):
     concepts[0]["gravity"] = 50
     with pytest.warns(UserWarning, match="what it was built from has changed"):
         again(env)
-    monkeypatch.setattr(type(env.unwrapped.lanes.domain.members[0]), "revision", 2)
-    with pytest.warns(UserWarning, match="it had revision 1, and now has 2"):
+    monkeypatch.setattr(type(env.unwrapped.lanes.domain.members[0]), "revision", 3)
+    with pytest.warns(UserWarning, match="it had revision 2, and now has 3"):
         pickle.loads(data)
 
 

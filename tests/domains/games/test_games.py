@@ -75,8 +75,9 @@ def test_an_environment_that_pickles_badly_is_copied_in_mid_episode():
     env = gym.make(SEQUENCE, envs=["Toy/Forgets-v0"], bound=12)
     env.reset(seed=0)
     steps = [env.step([2.0]) for _ in range(3)]
-    rest = finish(pickle.loads(pickle.dumps(env)), steps[-1])
-    assert same(rest, finish(env, steps[-1]))
+    with pytest.warns(UserWarning, match="are clipped"):
+        rest, own = (finish(each, steps[-1]) for each in (pickle.loads(pickle.dumps(env)), env))
+    assert same(rest, own)
     assert rest[-1][0] == 12, "what has no bound is clipped"
 
 
