@@ -106,7 +106,7 @@ class WrappedArena:
         own = self._config.lane_seeds(seeds).tolist()
         self._envs, self._unused = [], dict(enumerate(own))  # each seeds one reset
         for lane, seed in enumerate(own):
-            bare = Env(self._config.domain, **self._config.keywords)
+            bare = Env(self._config.domain, self._config.render_mode, **self._config.keywords)
             env: Any = _Scored(bare)
             for wrapper in self._config.wrappers:
                 env = wrapper(env)

@@ -1,6 +1,7 @@
 """What an evaluation is run on: an id, its keywords and wrappers, and the worlds' seeds."""
 
 import copy
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -14,7 +15,7 @@ from clenvs.core.config import checks, limits, registry
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env import salt
 from clenvs.core.env.clock import Clock, lane_seeds
-from clenvs.core.env.lanes import Lanes, common_keywords
+from clenvs.core.env.lanes import RENDER_MODES, Lanes, common_keywords
 from clenvs.evaluation.stats.terms import Terms
 from clenvs.moved import Renamed
 
@@ -34,6 +35,8 @@ class EnvConfig(Renamed):
     """
 
     _luck: Array | None = None
+    #: For wrappers that draw. It changes no figure, so it is not among the ``keywords``.
+    render_mode: str | None = None
 
     def __init__(
         self,
@@ -47,7 +50,14 @@ class EnvConfig(Renamed):
             raise ConfigError(f"env_kwargs must be a dict, not {env_kwargs!r}")
         self.domain, _, defaults = registry.ENVS[self.id]
         self.keywords = {**defaults, **(env_kwargs or {})}
-        self.keywords.pop("render_mode", None)
+        self.render_mode = self.keywords.pop("render_mode", None)
+        if self.render_mode not in (None, *RENDER_MODES):
+            warnings.warn(
+                f"an evaluation can't render as {self.render_mode!r}: give render_mode 'rgb_array' "
+                "or 'ansi', and a wrapper that shows or keeps the frames",
+                stacklevel=3,
+            )
+            self.render_mode = None
         self.wrappers = [wrappers] if callable(wrappers) else list(wrappers or [])
         if not all(map(callable, self.wrappers)):
             raise ConfigError("each wrapper must be a function or class that takes an environment")
@@ -81,6 +91,12 @@ class EnvConfig(Renamed):
         """The same for one lifetime, whose lanes have the luck of these seeds."""
         twin = copy.copy(self)
         twin._luck = seeds
+        return twin
+
+    def within(self, wrappers: list[Callable[[Any], Any]]) -> "EnvConfig":
+        """The same with other wrappers."""
+        twin = copy.copy(self)
+        twin.wrappers = wrappers
         return twin
 
     def lane_seeds(self, seeds: Array) -> Array:
