@@ -1,5 +1,7 @@
 """A callback that logs what a stable-baselines3 model has learned, while it trains."""
 
+import copy
+import random
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import Any
@@ -19,7 +21,10 @@ from clenvs.evaluation.play.probes import probe
 
 require("stable_baselines3")
 
+import torch  # noqa: E402
 from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
+
+from clenvs.wrappers.sb3.training import training_of  # noqa: E402
 
 _AGENT = "clenvs.agents.rl.sb3.agent:SB3Agent"
 #: Keywords of an environment's spec that say nothing of its worlds.
@@ -39,7 +44,8 @@ class GainCallback(BaseCallback):
         lanes: How many of the training lanes' worlds are probed.
         lifetimes: Whole lifetimes to ``evaluate`` too, on the test split, for a model that learns
             in context. They give ``lifetime_gain`` and ``lifetime_normalized_reward``.
-        wrappers: Single wrappers, such as ``History``, that the model needs to see aright.
+        wrappers: Single wrappers to play in. By default, copies of the training's as they are then.
+        carry: As for ``SB3Agent``.
         stateless: The model to measure the gain from, when training is being resumed.
         id, env_kwargs: By default, those that the training environment was made with.
     """
@@ -55,6 +61,7 @@ class GainCallback(BaseCallback):
         stateless: Any = None,
         id: str | None = None,
         env_kwargs: Mapping[str, Any] | None = None,
+        carry: bool = True,
     ) -> None:
         super().__init__()
         self.every, self.probes = checks.whole("every", every, 1), checks.whole("probes", probes, 1)
@@ -65,12 +72,15 @@ class GainCallback(BaseCallback):
         self.wrappers, self.id, self.env_kwargs = wrappers, id, env_kwargs
         #: Each report's figures, with the ``steps`` at which it was made.
         self.reports: list[dict[str, float]] = []
-        self._stateless = stateless and load(_AGENT)(stateless)
+        self.carry = checks.flag("carry", carry)
+        self._stateless = stateless and self._agent(stateless)
+        # One that was loaded without an environment plays in this training's wrappers.
+        self._lacks_wrappers = bool(stateless) and stateless.get_env() is None
         self._before: tuple[Any, Array] | None = None
 
     def _on_training_start(self) -> None:
         envs, id, keywords = self.training_env, self.id, dict(self.env_kwargs or {})
-        spec: Any = envs.get_attr("spec", 0)[0] if envs.has_attr("spec") else None
+        spec = training_of(envs).spec
         clock = envs.get_attr("clock", 0)[0] if envs.has_attr("clock") else None
         if not isinstance(clock, Clock) or not (id or spec):
             raise ConfigError("GainCallback needs a model that trains on an environment of clenvs")
@@ -79,7 +89,11 @@ class GainCallback(BaseCallback):
             # StatelessReset may have changed the world since the spec was written.
             id, keywords = spec.id, {**own, "world": clock.world, **keywords}
         self._config = EnvConfig(id, keywords, self.wrappers)
-        self._stateless = self._stateless or load(_AGENT)(self.model)
+        if self._lacks_wrappers:
+            model = copy.copy(self._stateless.model)
+            model.env = envs
+            self._stateless, self._lacks_wrappers = self._agent(model), False
+        self._stateless = self._stateless or self._agent(self.model)
         self._due = self.model.num_timesteps + self.every
 
     def _on_step(self) -> bool:
@@ -91,8 +105,21 @@ class GainCallback(BaseCallback):
     def _on_training_end(self) -> None:
         self._report()
 
+    def _agent(self, model: Any) -> Any:
+        return load(_AGENT)(model, carry=self.carry)
+
     def _report(self) -> None:
-        config, agent = self._config, load(_AGENT)(self.model)
+        # A wrapper may draw from the generators that training does.
+        states = random.getstate(), np.random.get_state()  # noqa: NPY002
+        try:
+            with torch.random.fork_rng(devices=[]):
+                self._measure()
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])  # noqa: NPY002
+
+    def _measure(self) -> None:
+        config, agent = self._config, self._agent(self.model)
         clocks = self.training_env.get_attr("clock", range(min(self.lanes, self.model.n_envs)))
         # The lanes of a native VecEnv share one clock, and other environments have one each.
         cursors = np.array(
@@ -129,7 +156,7 @@ class GainCallback(BaseCallback):
     def _probe(self, agent: Any, seeds: Array) -> Array:
         """Lanes by concepts. Only a model with a memory can use a warm-up."""
         config = self._config
-        remembers = (agent.remembers or config.wrappers) and config.prototype.probe_warmup
-        warmup = config.terms.window if remembers else 0
+        remembers = agent.remembers or agent.is_wrapped or config.wrappers
+        warmup = config.terms.window if remembers and config.prototype.probe_warmup else 0
         with closing(Player(config, AgentFactory(agent, config.id), seeds)) as player:
             return probe(player, config.terms.schedule.concepts, self.probes, warmup)[0]

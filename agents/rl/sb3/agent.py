@@ -15,23 +15,26 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
-from clenvs.agents.neural.sharing import Log, Shared, clone
-from clenvs.agents.rl.sb3 import experience
+from clenvs.agents.neural.sharing import Log, Shared
+from clenvs.agents.rl.sb3 import experience, wrapping
 from clenvs.agents.rl.sb3.experience import Transition, tensors
 from clenvs.agents.rl.sb3.fitting import batch_of, detached, fitted
+from clenvs.agents.rl.sb3.pipeline import Pipeline
 from clenvs.agents.rl.sb3.seeding import seeded
-from clenvs.core.agent.base import Agent, Step
+from clenvs.core.agent.base import Step
 from clenvs.core.batches import Array, Info, take
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, IncompatibleError
 from clenvs.wrappers.features import Recap
+from clenvs.wrappers.sb3.training import training_of
 
 
-class SB3Agent(Agent):
+class SB3Agent(wrapping.WrappedAgent):
     """Plays a copy of a model, which stays frozen or, with ``learn``, goes on training.
 
-    A recurrent state is carried across instances. A model trained under ``LifetimeEpisode`` or
-    ``VecNormalize`` is shown what it saw there, so evaluate it without them.
+    A recurrent state is carried across instances. The model is shown what it saw in training: the
+    agent stands for ``LifetimeEpisode`` and all that lies outside it, such as ``VecNormalize``, and
+    an evaluation puts the other Gymnasium ``wrappers`` around its environments.
 
     Args:
         model: Any model of stable-baselines3 or sb3-contrib. It is never changed.
@@ -39,9 +42,12 @@ class SB3Agent(Agent):
         deterministic: Whether a frozen model takes its likeliest action.
         horizon: Steps over which the model's schedules, such as DQN's exploration, run anew.
             By default they stay where its training left them.
+        carry: Whether to carry over any wrappers but ``LifetimeEpisode``, ``VecNormalize``,
+            ``VecFrameStack`` and ``VecTransposeImage``.
     """
 
-    not_memory: tuple[str, ...] = ("_recap", "_normalizer")
+    not_memory: tuple[str, ...] = ("_recap", "_training", "_left")
+    _pipeline: Pipeline | None = None
 
     def __init__(
         self,
@@ -51,16 +57,20 @@ class SB3Agent(Agent):
         deterministic: bool = False,
         horizon: int | None = None,
         seed: int = 0,
+        carry: bool = True,
     ) -> None:
         if not isinstance(model, BaseAlgorithm):
             raise ConfigError(f"SB3Agent takes a model of stable-baselines3, not {model!r}")
-        seen = vars(model.observation_space).get("recap_of")
+        if (venv := model.get_env()) is not None:
+            training = training_of(venv)
+            is_whole = checks.flag("carry", carry)
+            self._training = training if is_whole else wrapping.standard_only(training)
+        seen, acted = wrapping.spaces_within(self._training, model)
         super().__init__(seen or model.observation_space, copy.copy(model.action_space), seed)
         self.learns = checks.flag("learn", learn)
         self.deterministic = checks.flag("deterministic", deterministic)
         self.horizon = None if horizon is None else checks.whole("horizon", horizon, 1)
-        self._recap = seen and Recap(seen, model.action_space)
-        self._normalizer = clone(model.get_vec_normalize_env())
+        self._recap: Any = seen and Recap(seen, acted)
         self._on_policy = isinstance(model, OnPolicyAlgorithm)
         self._recurrent = isinstance(model.policy, RecurrentActorCriticPolicy)
         #: Whether the frozen model carries anything over. Then it learns a lifetime as one episode.
@@ -91,17 +101,18 @@ class SB3Agent(Agent):
         return self._shared.own()
 
     def act(self, observation: Any, info: Info) -> Any:
-        if info.get("instance") != self._instance:
+        if starts := info.get("instance") != self._instance:
             self._instance = info.get("instance")
             self.begin(info)
-        seen, mask = self._prepared(observation), info.get("action_mask")
+        seen, mask = self._prepared(observation, info, starts), info.get("action_mask")
         if self._recurrent and self._state is None:
             zeros = torch.zeros(self.model.policy.lstm_hidden_state_shape, device=self.model.device)
             self._state = RNNStates((zeros, zeros), (zeros, zeros))
         state = self._state
         action = self.choose(seen, mask)
         self._chosen = seen, mask, action, state
-        return self.to_environment(action)
+        played = self.to_environment(action)
+        return self._pipeline.send(played) if self._pipeline else played
 
     def learn(self, step: Step) -> None:
         chosen, self._chosen = self._chosen, None
@@ -110,12 +121,17 @@ class SB3Agent(Agent):
         if self._recap and self._is_bare(step.next_observation):
             ends = np.array([step.reward]), np.array([step.done])
             self._previous = self._recap.of(batch_of(step.next_observation), [step.action], *ends)
-        if not self.learns or chosen is None:
+        if chosen is None or not (self.learns or self._pipeline):
             return
-        reward = float(step.reward)
-        if self._normalizer:
-            reward = float(self._normalizer.normalize_reward(np.array(reward)))
-        after = self._prepared(step.next_observation), step.info.get("action_mask")
+        seen, reward = self._extended(step.next_observation), float(step.reward)
+        if self._pipeline:
+            is_joined = self._recap and self._is_bare(step.next_observation)
+            over = (False, False) if is_joined else (step.terminated, step.truncated)
+            result = seen, reward, *over, step.info
+            seen, reward = self._pipeline.follow(result, step.done, self.learns)
+        if not self.learns:
+            return
+        after = fitted(seen, self.model.observation_space), step.info.get("action_mask")
         self.remember(Transition._make([*chosen, reward, *after, step.terminated, step.done]))
         self.played += 1
         self._waiting += 1
@@ -248,19 +264,30 @@ class SB3Agent(Agent):
         left = max(0.0, 1 - self.played / self.horizon) if self.horizon else 0.0
         return float(model.exploration_schedule(left))
 
-    def _prepared(self, observation: Any) -> Any:
+    def _prepared(self, observation: Any, info: Info, starts: bool) -> Any:
         """An observation as the model saw them in training, in arrays of its own."""
-        if self._recap and self._is_bare(observation):
-            bare = batch_of(fitted(observation, self.observation_space))
-            observation = take(self._recap.join(bare, self._previous), 0)
-        seen = fitted(observation, self.model.observation_space)
-        return self._normalizer.normalize_obs(seen) if self._normalizer else seen
+        seen = self._extended(observation)
+        left = self._left = wrapping.for_own_loop(self._left or self._training, observation)
+        if self._pipeline is None and (left.outer or left.vec):
+            outer = left.outer if seen is not observation else []  # else the environment has them
+            self._pipeline = Pipeline(outer, left.vec, left.width, seen)
+        if self._pipeline:
+            is_joined = self._recap and seen is observation  # then its episode goes on
+            seen = self._pipeline.observe(seen, info, starts and not is_joined)
+        return fitted(seen, self.model.observation_space)
+
+    def _extended(self, observation: Any) -> Any:
+        """An observation with what ``LifetimeEpisode`` added in training."""
+        if not (self._recap and self._is_bare(observation)):
+            return observation
+        bare = batch_of(fitted(observation, self.observation_space))
+        return take(self._recap.join(bare, self._previous), 0)
 
     def _is_bare(self, observation: Any) -> bool:
         """Whether no ``LifetimeEpisode`` has extended an observation already."""
         if isinstance(observation, dict):
             return "previous" not in observation
-        return bool(np.shape(observation) != self.model.observation_space.shape)
+        return not self._recap.flatten or np.shape(observation) == self.observation_space.shape
 
     def _check_learning(self, model: Any) -> None:
         if self.deterministic:

@@ -16,6 +16,7 @@ from clenvs.core.config.errors import ActionError, AgentError, ConfigError, RunS
 from clenvs.core.kernels.jit import kernel, processor_time, working_time
 from clenvs.evaluation.play.arena import NativeArena, WrappedArena
 from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.wrappers.trained import TrainedInWrappers
 
 #: Called with each step and its lanes, before the agent learns from it.
 Watcher = Callable[[Step, Array], None]
@@ -41,6 +42,7 @@ class Player:
             spaces = self.arena.observation_space, self.arena.action_space
             settings = config.prototype.settings()
             self.agent = self._ask(None, factory.build, *spaces, seeds, settings, self.width)
+            self._adopt_wrappers(config)
         except BaseException:
             self.arena.close()
             raise
@@ -147,6 +149,18 @@ class Player:
         self.arena.close()
         if self._closes_agent:
             self.agent.close()
+
+    def _adopt_wrappers(self, config: EnvConfig) -> None:
+        """Play in the wrappers that the agent was trained in, if it knows of any."""
+        members = self.agent.members if isinstance(self.agent, Ensemble) else []
+        asked = [
+            member.wrappers_for(config.wrappers)
+            for member in members
+            if isinstance(member, TrainedInWrappers)
+        ]
+        if asked and asked[0] != config.wrappers:
+            self.arena.close()
+            self.arena = WrappedArena(config.within(asked[0]), self.seeds)
 
     def _learn_part(self, step: Step, lanes: Array) -> None:
         """Teach the agent the rows of a step whose instances go on."""
