@@ -22,10 +22,15 @@ class Activity:
 
     def __init__(self) -> None:
         self._jobs: dict[Job, _Status] = {}
+        self._queued: set[Job] = set()
+
+    def queue(self, job: Job) -> None:
+        self._queued.add(job)
 
     def hear(self, job: Job, event: Event) -> None:
         """A job is running from its first event to its last."""
         now = time.monotonic()
+        self._queued.discard(job)
         if event.kind != "progress":
             self._jobs.pop(job, None)
             return
@@ -40,6 +45,8 @@ class Activity:
             line = f"{job}: {status.doing}, running for {_clock(now - status.began)}"
             silent = now - status.heard
             lines.append(line + f", silent for {_clock(silent)}" * (silent >= NOTABLE))
+        if count := len(self._queued):
+            lines.append(f"{count:,} job{'s' * (count > 1)} waiting for a worker")
         return lines
 
 

@@ -72,6 +72,7 @@ class Dispatcher:
         try:
             while self.waiting or self.running:
                 while len(self.running) < engine.slots and (job := self._next()):
+                    self.activity.queue(job)
                     engine.submit(job)
                 for job, event in engine.events() if self.running else ():
                     self._handle(job, event)

@@ -1,10 +1,12 @@
 """Engines run jobs somewhere, and bring back their events."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+from clenvs.suite.engines.cgroups import cpu_quotas
 from clenvs.suite.job import Event, Job
 
 THREAD_SETTINGS = (
@@ -31,8 +33,9 @@ class Engine(Protocol):
 
 
 def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within a container's quota."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([allowed or 1, *map(math.ceil, cpu_quotas())])
 
 
 def one_thread() -> dict[str, str]:

@@ -1,19 +1,25 @@
 """Runs jobs on a Ray cluster. Its nodes need clenvs, but none of the user's files or disks."""
 
+import itertools
+import json
 import logging
+import os
 import secrets
 import shutil
 import site
 import tempfile
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import ray
 
-from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.errors import ConfigError, RunStoppedError
 from clenvs.suite.engines import cores, exported, one_thread
-from clenvs.suite.job import Event, Job, work
+from clenvs.suite.engines.address import JOB_CONFIG
+from clenvs.suite.engines.tasks import Tasks
+from clenvs.suite.job import Event, Job
 
 #: Ray keeps the first token that a process reads, so all of its own clusters have the same.
 _TOKEN = secrets.token_hex(32)
@@ -25,24 +31,14 @@ class RayEngine:
     def __init__(self, workers: int | None, address: str | None, files: Mapping[str, Path]) -> None:
         """``files`` are the user's modules, by their path from an import root."""
         self._scratch = tempfile.TemporaryDirectory()
-        modules = Path(self._scratch.name, "modules")
-        for name, path in files.items():
-            (modules / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, modules / name)
-        shipped: Any = {
-            "env_vars": one_thread(),
-            **({"working_dir": str(modules)} if files else {}),
-        }
+        shipped = _runtime_env(files, Path(self._scratch.name, "modules"))
         options: Any = {
             "runtime_env": shipped,
             "logging_level": logging.ERROR,
             "log_to_driver": False,
         }
         if address:
-            try:
-                ray.init(address, **options)
-            except (ConnectionError, ValueError) as error:
-                raise ConfigError(f"can't reach a Ray cluster at {address}: {error}") from None
+            _join(address, options)
         else:
             shipped["env_vars"]["HOME"] = str(Path.home())
             home = Path(self._scratch.name)
@@ -52,33 +48,83 @@ class RayEngine:
             with exported({**private_cluster(home), "RAY_AUTH_TOKEN_PATH": str(token)}):
                 ray.init("local", num_cpus=workers or cores(), include_dashboard=False, **options)
         self._workers = workers
-        # The store resumes a lost job from its checkpoint, so Ray itself must not retry.
-        self._task: Any = ray.remote(max_retries=0, _generator_backpressure_num_objects=1)(work)  # type: ignore[call-overload]
-        self._jobs: dict[Any, Job] = {}
+        self._tasks: Any = _Relay() if (address or "").startswith("ray://") else Tasks()
+        self._jobs: dict[int, Job] = {}
+        self._numbers = itertools.count()
 
     @property
     def slots(self) -> int:
         """Twice the cluster's cores, so that one that can grow sees the demand."""
-        return self._workers or max(2, 2 * int(ray.cluster_resources().get("CPU", 0)))
+        with _connected():
+            return self._workers or max(2, 2 * int(ray.cluster_resources().get("CPU", 0)))
 
     def submit(self, job: Job) -> None:
-        gpus = gpus_for(job.device, ray.cluster_resources().get("GPU", 0))
-        self._jobs[self._task.options(num_gpus=gpus).remote(job)] = job
+        self._jobs[number := next(self._numbers)] = job
+        with _connected():
+            gpus = gpus_for(job.device, ray.cluster_resources().get("GPU", 0))
+            self._tasks.submit(number, job, gpus)
 
     def events(self) -> Iterator[tuple[Job, Event]]:
-        ready, _ = ray.wait(list(self._jobs), timeout=1.0)
-        stream: Any
-        for stream in ready:
-            try:
-                event = ray.get(next(stream))
-            except (ray.exceptions.RayError, StopIteration) as error:
-                event = Event("lost", f"its worker was lost: {error!s:.300}")
-            yield self._jobs[stream] if event.kind == "progress" else self._jobs.pop(stream), event
+        with _connected():
+            events = self._tasks.events()
+        for number, event in events:
+            yield self._jobs[number] if event.kind == "progress" else self._jobs.pop(number), event
 
     def stop(self) -> Iterator[tuple[Job, Event]]:
         ray.shutdown()  # which ends this command's tasks, also on a cluster that goes on
         self._scratch.cleanup()
         return iter(())
+
+
+class _Relay:
+    """``Tasks`` in an actor on the cluster, because Ray Client can't read a task's stream."""
+
+    def __init__(self) -> None:
+        self._actor = ray.remote(num_cpus=0)(Tasks).remote()
+
+    def submit(self, number: int, job: Job, gpus: int) -> None:
+        ray.get(self._actor.submit.remote(number, job, gpus))
+
+    def events(self) -> Any:
+        return ray.get(self._actor.events.remote())
+
+
+@contextmanager
+def _connected() -> Iterator[None]:
+    """The loss of the cluster is no agent's failure."""
+    try:
+        yield
+    except (ConnectionError, ray.exceptions.RayError) as error:
+        raise RunStoppedError(
+            f"the Ray cluster was lost ({error!s:.300}); the same command goes on from here"
+        ) from None
+
+
+def _runtime_env(files: Mapping[str, Path], folder: Path) -> dict[str, Any]:
+    """What the workers get, beside all that ``ray job submit`` was given."""
+    for name, path in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder / name)
+    given = json.loads(os.environ.get(JOB_CONFIG, "{}")).get("runtime_env") or {}
+    shipped: dict[str, Any] = {"env_vars": one_thread()}
+    if files and "working_dir" in given:
+        shipped["py_modules"] = [*map(str, folder.iterdir()), *given.get("py_modules", ())]
+    elif files:
+        shipped["working_dir"] = str(folder)
+    return shipped
+
+
+def _join(address: str, options: dict[str, Any]) -> None:
+    if address.startswith(("http://", "https://")):
+        raise ConfigError(
+            f"{address} is a dashboard's address, for `ray job submit`: --address takes the head "
+            "node's HOST:PORT, or ray://HOST:PORT"
+        )
+    try:
+        with exported({"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}):  # ours takes in the job's
+            ray.init(address, **options)
+    except (ConnectionError, ValueError) as error:
+        raise ConfigError(f"can't reach a Ray cluster at {address}: {error}") from None
 
 
 def private_cluster(home: Path) -> dict[str, str]:

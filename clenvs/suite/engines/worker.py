@@ -1,6 +1,7 @@
 """A process that runs tasks one after another, and that can be stopped whatever it is doing."""
 
 import faulthandler
+import math
 import multiprocessing
 import os
 import pickle
@@ -71,11 +72,15 @@ class Worker:
             with suppress(OSError):
                 self.pipe.send(None)
 
-    def follow(self) -> Iterator[Event]:
-        """The news of its task, to the end."""
+    def follow(self, interval: float = math.inf) -> Iterator[Event]:
+        """Its task's events to the end, and how it stands once in ``interval`` seconds."""
+        due = 0.0
         while self._is_busy:
             self.pipe.poll(LOOK)
-            yield self.news()
+            event = self.news()
+            if self._is_waiting or not self._is_busy or time.monotonic() >= due:
+                yield event
+                due = time.monotonic() + interval
             self.go_on()
 
     def interrupt(self) -> None:
