@@ -128,7 +128,7 @@ class LanguageAgent(RememberingAgent, SometimesOnGpu):
         return 1 if kind == "local" else limit
 
     @classmethod
-    def wants_gpu(cls, observation_space: Space[Any], keywords: Mapping[str, Any]) -> bool:
+    def would_take_gpu(cls, observation_space: Space[Any], keywords: Mapping[str, Any]) -> bool:
         parts = keywords.get("model"), keywords.get("embedder")
         # A function of the user's may well run a network.
         return any(callable(part) or str(part).startswith(("hf:", "py:")) for part in parts)
@@ -142,6 +142,9 @@ class LanguageAgent(RememberingAgent, SometimesOnGpu):
             key: sorted(file for file in folder.glob("[!.]*") if file.is_file())
             for key, folder in folders.items()
         }
+
+    def computes_on(self) -> Any:
+        return self.meter.model.device
 
     def act(self, observations: Batch, info: Info, lanes: Array) -> list[str]:
         self._update([lane for lane in lanes.tolist() if self.finished[lane]])

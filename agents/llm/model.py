@@ -120,6 +120,8 @@ class Model(ABC):
 
     #: Whether its answers are worth keeping for a run that stops and resumes.
     paid = True
+    #: PyTorch's, for a model that runs here.
+    device: Any = None
 
     @abstractmethod
     def reply(self, messages: Sequence[Message], seed: int) -> Reply:

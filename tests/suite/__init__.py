@@ -57,6 +57,19 @@ class Skilled(Latest):
             self.log(door=float(os.environ.get("LOGGED", self.door)))
 
 
+class Stuck(Latest):
+    def __init__(self, observation_space, action_space, seed):
+        time.sleep(600)
+
+
+class OnGpu(Latest):
+    def __init__(self, observation_space, action_space, seed, folder, device="auto"):
+        super().__init__(observation_space, action_space, seed)
+        if device == "auto":
+            with open(Path(folder, "gpus"), "a") as log:
+                print(os.getpid(), os.environ["CUDA_VISIBLE_DEVICES"], file=log)
+
+
 class Fragile(Latest):
     def act(self, observation, info):
         return 1 // (3 - info["instance"])

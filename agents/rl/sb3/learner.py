@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -18,6 +18,7 @@ from clenvs.agents.rl.sb3.dense import in_numpy
 from clenvs.agents.rl.sb3.experience import Transition
 from clenvs.agents.rl.sb3.fitting import scaled, unscaled
 from clenvs.agents.rl.sb3.seeding import seeded
+from clenvs.core.agent.declarations import SometimesOnGpu
 from clenvs.core.batches import Array
 from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import IncompatibleError
@@ -31,7 +32,7 @@ MAX_WIDTH = 1 << 19
 _FORWARDS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
-class Learner(SB3Agent):
+class Learner(SB3Agent, SometimesOnGpu):
     """A model that starts untrained and learns throughout a lifetime.
 
     A remedy is a subclass. It may override ``begin`` (an instance starts; ``info`` has what is
@@ -57,7 +58,7 @@ class Learner(SB3Agent):
         if isinstance(action_space, spaces.Box) and not action_space.is_bounded():
             raise IncompatibleError("an RL policy needs bounded actions")
         seen = _channels_first(observation_space)
-        pictured = any(is_image_space(p) and min(p.shape[1:]) >= _CNN_SIDE for p in _parts(seen))
+        pictured = _is_pictured(observation_space)
         policy = "CnnPolicy" if pictured else "MlpPolicy"
         _require_room(settings, seen, pictured)
         # One observation at a time through a small network is quickest on the CPU.
@@ -75,6 +76,13 @@ class Learner(SB3Agent):
         super().__init__(model, learn=True, horizon=horizon, seed=seed)
         self.observation_space, self.action_space = observation_space, action_space
         self._return = self._squares = 0.0
+
+    @classmethod
+    def would_take_gpu(cls, observation_space: Space[Any], keywords: Mapping[str, Any]) -> bool:
+        return _is_pictured(observation_space)
+
+    def computes_on(self) -> Any:
+        return self.model.device
 
     def build(self, model: Any) -> None:
         """Make the model's networks and optimiser."""
@@ -155,6 +163,11 @@ def _require_room(settings: dict[str, Any], space: Space[Any], pictured: bool) -
         f"training {weights:,} weights on {max(steps, batch):,} steps at a time",
         "lower hidden, n_steps or batch_size",
     )
+
+
+def _is_pictured(observation_space: Space[Any]) -> bool:
+    parts = _parts(_channels_first(observation_space))
+    return any(is_image_space(part) and min(part.shape[1:]) >= _CNN_SIDE for part in parts)
 
 
 def _parts(space: Space[Any]) -> list[Any]:

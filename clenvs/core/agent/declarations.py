@@ -25,8 +25,12 @@ class SometimesOnGpu(ABC):
 
     @classmethod
     @abstractmethod
-    def wants_gpu(cls, observation_space: Space[Any], keywords: Mapping[str, Any]) -> bool:
+    def would_take_gpu(cls, observation_space: Space[Any], keywords: Mapping[str, Any]) -> bool:
         """Whether ``device="auto"`` would take one."""
+
+    @abstractmethod
+    def computes_on(self) -> Any:
+        """Where its network is. None if it has none in this process."""
 
 
 class _UnlessOwn:

@@ -104,7 +104,7 @@ class AgentFactory:
             return None
         device = str(self.keywords.get("device", "auto")).lower()
         if device == "auto" and issubclass(self.cls, SometimesOnGpu):
-            return device if self.cls.wants_gpu(observation_space, self.keywords) else None
+            return device if self.cls.would_take_gpu(observation_space, self.keywords) else None
         return device
 
     @property

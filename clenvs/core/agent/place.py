@@ -9,6 +9,7 @@ from typing import Any
 
 from clenvs.core.agent import files
 from clenvs.core.agent.files import Files
+from clenvs.core.agent.scratch import Scratch, scratch
 
 #: The attribute in which an agent or a memory has its ``Place``, once it has asked for one.
 PLACE = "_clenvs_place"
@@ -41,8 +42,9 @@ class Place:
     @property
     def folder(self) -> Path:
         if self._directory is None:
-            self._directory = tempfile.mkdtemp(prefix=PREFIX)
-            self._delete = weakref.finalize(self, files.delete, Path(self._directory))
+            parent = scratch()
+            self._directory = tempfile.mkdtemp(prefix=PREFIX, dir=parent.path)
+            self._delete = weakref.finalize(self, _delete, Path(self._directory), parent)
         return Path(self._directory)
 
     @property
@@ -101,6 +103,11 @@ class Place:
         twin.formerly = self.names
         twin.unpack(self.pack())
         return twin
+
+
+def _delete(folder: Path, parent: Scratch) -> None:
+    """``parent`` is passed so that it lives until now."""
+    files.delete(folder)
 
 
 def place_of(owner: Any) -> Place:

@@ -8,7 +8,7 @@ import numpy as np
 
 from clenvs.core.agent.adapters import Ensemble, LiftedAgent, RelayAgent, SingleAgent
 from clenvs.core.agent.base import Aside, BatchAgent, Step, Uncopyable
-from clenvs.core.agent.declarations import is_shared
+from clenvs.core.agent.declarations import SometimesOnGpu, is_shared
 from clenvs.core.batches import Array, Batch, Info, take
 
 
@@ -108,6 +108,8 @@ def device_of(agent: BatchAgent) -> str:
     """The name of the PyTorch device that a learner has as its ``device``. Without one, the CPU."""
     learner = authors(agent, np.zeros(agent.size, np.int64))[0][0]
     torch, device = sys.modules.get("torch"), vars(learner).get("device")
+    if isinstance(learner, SometimesOnGpu):
+        device = learner.computes_on() or device
     if not (torch and isinstance(device, torch.device)):
         return "cpu"
     return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type

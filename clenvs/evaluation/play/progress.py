@@ -1,6 +1,7 @@
 """Progress on standard error: a bar on a terminal, and a few lines now and then in a log."""
 
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -32,8 +33,8 @@ def progress_bar(total: float, shown: bool | None, running: Running = list) -> I
     class Bar(progress.Progress):
         def get_renderables(self) -> Iterator[Any]:
             yield from super().get_renderables()
-            if console.is_terminal:
-                yield from map(Text, _lines(running))
+            for line in _lines(running) if console.is_terminal else ():
+                yield Text(textwrap.fill(line, console.width, subsequent_indent=" " * 6))
 
     console = Console(stderr=True)
     columns = (

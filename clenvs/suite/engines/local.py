@@ -24,8 +24,8 @@ class LocalEngine:
         self._jobs[worker] = job
         worker.start(partial(work, job), f"{job},", job.time_limit)
 
-    def events(self, timeout: float | None = None) -> Iterator[tuple[Job, Event]]:
-        wait([worker.pipe for worker in self._jobs], min(LOOK, timeout or LOOK))
+    def events(self, timeout: float | None = LOOK) -> Iterator[tuple[Job, Event]]:
+        wait([worker.pipe for worker in self._jobs], timeout)
         for worker in list(self._jobs):
             event, job = worker.news(), self._jobs.pop(worker)
             if event.kind != "progress":
@@ -41,9 +41,9 @@ class LocalEngine:
         try:
             for worker in self._jobs:
                 worker.interrupt()
-            while self._jobs and (left := deadline - time.monotonic()) > 0:
+            while self._jobs and time.monotonic() < deadline:
                 with suppress(pickle.UnpicklingError):  # Ctrl-C may have cut a message in two
-                    yield from self.events(left)
+                    yield from self.events()
         finally:
             for worker in workers:
                 worker.pipe.close()  # so that they end side by side

@@ -15,11 +15,13 @@ from typing import Any
 
 import ray
 
+from clenvs.core.agent.scratch import scratch
 from clenvs.core.config.errors import ConfigError, RunStoppedError
 from clenvs.suite.engines import cores, exported, one_thread
 from clenvs.suite.engines.address import JOB_CONFIG
 from clenvs.suite.engines.tasks import Tasks
 from clenvs.suite.job import Event, Job
+from clenvs.version import __version__
 
 #: Ray keeps the first token that a process reads, so all of its own clusters have the same.
 _TOKEN = secrets.token_hex(32)
@@ -30,7 +32,8 @@ class RayEngine:
 
     def __init__(self, workers: int | None, address: str | None, files: Mapping[str, Path]) -> None:
         """``files`` are the user's modules, by their path from an import root."""
-        self._scratch = tempfile.TemporaryDirectory()
+        self._parent = scratch()
+        self._scratch = tempfile.TemporaryDirectory(dir=self._parent.path)
         shipped = _runtime_env(files, Path(self._scratch.name, "modules"))
         options: Any = {
             "runtime_env": shipped,
@@ -80,7 +83,11 @@ class _Relay:
     """``Tasks`` in an actor on the cluster, because Ray Client can't read a task's stream."""
 
     def __init__(self) -> None:
-        self._actor = ray.remote(num_cpus=0)(Tasks).remote()
+        try:
+            self._actor = ray.remote(num_cpus=0)(Tasks).remote()
+        except ImportError as error:
+            ray.shutdown()
+            raise ConfigError(f"the cluster needs clenvs {__version__}: {error}") from None
 
     def submit(self, number: int, job: Job, gpus: int) -> None:
         ray.get(self._actor.submit.remote(number, job, gpus))
@@ -123,8 +130,8 @@ def _join(address: str, options: dict[str, Any]) -> None:
     try:
         with exported({"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}):  # ours takes in the job's
             ray.init(address, **options)
-    except (ConnectionError, ValueError) as error:
-        raise ConfigError(f"can't reach a Ray cluster at {address}: {error}") from None
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise ConfigError(f"can't join a Ray cluster at {address}: {error}") from None
 
 
 def private_cluster(home: Path) -> dict[str, str]:

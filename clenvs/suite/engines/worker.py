@@ -14,6 +14,7 @@ from typing import Any
 
 import psutil
 
+from clenvs.core.agent import scratch
 from clenvs.core.agent.pulse import Pulse
 from clenvs.core.config import notices
 from clenvs.suite.engines import exported, one_thread, vigil
@@ -43,6 +44,8 @@ class Worker:
         self.is_closed = self._is_busy = self._is_waiting = False
         #: Once it is interrupted: the processes that it had started.
         self._offspring: list[psutil.Process] | None = None
+        #: Once it has passed a limit: which, and when it is to be killed.
+        self._passed, self._deadline = "", math.inf
 
     def start(self, task: Task, name: str, time_limit: float | None) -> None:
         """Begin a task. ``name`` is for the message if it passes the limit."""
@@ -52,6 +55,8 @@ class Worker:
 
     def news(self) -> Event:
         """The event that it has sent, or else how it stands. It waits until told to ``go_on``."""
+        if self._passed:
+            return self._give_up()
         try:
             if self.pipe.poll():
                 event: Event = self.pipe.recv()
@@ -61,7 +66,8 @@ class Worker:
         except (EOFError, OSError):
             return Event("lost", f"its worker died with status {self.close()}")
         if passed := self._vigil.look():
-            return self._give_up(f"{self._name} {passed}")
+            self._passed, self._deadline = passed, time.monotonic() + GRACE
+            self.interrupt()
         return Event("progress", doing=self._vigil.doing, silent=self._vigil.silent)
 
     def go_on(self) -> None:
@@ -91,33 +97,37 @@ class Worker:
                 self._offspring = psutil.Process(self._process.pid).children(recursive=True)
             self._process.terminate()
 
-    def close(self, grace: float | None = None) -> int:
+    def close(self) -> int:
         """End it, and return its exit status. If it was interrupted, what it started ends too."""
         if not self.is_closed:
             if self._is_busy:
                 self.interrupt()
             self.is_closed, self._is_busy, self._is_waiting = True, False, False
             self.pipe.close()
-            self._process.join(GRACE if grace is None else grace)
+            self._process.join(GRACE)
             self._process.kill()
             self._process.join()
             self._stacks.close()
             if self._offspring is not None:
                 self._kill_offspring(self._offspring)
+            if self._process.exitcode:
+                scratch.sweep()
         return int(self._process.exitcode)
 
-    def _give_up(self, line: str) -> Event:
+    def _give_up(self) -> Event:
         """Only its account is kept: an agent may catch the interrupt, and play on differently."""
-        self.interrupt()
-        deadline, failure = time.monotonic() + GRACE, Event("failed")
+        account = None
         with suppress(EOFError, OSError, pickle.UnpicklingError):
-            if self.pipe.poll(GRACE):
-                failure.account = self.pipe.recv().account
+            if self.pipe.poll():
+                account = self.pipe.recv().account
+            elif time.monotonic() < self._deadline:
+                return Event("progress", doing="being stopped", silent=self._vigil.silent)
         has_dumped = os.name == "posix" and self._stacks.poll()
         dump = os.read(self._stacks.fileno(), 2**16) if has_dumped else b""
-        failure.message = vigil.with_stack(line, dump.decode(errors="replace"))
-        self.close(max(0.0, deadline - time.monotonic()))
-        return failure
+        self._process.kill()
+        self.close()
+        text = vigil.with_stack(f"{self._name} {self._passed}", dump.decode(errors="replace"))
+        return Event("failed", text, account=account)
 
     def _kill_offspring(self, offspring: list[psutil.Process]) -> None:
         for process in offspring:
