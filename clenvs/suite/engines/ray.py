@@ -102,8 +102,9 @@ def _connected() -> Iterator[None]:
     try:
         yield
     except (ConnectionError, ray.exceptions.RayError) as error:
+        cause = str(error).partition("\n")[0]
         raise RunStoppedError(
-            f"the Ray cluster was lost ({error!s:.300}); the same command goes on from here"
+            f"the Ray cluster was lost ({cause}); the same command goes on from here"
         ) from None
 
 
