@@ -21,4 +21,4 @@ pip install --quiet --no-compile --only-binary :all: -r "$scratch/lowest.txt" hy
 [ $# -gt 0 ] || set -- tests/core/config tests/core/env/text tests/wrappers tests/evaluation/stats \
     tests/domains/parts/sql/test_sandbox.py tests/domains/spectrum/test_parallel.py \
     tests/suite/test_report.py tests/cli/test_commands.py
-python -m pytest --quiet "$@"
+python -m pytest --quiet --disable-warnings "$@"
