@@ -23,6 +23,7 @@ KEYWORDS = ("schedule", "stretch", "world", "split", "reveal", "timing", "salt")
 SPLITS = ("test", "train")
 REVEALS = ("nothing", "drift", "concept")
 RESEEDS_BEFORE_WARNING = 20
+_BARELY_BEGUN = 5  # instances
 
 #: What ``info`` tells beside the instance, for each value of ``reveal``.
 REVEALED = {each: CLOCK_KEYS[1 : 1 + rank] for rank, each in enumerate(REVEALS)}
@@ -71,7 +72,7 @@ class Clock:
             self._phases = self._phases.repeat(size, axis=0)
             self.cursors["timetable"] = self.lanes
         self.world = world
-        self._reseeds = 0
+        self._reseeds = self._restarts = 0
         self._warned = False
 
     @property
@@ -138,6 +139,8 @@ class Clock:
         played = before["steps"] > 0
         if played.any() or not self.started:
             self._count_reseed(bool(seeded.all()) and jump is None)
+        if self.started and seeded[0] and jump is None:
+            self._count_restart(before[0], seeds[0])
         unseeded = before["seed"] if self.started else secrets.randbits(62) + lanes
         if (starting := seeded | (not self.started)).any():
             self._seed(lanes[starting], np.where(seeded, seeds, unseeded)[starting])
@@ -267,6 +270,22 @@ class Clock:
             warnings.warn(
                 f"reset(seed=...) came before each of {self._reseeds} episodes in a row. A seed "
                 "starts a new lifetime and throws the world away: seed once, then call reset().",
+                stacklevel=4,
+            )
+
+    def _count_restart(self, cursor: Any, seed: int) -> None:
+        """RLlib can seed each batch of episodes anew, with unseeded resets in between."""
+        if seed != cursor["seed"] or cursor["instance"] >= min(
+            _BARELY_BEGUN, len(self.schedule) - 1
+        ):
+            self._restarts = 0
+        elif cursor["instance"] or cursor["steps"]:
+            self._restarts += 1
+        if self._restarts >= RESEEDS_BEFORE_WARNING and not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"reset(seed={seed}) has restarted a lifetime that had barely begun, "
+                f"{self._restarts} times in a row: seed once, then call reset().",
                 stacklevel=4,
             )
 
