@@ -41,7 +41,8 @@ gym.register("Toy/Forgets-v0", Forgets, max_episode_steps=6)
 
 
 def test_a_sequence_plays_each_environment_by_its_own_rules():
-    env = gym.make(SEQUENCE, envs=["CartPole-v1", "MountainCar-v0", "Taxi-v4"], schedule=IN_TURN)
+    [taxi] = (id for id in gym.registry if id.startswith("Taxi-"))  # v3 in Gymnasium 1.2
+    env = gym.make(SEQUENCE, envs=["CartPole-v1", "MountainCar-v0", taxi], schedule=IN_TURN)
     assert (env.observation_space.shape, env.action_space) == ((500,), spaces.Discrete(6))
     observation, info = env.reset(seed=0)
     assert info["action_mask"].tolist() == [1, 1, 0, 0, 0, 0]
@@ -52,7 +53,7 @@ def test_a_sequence_plays_each_environment_by_its_own_rules():
     observation, info = env.reset()
     assert observation.argmax() == inner(env).s
     assert same(info["action_mask"], inner(env).action_mask(inner(env).s))
-    assert env.unwrapped.truth()["env"] == "Taxi-v4"
+    assert env.unwrapped.truth()["env"] == taxi
 
 
 def test_the_default_schedule_visits_every_environment_twice():
