@@ -25,6 +25,12 @@ from tests.toys import DOORS, Latest
 SHORT = '{ id = "doors", schedule = "short" }'
 
 
+@pytest.fixture(autouse=True)
+def _fair_share(monkeypatch):
+    """Ray lowers its workers' priority, and other tests would then starve them."""
+    monkeypatch.setenv("RAY_worker_niceness", "0")
+
+
 @pytest.fixture
 def suite(write_suite, tmp_path):
     logged = f'{{ name = "mine:Logged", label = "logged", folder = "{tmp_path}" }}'
