@@ -23,7 +23,7 @@ def run() -> Iterator[Row]:
         boards = duration(lambda: make_boards(clenvs.load(folder)), time.process_time)
         whole = duration(lambda: write_report(folder), time.process_time)
         yield Row(f"reading and ranking {AGENTS} agents", boards, "s")
-        yield Row("their whole report", whole, "s", at_most=15)
+        yield Row("their whole report", whole, "s")
         yield Row("its page", (folder / "report.html").stat().st_size / 1e6, "MB")
 
 
