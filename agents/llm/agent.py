@@ -134,7 +134,7 @@ class LanguageAgent(RememberingAgent, SometimesOnGpu):
         return any(callable(part) or str(part).startswith(("hf:", "py:")) for part in parts)
 
     @classmethod
-    def input_files(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
+    def files_by_keyword(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
         """A model's folder may be trained further between two commands."""
         names = {key: str(keywords.get(key)) for key in ("model", "embedder")}
         folders = {key: user_path(name[3:]) for key, name in names.items() if name[:3] == "hf:"}

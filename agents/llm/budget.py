@@ -84,11 +84,11 @@ class Budget:
         with self._settled:
             self._settled.wait_for(lambda: not (self._reserved and self._reached()))
             if name := self._reached():
-                share = self.account.share
-                part = f"this shard's {share:.0%} of " if share < 1 else ""
+                share = self.account.allowance.share
+                part = f"this shard's {share:.0%} of what was left of " if share < 1 else ""
                 raise RunStoppedError(
                     f"{part}{_KEYWORDS[name]}={self.limits[name]:,.10g} is reached, with "
-                    f"{self.account.spent[name]:,.10g} spent: raise it to go on"
+                    f"{self.account.spent.get(name, 0):,.10g} spent: raise it to go on"
                 )
             self._reserved.append(reservation)
         reply = None
@@ -112,7 +112,6 @@ class Budget:
 
     def _reached(self) -> str | None:
         for name, limit in self.limits.items():
-            reserved = sum(each[name] for each in self._reserved)
-            if self.account.spent.get(name, 0) + reserved >= limit * self.account.share:
+            if sum(each[name] for each in self._reserved) >= self.account.left(name, limit):
                 return name
         return None

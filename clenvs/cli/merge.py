@@ -14,7 +14,7 @@ def configure(parser: arguments.Parser) -> None:
     parser.add_argument("stores", metavar="DIR", nargs="+", help=about)
     about = "the store to add them to (default: the one DIR, for its shards)"
     parser.add_argument("--out", metavar="DIR", help=about)
-    about = "replace the rows that --out has of an agent or an environment"
+    about = "replace the rows of an agent or an environment in --out by those of the other stores"
     parser.add_argument("--redo", metavar="LABEL", action="append", default=[], help=about)
     about = "take the saved results of a label for those of one agent"
     parser.add_argument("--extend", action="store_true", help=about)
@@ -29,11 +29,11 @@ def execute(args: argparse.Namespace) -> None:
         raise ConfigError("give --out, the store to merge these into")
     out = args.out = args.out or args.stores[0]
     merged = merge(args.stores, out, redo=args.redo, extend=args.extend, keep_first=args.keep_first)
-    stores = f"{merged.stores:,} store{'s' * (merged.stores > 1)}"
-    print(f"added {merged.lifetimes:,} lifetimes to {out}, from {stores}")
+    print(f"added {merged.lifetimes:,} lifetimes to {out}")
     if lacking := merged.lacking:
         named = ", ".join([*map(str, lacking[:_NAMED]), *["..."] * (len(lacking) > _NAMED)])
         raise RunStoppedError(
             f"these shards are missing or unfinished: {named}. Run them and merge again, or "
-            "finish the run with its command, without --shard"
+            "finish the run with its command, without --shard. If it is given up, delete the "
+            "folder shards"
         )

@@ -3,10 +3,9 @@
 import pickle
 from collections.abc import Iterable
 
-import numpy as np
-
-from clenvs.core.agent.account import Account
+from clenvs.core.agent.account import WHOLE, Account, Allowance
 from clenvs.suite import tables
+from clenvs.suite.plan import Pair
 from clenvs.suite.store import Key, Store
 
 ACCOUNT = "account"  # the name of the checkpoint that a pair's jobs share
@@ -38,11 +37,20 @@ def join_accounts(store: Store, key: Key, sources: Iterable[Store]) -> None:
         keep_account(store, key, account)
 
 
-def _spent_on_rows(store: Store, key: Key) -> dict[str, float]:
+def allowance(whole: Store, pair: Pair, worlds: set[int]) -> Allowance:
+    """What a shard may spend on these worlds of a pair: their share of those still to be played."""
+    if "account" not in pair.factory.run_keywords:
+        return WHOLE
+    lacking = [{*pair.env.seeds.tolist()} - whole.seeds(pair.key, arm) for arm in pair.arms]
+    share = sum(len(each & worlds) for each in lacking) / max(1, sum(map(len, lacking)))
+    spent = stored_account(whole, pair.key).spent
+    return Allowance(share, spent, _spent_on_rows(whole, pair.key, worlds))
+
+
+def _spent_on_rows(store: Store, key: Key, worlds: set[int] | None = None) -> dict[str, float]:
     spent = {"tokens": 0.0, "dollars": 0.0}
     for job in store.finished(key):
-        costs = tables.read(job.files["costs"], ["name", "amount"])
-        names, amounts = np.array(costs["name"].to_pylist()), costs["amount"].to_numpy()
-        for name in spent:
-            spent[name] += float(np.nansum(amounts[names == name]))
+        for row in tables.read(job.files["costs"], ["seed", "name", "amount"]).to_pylist():
+            if row["name"] in spent and (worlds is None or row["seed"] in worlds):
+                spent[row["name"]] += row["amount"] or 0
     return spent

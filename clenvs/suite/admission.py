@@ -13,7 +13,7 @@ from clenvs.evaluation.evaluate import BASELINES
 from clenvs.suite.identity import difference
 from clenvs.suite.plan import Pair
 from clenvs.suite.stamps import identity_of
-from clenvs.suite.store import Key, Store
+from clenvs.suite.store import Key, Store, stored_revision
 
 
 def require_known(redo: Collection[str], pairs: list[Pair]) -> None:
@@ -31,7 +31,7 @@ def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]
         label, entry = pair.env.label, store.entry(pair.key)
         stored = store.pairs(label)
         terms = pair.env_identity()
-        if stored and (change := difference(env_settings(store, label, terms), terms)):
+        if stored and (change := difference(store.envs[label]["settings"], terms)):
             kept = [key for key in stored if is_precious(store, key)]
             if kept := [key for key in kept if not labels_of(store, key) & {*redo}]:
                 saved = [key[1] for key in kept if store.is_saved(key)]
@@ -68,10 +68,10 @@ def admit(store: Store, pairs: list[Pair], redo: Collection[str]) -> None:
     for key in outdated(store, pairs, redo):
         store.drop(key)
     for pair in pairs:
-        if _is_redone(pair, redo) and is_precious(store, pair.key):
+        if _is_redone(pair, redo) and store.entry(pair.key):
             print(
                 f"clenvs: going on with the --redo of {pair.label} on {pair.env.label} that was "
-                "begun; to start it over, give that --redo twice",
+                "begun; to start it over, give that --redo once more",
                 file=sys.stderr,
             )
         terms, label = pair.env_identity(), pair.env.label
@@ -81,19 +81,15 @@ def admit(store: Store, pairs: list[Pair], redo: Collection[str]) -> None:
             env.pop("ranked_by", None)
         entry = env["agents"].get(pair.label) or {**pair.entry(), "unstamped": []}
         settings = env_settings(store, label, terms), _stored_identity(entry, pair)
-        for before, now in zip((env["settings"], entry["settings"]), settings, strict=True):
-            for name in now.get("inputs", {}).keys() - before.get("inputs", {}).keys():
-                print(
-                    f"clenvs: {store.folder} has no hash of the files of {name} yet, and takes "
-                    f"them for unchanged. If they have changed, --redo {shlex.quote(label)}",
-                    file=sys.stderr,
-                )
+        for holder, now, name in zip((env, entry), settings, pair.key, strict=True):
+            for keyword in now.get("inputs", {}).keys() - holder["settings"].get("inputs", ()):
+                print(unhashed(store, keyword, name), file=sys.stderr)
+            holder["settings"] = now
         env["agents"][pair.label] = entry
-        env["settings"], entry["settings"] = settings
         entry["listed"] |= pair.listed
         entry.pop("failure", None)
         if _is_redone(pair, redo):
-            entry["redoing"] = True
+            entry["redoing"] = _naming(_labels(pair), redo)
         if pair.tuned:
             entry["tuning"] = pair.tuned
         if pair.env.ranked_by:
@@ -132,33 +128,42 @@ def end_redo(store: Store, keys: Collection[Key], failed: Collection[Key] = ()) 
 
 def labels_of(store: Store, key: Key) -> set[str]:
     """Every label by which ``--redo`` names a stored pair."""
-    env = _env_spellings(key[0], store.envs[key[0]]["settings"]["env"])
-    return {*env, *_spellings(key[1]), *_tuned_labels(store, [key])}
+    return {*env_labels(store, key[0]), *_spellings(key[1]), *_tuned_labels(store, [key])}
 
 
-def is_unstamped(store: Store, env: str) -> bool:
-    """Whether only release 0.1.0 has written an environment's rows."""
-    return not any("unstamped" in entry for entry in store.envs[env]["agents"].values())
+def env_labels(store: Store, env: str) -> set[str]:
+    return _env_spellings(env, store.envs[env]["settings"]["env"])
+
+
+def with_revision(entry: dict[str, Any]) -> dict[str, Any]:
+    """An entry's settings, with a revision even if it was stored without one."""
+    return {"revision": stored_revision(entry), **entry["settings"]}
 
 
 def env_settings(store: Store, env: str, ours: dict[str, Any]) -> dict[str, Any]:
     """An environment's stored settings, with our hashes of the files that release 0.1.0 missed."""
     stored: dict[str, Any] = store.envs[env]["settings"]
-    return _with_inputs(stored, ours) if is_unstamped(store, env) else stored
+    is_stamped = any("unstamped" in entry for entry in store.envs[env]["agents"].values())
+    return stored if is_stamped else _with_inputs(stored, ours)
 
 
-def agent_settings(entry: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
-    """The same of an agent, with a revision even if it was stored without one."""
-    stored = {"revision": 1, **entry["settings"]}
-    return stored if "unstamped" in entry else _with_inputs(stored, ours)
+def unhashed(store: Store, keyword: str, label: str) -> str:
+    return (
+        f"clenvs: {store.folder} has no hash of the files of {keyword} yet, which are taken for "
+        f"unchanged. If they have changed, its rows need --redo {shlex.quote(label)}"
+    )
 
 
 def _with_inputs(stored: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
-    return {"inputs": ours["inputs"], **stored} if "inputs" in ours else stored
+    # A file that a user's class names may be one that it writes.
+    is_read = "inputs" in ours and "class" not in ours
+    return {"inputs": ours["inputs"], **stored} if is_read else stored
 
 
 def _stored_identity(entry: dict[str, Any], pair: Pair) -> dict[str, Any]:
-    settings = agent_settings(entry, pair.agent_identity())
+    settings = with_revision(entry)
+    if "unstamped" not in entry:
+        settings = _with_inputs(settings, pair.agent_identity())
     # A user's class may have had a `revision` all along. Its files' digests show any change.
     is_own = settings.get("files") and not is_ours(revised_classes(pair.factory.cls)[0])
     if is_own and "revision" not in entry["settings"]:
@@ -171,7 +176,7 @@ def is_precious(store: Store, key: Key) -> bool:
     entry = store.entry(key)
     if not entry or not entry["listed"]:
         return False
-    return store.has_progress(key)
+    return store.has_progress(key) or store.has_progress_in_shards(key)
 
 
 def _labels(pair: Pair) -> set[str]:
@@ -183,15 +188,17 @@ def _is_redone(pair: Pair, redo: Collection[str]) -> bool:
     return not _labels(pair).isdisjoint(redo)
 
 
+def _naming(labels: set[str], redo: Collection[str]) -> list[str]:
+    return sorted(label for label in redo if label in labels)
+
+
 def _goes_on(store: Store, key: Key, redo: Collection[str]) -> bool:
-    """Whether a pair's rows are those of a redo that was cut short, and are fit to go on from."""
-    if "redoing" not in (store.entry(key) or ()):
-        return False
+    """Whether a pair's rows are of this very redo, which was cut short, and fit to go on from."""
     try:
         store.finished(key)
     except ConfigError:
         return False
-    return all([*redo].count(label) < 2 for label in labels_of(store, key))
+    return (store.entry(key) or {}).get("redoing") == _naming(labels_of(store, key), redo)
 
 
 def _tuned_labels(store: Store, keys: list[Key]) -> list[str]:

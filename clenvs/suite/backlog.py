@@ -11,10 +11,11 @@ import numpy as np
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
 from clenvs.evaluation.evaluate import BASELINES
+from clenvs.suite.disk import job_name
 from clenvs.suite.job import Job
 from clenvs.suite.plan import Pair, Plan
 from clenvs.suite.sharing import Sharing
-from clenvs.suite.store import Key, Store, job_name
+from clenvs.suite.store import Key, Store
 
 
 @dataclass
@@ -56,7 +57,7 @@ def missing_jobs(
         device = factory.device_for(config.prototype.observation_space)
         shared = config.id, parts, (config.terms.revision, factory.revision), imports, device
         played: dict[str, Any] = {"lanes": config.terms.lanes, "memoryless": factory.memoryless}
-        played["share"] = sum(map(len, pair.own_chunks())) / len(pair.env.seeds)
+        played["allowance"] = pair.allowance
         # A baseline that is listed in the store must go on being probed as it was.
         entry = None if pair.key in stale else store.entry(pair.key)
         probes = entry["settings"]["probes"] if entry else pair.probes
@@ -66,15 +67,15 @@ def missing_jobs(
             played |= {"identity": store.identity(pair.key), "data": env.get("inputs", {})}
         for arm in pair.arms:
             have = set() if pair.key in stale else store.seeds(pair.key, arm)
-            chunks = pair.own_chunks()
-            if pair.label in BASELINES and arm == "stateful":
-                chunks += pair.chunks(_other_worlds(store, pair, stale))
+            chunks = pair.chunks() if pair.dealt is None else pair.dealt
+            if pair.label in BASELINES and arm == "stateful" and pair.dealt is None:
+                chunks += pair.chunks(other_worlds(store, pair, stale))
             for seeds in _missing(chunks, arm, have, sharing.checkpoints(pair.key, arm)):
                 jobs.append(Job(pair.key, arm, seeds, probes, *shared, **played))
     return jobs
 
 
-def _other_worlds(store: Store, pair: Pair, stale: set[Key]) -> Array:
+def other_worlds(store: Store, pair: Pair, stale: set[Key]) -> Array:
     """The further worlds of other agents, which a baseline that is redone must cover again."""
     held: list[int] = []
     for key in set(store.pairs(pair.env.label)) - stale:

@@ -53,9 +53,11 @@ def difference(stored: dict[str, Any], ours: dict[str, Any]) -> str | None:
             name = next(name for name in {**before, **now} if before.get(name) != now.get(name))
             return f"{name} has been edited"
         if key == "inputs" and "files" in ours:
-            before, now = before or {}, now or {}
-            name = next(name for name in {**before, **now} if before.get(name) != now.get(name))
-            return f"the files of {name} have changed"
+            # A file that one of them lacks is of the run's own making, or was never hashed.
+            common = sorted((before or {}).keys() & (now or {}).keys())
+            if changed := [name for name in common if stored[key][name] != ours[key][name]]:
+                return f"the files of {changed[0]} have changed"
+            continue
         if isinstance(before, dict) and isinstance(now, dict):
             return difference(before, now) or f"the {key} differ"
         if key == "salt_digest":

@@ -18,7 +18,7 @@ import cloudpickle
 import numpy as np
 
 from clenvs.core.agent import pulse
-from clenvs.core.agent.account import Account
+from clenvs.core.agent.account import WHOLE, Account, Allowance
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array, take
 from clenvs.core.config import notices, registry
@@ -71,8 +71,7 @@ class Job:
     followed: tuple[int, ...] = ()
     #: The seconds that it may go without a sign of life.
     time_limit: float | None = None
-    #: The part of the pair's worlds that this command plays, and so of its budget.
-    share: float = 1.0
+    allowance: Allowance = WHOLE
     #: What its files are to be stamped with.
     identity: str = ""
     #: The hashes that went into that: of the user's modules, and of the domain's data by keyword.
@@ -142,7 +141,7 @@ def _play(job: Job) -> Iterator[Event]:
     config = EnvConfig(job.id, env_keywords, lanes=job.lanes)
     factory = AgentFactory(agent, job.id, agent_keywords)
     factory.name, factory.account, factory.memoryless = job.key[1], job.account, job.memoryless
-    job.account.share = job.share
+    job.account.allowance = job.allowance
     if (revisions := (config.terms.revision, factory.revision)) != job.revisions:
         raise RunStoppedError(
             f"a worker has the domain and the agent at revisions {revisions}, not {job.revisions}"

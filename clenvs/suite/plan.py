@@ -1,10 +1,10 @@
 """Checks a whole suite before any work starts, and pairs its agents with its environments."""
 
-from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
+from clenvs.core.agent.account import WHOLE, Allowance
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.agent.paying import is_paying
 from clenvs.core.batches import Array
@@ -39,9 +39,9 @@ class Pair:
     try_of: str | None = None
     #: For the winner of tuning: how the tries scored.
     tuned: dict[str, Any] | None = None
-    #: In a shard: the numbers of its chunks, and a baseline's probes in the whole store.
-    dealt: Collection[int] | None = None
-    unlisted_probes: int = 0
+    #: In a shard: the seeds of its own jobs, and its part of a budget.
+    dealt: list[Array] | None = None
+    allowance: Allowance = WHOLE
 
     @property
     def key(self) -> tuple[str, str]:
@@ -53,7 +53,7 @@ class Pair:
 
     @property
     def probes(self) -> int:
-        return probe_count(self.config, self.env.probes) if self.listed else self.unlisted_probes
+        return probe_count(self.config, self.env.probes) if self.listed else 0
 
     def chunks(self, seeds: Array | None = None) -> list[Array]:
         """The seeds of each job. They depend on neither the engine nor the number of workers."""
@@ -64,11 +64,6 @@ class Pair:
         caps = [self.env.batch_size or usual, *config.caps(self.factory)]
         size = checks.whole("batch_size", min(caps), 1)
         return [seeds[start : start + size] for start in range(0, len(seeds), size)]
-
-    def own_chunks(self) -> list[Array]:
-        """The same, without those of other shards."""
-        chunks = self.chunks()
-        return chunks if self.dealt is None else [chunks[number] for number in sorted(self.dealt)]
 
     def env_identity(self) -> dict[str, Any]:
         """All that decides the environment's rows."""

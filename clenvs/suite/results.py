@@ -163,7 +163,7 @@ def load(folder: str | os.PathLike[str]) -> Results:
     if orphans := store.orphans():
         warnings.warn(
             f"the manifest doesn't name the rows in {orphans[0]}, as when two stores are copied "
-            "together, so they are left out: join stores with clenvs merge",
+            "together, so they are left out until their command is run again",
             stacklevel=2,
         )
     return Results(store)

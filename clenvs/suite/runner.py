@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Collection
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from clenvs.suite import admission, shards, sources, tuning
 from clenvs.suite.activity import Activity
 from clenvs.suite.backlog import backlogs, missing_jobs
 from clenvs.suite.choices import Suite, within
+from clenvs.suite.deal import Shard
 from clenvs.suite.dispatch import Dispatcher, Summary
 from clenvs.suite.engines import Engine, cores
 from clenvs.suite.engines.address import cluster_address
@@ -27,7 +28,7 @@ from clenvs.suite.engines.local import LocalEngine
 from clenvs.suite.job import Job, raise_traceback
 from clenvs.suite.plan import Pair, Plan, make_plan
 from clenvs.suite.results import Results
-from clenvs.suite.shards import Hand, Shard
+from clenvs.suite.shards import Hand
 from clenvs.suite.sharing import Sharing
 from clenvs.suite.store import Key, Store
 from clenvs.suite.tensorboard import WORLDS, TensorBoard
@@ -91,29 +92,30 @@ def run_suite(
     admission.outdated(store, [pair for pair in plan.pairs if pair.label not in tuned], redo)
     hand = Hand(part, plan, tuned) if part else None
     command = _Command(suite.imports, make_engine, progress, redo, share, dry_run, hand)
-    home = part.store(store) if part else store
     if hand:
-        hand.begin(home, store)
+        hand.begin(store)
     elif notice := shards.unmerged(store):
-        print(f"clenvs: {notice}", file=sys.stderr)
+        print(f"clenvs: {notice}, or they are played again", file=sys.stderr)
 
     tried, final = Summary(), plan
     if tuned:
-        tries = command.own(tuning.plan_tries(suite, elsewhere, dry_run), store.of_tries())
-        tried = command.run(home.of_tries(), store.of_tries(), tries)
+        tries = tuning.plan_tries(suite, elsewhere, dry_run)
+        tries = hand.without_others_tuning(tries) if hand else tries
+        tried = command.run(store.of_tries(), tries)
         unfinished = {*tried.failed, *tried.skipped}
         unfinished |= {key for key, count in tried.missing.items() if count and dry_run}
-        winners = tuning.with_winners(suite, tries, home.of_tries(), unfinished)
+        scored = hand.store(store.of_tries()) if hand else store.of_tries()
+        winners = tuning.with_winners(suite, tries, scored, unfinished)
         final = make_plan(winners, elsewhere, offline=dry_run)
     # In a dry run, a winner that is still unknown will play everything, as its first try would.
-    summary = command.run(home, store, command.own(final, store), keep, board, plan.pairs)
+    summary = command.run(store, final, keep, board, plan.pairs)
     summary.backlogs[:0] = tried.backlogs
     summary.tuning = tried.missing
     summary.failed |= tried.failed
     summary.skipped |= tried.skipped
-    if hand and not summary.failed:
-        hand.finish(home)
-    elif not (hand or dry_run):
+    if hand:
+        hand.note(store, summary.skipped)
+    elif not dry_run:
         admission.end_redo(store, {pair.key for pair in plan.pairs}, summary.failed)
     return summary
 
@@ -130,27 +132,26 @@ class _Command:
     dry_run: bool
     hand: Hand | None
 
-    def own(self, plan: Plan, whole: Store) -> Plan:
-        """The part of a plan that this command is to play."""
-        return self.hand.of(plan, whole) if self.hand else plan
-
     def run(
         self,
         store: Store,
-        whole: Store,
         plan: Plan,
         keep: bool = False,
         board: TensorBoard | None = None,
         unknown: Collection[Pair] = (),
     ) -> Summary:
-        """``store`` is ``whole``, or a shard's. A dry run takes ``unknown`` pairs for new."""
+        """Play a plan, or foresee it and take the ``unknown`` pairs that it lacks for new."""
         if self.dry_run:
             return self._foresee(store, plan, keep, unknown)
-        stale = admission.outdated(whole, plan.pairs, self.redo) if self.hand else set()
-        with store.locked(), board or nullcontext():
+        with ExitStack() as stack:
+            stack.enter_context(store.locked())
             admission.admit(store, plan.pairs, self.redo)
             if self.hand:
-                shards.take_over(whole, store, [p for p in plan.pairs if p.key not in stale])
+                stack.close()  # the other shards are waiting
+                whole, store = store, self.hand.store(store)
+                stack.enter_context(store.locked())
+                plan = self.hand.take_over(whole, store, plan)
+            stack.enter_context(board or nullcontext())
             summary = self._play(store, plan, keep, board)
         warn_of(f"on {key[0]}, {text}" for key in summary.missing for text in store.warnings(key))
         return summary

@@ -19,13 +19,14 @@ from clenvs.evaluation.evaluate import BASELINES
 from clenvs.evaluation.stats.arm import Arm
 from clenvs.evaluation.stats.result import Result
 from clenvs.suite import identity, tables
-from clenvs.suite.admission import env_settings
+from clenvs.suite.admission import env_settings, with_revision
 from clenvs.suite.copies import copy_job
+from clenvs.suite.disk import job_name
 from clenvs.suite.kept import StoredAgents
 from clenvs.suite.results import Results
 from clenvs.suite.spec import word
 from clenvs.suite.stamps import Stamp, identity_of, sealed
-from clenvs.suite.store import Key, Store, job_name, stored_revision
+from clenvs.suite.store import Key, Store, stored_revision
 from clenvs.version import __version__
 
 
@@ -61,7 +62,7 @@ def save(
         unkept = store.seeds(key, "stateless") - store.agents(key).keys() if is_held else set()
 
         if not is_held:
-            store.remove(key)
+            store.drop(key)
         stored = store.envs.setdefault(env, {"settings": settings, "agents": {}})
         stored["settings"] = settings
         stored["agents"][label] = {**entry, "listed": True}
@@ -149,7 +150,7 @@ def _require_same_baselines(store: Store, key: Key, result: Result, redo: bool) 
 def _holds_work(store: Store, key: Key) -> bool:
     if store.is_saved(key):  # its stateless arm is written last
         return bool(store.jobs(key, "stateless"))
-    return store.has_progress(key)
+    return store.has_progress(key) or store.has_progress_in_shards(key)
 
 
 def _require_same_agent(
@@ -157,8 +158,7 @@ def _require_same_agent(
 ) -> None:
     """Rows join those under their label only if both are known, or said, to be of one agent."""
     held: Any = store.entry(key)
-    before = {"revision": stored_revision(held), **held["settings"]}
-    change = identity.difference(before, {"revision": 1, **entry["settings"]})
+    change = identity.difference(with_revision(held), with_revision(entry))
     if not change and entry["settings"].get("saved"):
         stored = Results(store)[key]
         common, theirs, ours = np.intersect1d(stored.seeds, result.seeds, return_indices=True)

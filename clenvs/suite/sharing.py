@@ -12,10 +12,11 @@ import numpy as np
 from clenvs.core.agent.paying import is_paying
 from clenvs.core.batches import Array
 from clenvs.suite import copies, identity, tables
+from clenvs.suite.disk import job_name
 from clenvs.suite.job import Job
 from clenvs.suite.plan import Pair
 from clenvs.suite.stamps import Stamp
-from clenvs.suite.store import Key, Store, job_name
+from clenvs.suite.store import Key, Store
 
 ARM = "stateless"
 

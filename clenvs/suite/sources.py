@@ -62,7 +62,9 @@ def input_digests(cls: type, keywords: Mapping[str, Any]) -> dict[str, str]:
 
 def declared_digests(cls: type, keywords: Mapping[str, Any]) -> dict[str, str]:
     """The same of those that the class says it reads. Any other folder may be for its output."""
-    declared = getattr(cls, "input_files", None)  # a user's class may have its own of that name
+    declared = getattr(
+        cls, "files_by_keyword", None
+    )  # a user's class may have its own of that name
     return _by_keyword(declared(keywords)) if inspect.ismethod(declared) else {}
 
 

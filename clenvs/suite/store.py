@@ -1,9 +1,7 @@
 """The result store: a folder with a manifest, Parquet files and checkpoints."""
 
-import hashlib
 import json
 import os
-import re
 import shlex
 import shutil
 import sys
@@ -15,13 +13,15 @@ from typing import Any, NamedTuple
 import filelock
 
 from clenvs.core.batches import Array
-from clenvs.core.config.errors import ConfigError, RunStoppedError
+from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.files import user_path
 from clenvs.suite import stamps, tables
+from clenvs.suite.disk import slug, write_atomically
 from clenvs.suite.stamps import Stamp
 from clenvs.version import __version__
 
 FORMAT = 1
+_PROGRESS = ("instances", "checkpoints")
 
 #: An environment's label and an agent's.
 Key = tuple[str, str]
@@ -132,7 +132,7 @@ class Store:
             self.folder.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self.folder / ".lock")
             try:
-                lock.acquire(blocking=False)
+                lock.acquire(timeout=1)  # shards that start together each hold it for a moment
             except filelock.Timeout:
                 # Where a disk has no locks of its own, one that another host left is never freed.
                 print(
@@ -220,17 +220,25 @@ class Store:
         """Whether a pair has a finished job of either arm, or a checkpoint."""
         return bool(self._instances(key, "state*") or self.checkpoints(key))
 
-    def remove(self, key: Key) -> None:
-        """Delete a pair's rows and checkpoints, in an order that is safe to interrupt."""
+    def has_progress_in_shards(self, key: Key) -> bool:
+        home = "/".join(map(slug, key))
+        return any(any(self.folder.glob(f"shards/*/{kind}/{home}/[!.]*")) for kind in _PROGRESS)
+
+    def drop(self, key: Key) -> None:
+        """Delete a pair, in an order that is safe to interrupt. The manifest is not yet saved."""
         self._checked.clear()
         for table in ("checkpoints", *reversed(tables.TABLES)):
             with suppress(FileNotFoundError):
                 shutil.rmtree(self._home(table, key))
-
-    def drop(self, key: Key) -> None:
-        """The same, and take the pair out of the manifest, which is then to be saved."""
-        self.remove(key)
         self.envs.get(key[0], {}).get("agents", {}).pop(key[1], None)
+        self.set_generation(key, self.generation(key) + 1)
+
+    def generation(self, key: Key) -> int:
+        """How often a pair has been dropped. A shard's rows of an earlier one no longer count."""
+        return int(self.manifest.get("generations", {}).get(key[0], {}).get(key[1], 0))
+
+    def set_generation(self, key: Key, generation: int) -> None:
+        self.manifest.setdefault("generations", {}).setdefault(key[0], {})[key[1]] = generation
 
     def tidy(self, key: Key) -> None:
         """Delete what a killed command left half written."""
@@ -304,46 +312,6 @@ def stored_revision(entry: Mapping[str, Any]) -> int:
     return int(entry["settings"].get("revision", 1))
 
 
-def job_name(arm: str, seeds: Array) -> str:
-    """What a job's files are called."""
-    return f"{arm}-{seeds[0]:06d}-{_hash(repr(seeds.tolist()))}"
-
-
-def first_seed(name: str) -> tuple[str, int | None]:
-    """The arm and the first seed in a job's name. Any other name has no seed."""
-    match = re.match(r"(\w+)-(\d+)-", name)
-    return (match[1], int(match[2])) if match else (name, None)
-
-
-def slug(label: str) -> str:
-    """A label as a file name that is safe on every system, and that no other label has."""
-    plain = re.sub(r"[^A-Za-z0-9]+", "-", label).strip("-").lower()[:40]
-    return f"{plain}_{_hash(label)}" if plain else _hash(label)
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """A reader, and a command that comes after a crash, find the whole file or none."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")  # pyarrow skips hidden files
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise RunStoppedError(
-            f"can't write {path} ({error.strerror}); once that is mended, the same command goes on"
-        ) from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-
-
 def _may_be_unstamped(entry: Any, name: str) -> bool:
     """Whether a job or a checkpoint may be of release 0.1.0."""
     return name in entry.get("unstamped", [name])
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:8]

@@ -12,7 +12,8 @@ from clenvs.core.batches import Array, take
 from clenvs.core.config.errors import ConfigError, require
 from clenvs.core.config.files import user_path
 from clenvs.evaluation.stats.result import Result
-from clenvs.suite.store import Key, slug
+from clenvs.suite.disk import slug
+from clenvs.suite.store import Key
 
 #: So many of an environment's first worlds have a run of their own.
 WORLDS = 16

@@ -8,7 +8,8 @@ from clenvs.core.batches import Array
 from clenvs.evaluation.evaluate import BASELINES
 from clenvs.suite import copies, tables
 from clenvs.suite.accounts import ACCOUNT, join_accounts
-from clenvs.suite.store import Finished, Key, Store, first_seed, job_name
+from clenvs.suite.disk import first_seed, job_name
+from clenvs.suite.store import Finished, Key, Store
 
 #: In the order of writing. Only a saved result has the baselines' as arms of its own.
 ARMS = (*BASELINES, "stateful", "stateless")
@@ -50,9 +51,15 @@ def whole_jobs(store: Store, key: Key, arm: str) -> list[Finished]:
 
 
 def _carry_marks(source: Store, store: Store, key: Key) -> None:
+    ours, theirs = (each.envs[key[0]]["agents"][key[1]] for each in (store, source))
     store.mark(key, source.warnings(key), source.devices(key))
     for name in ("stateless_warnings", "stateless_from"):
-        store.note(key, name, tuple((source.entry(key) or {}).get(name, ())))
+        store.note(key, name, tuple(theirs.get(name, ())))
+    # A stateless arm can be shared only if all of it is known to be of one model.
+    digest = theirs.get("stateless_digest")
+    if source.has_progress(key) and ours.get("stateless_digest") != digest:
+        ours["stateless_digest"] = None if store.has_progress(key) else digest
+        store.save_manifest()
 
 
 def _copy(job: Finished, store: Store, key: Key, arm: str, seeds: Array) -> None:

@@ -15,13 +15,14 @@ from benchmarks import Row, duration, peak_memory
 from clenvs.evaluation.play.arm_run import play_arm
 from clenvs.evaluation.stats.arm import Arm
 from clenvs.suite import admission, tables
+from clenvs.suite.disk import job_name
 from clenvs.suite.engines.local import LocalEngine
 from clenvs.suite.job import Job
 from clenvs.suite.plan import make_plan
 from clenvs.suite.runner import run_suite
 from clenvs.suite.spec import Suite, read_suite
 from clenvs.suite.stamps import Stamp
-from clenvs.suite.store import Store, job_name
+from clenvs.suite.store import Store
 
 SUITE = """
 envs = ["poker", "spectrum", "sales", "cohort"]

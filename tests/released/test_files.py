@@ -84,6 +84,18 @@ def test_an_interrupted_store_goes_on_from_its_checkpoints(path, name, expected,
     assert len(resumed) == len(expected)
 
 
+@pytest.mark.parametrize(("release", "name"), [("0.1.0", "stores/scripted")])
+def test_an_interrupted_store_goes_on_in_shards(release, name, expected, tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).parent / release / "files.tar.xz", tmp_path, filter="data")
+    monkeypatch.setattr(runner, "LocalEngine", Inline)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    path = tmp_path / name
+    for shard in ("1/2", "2/2"):
+        command("suite", path.with_suffix(".toml"), "--out", path, "--shard", shard)
+    assert command("merge", path)[0] == 0
+    assert outcome(path) == expected
+
+
 @files("pickles")
 @pytest.mark.filterwarnings("ignore:.*it had revision")
 def test_an_old_pickle_can_be_pickled_again_at_every_step(path, name):

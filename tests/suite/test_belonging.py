@@ -17,6 +17,7 @@ from clenvs import ConfigError
 from clenvs.core.config.errors import RunStoppedError
 from clenvs.suite import identity, job, store
 from clenvs.suite.accounts import stored_account
+from clenvs.suite.disk import write_atomically
 from clenvs.suite.store import Store
 from tests.suite import SHORT, logged, rows, skilled
 from tests.suite.conftest import Inline
@@ -158,7 +159,7 @@ def test_a_file_that_is_being_written_is_hidden_from_pyarrow(play, tmp_path, mon
     read = []
     monkeypatch.setattr(os, "fsync", lambda _: read.append(pq.read_table(tmp_path / "out/costs")))
     before = pq.read_table(tmp_path / "out/costs")
-    store.write_atomically(next((tmp_path / "out/costs").glob("*/*")) / "new.parquet", b"PAR1")
+    write_atomically(next((tmp_path / "out/costs").glob("*/*")) / "new.parquet", b"PAR1")
     assert read == [before]
 
 
@@ -196,6 +197,13 @@ def test_an_edit_to_a_file_is_refused_however_it_is_named(play, tmp_path, monkey
     (tmp_path / "w.bin").write_text("22")
     with pytest.raises(ConfigError, match="the files of weights have changed"):
         play(agent)
+
+
+def test_a_file_that_the_run_makes_is_no_input(play, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for seeds in (1, 2, 3):
+        assert play(skilled('weights = "~/log"'), more=f"seeds = {seeds}").missing[MINE] == 2
+        (tmp_path / "log").write_text("line\n" * seeds)
 
 
 def write_images(folder, seed):

@@ -8,8 +8,11 @@ import pytest
 
 import clenvs
 from clenvs import ConfigError
+from clenvs.core.agent.account import Account
 from clenvs.core.config.errors import RunStoppedError
+from clenvs.suite.accounts import keep_account, stored_account
 from clenvs.suite.merging import merge
+from clenvs.suite.store import Store
 from tests.suite import rows, skilled
 from tests.toys import DOORS
 
@@ -63,6 +66,59 @@ def test_other_settings_are_refused_before_a_write(play, join, tmp_path, change,
     assert clenvs.load(tmp_path / "out")[MINE].figures == clenvs.load(tmp_path / "b")[MINE].figures
 
 
+def test_a_redo_drops_only_what_it_replaces(play, join, tmp_path):
+    play(skilled(), '"doors", { id = "doors", label = "loud", noise = 1 }')
+    play(skilled("skill = 0"), more="seeds = 2", out="a")
+    with pytest.raises(ConfigError, match="others need them"):
+        join("a", redo=["oracle"])
+    join("a", redo=["mine"])
+    worlds = {key[0]: len(each.seeds) for key, each in clenvs.load(tmp_path / "out").items()}
+    assert worlds == {DOORS: 2, "loud": 4}
+
+
+def test_what_the_manifests_say_comes_along(play, join, tmp_path):
+    play(skilled())
+    play(skilled(), '{ id = "doors", ranked_by = "reward" }', more=OTHER, out="a")
+    for name, digest in (("out", "one model"), ("a", "another")):
+        store = Store(tmp_path / name)
+        store.entry(MINE)["stateless_digest"] = digest
+        store.mark(MINE, (f"found in {name}",))
+        keep_account(store, MINE, Account(answers={name: "paid for"}))
+        store.keep(MINE, "stateful-000009-0", name.encode())
+    store.keep(MINE, "stateful-000008-0", b"earlier")
+    os.utime(next((tmp_path / "a").rglob("stateful-000008-0")), (1, 1))
+    Store(tmp_path / "out").keep(MINE, "stateful-000008-0", b"later")
+    join("a")
+    results = clenvs.load(tmp_path / "out")
+    assert results[MINE].warnings == ("found in out", "found in a")
+    assert (results.ranked_by(DOORS), results.store.entry(MINE)["stateless_digest"]) == (
+        "reward",
+        None,
+    )
+    assert stored_account(results.store, MINE).answers.keys() == {"out", "a"}
+    assert results.store.kept(MINE, "stateful-000008-0") == b"later"
+    assert results.store.kept(MINE, "stateful-000009-0") == b"a"
+
+
+def test_rows_that_a_manifest_does_not_name_are_refused(play, join, tmp_path):
+    play(skilled())
+    play('"random"', out="b")
+    shutil.copytree(tmp_path / "b", tmp_path / "out", dirs_exist_ok=True)
+    play(skilled("skill = 0"), out="a")
+    with pytest.raises(ConfigError, match="copied together"):
+        join("a")
+    with pytest.raises(ConfigError, match="doesn't name the rows"):
+        merge([tmp_path / "out"], tmp_path / "b")
+
+
+def test_a_saving_that_was_cut_short_is_left_behind(join, tmp_path):
+    for seeds in ([0, 1], [2, 3]):
+        clenvs.evaluate(DOORS, "random", seeds).save(tmp_path / "a", label="mine", extend=True)
+    next((tmp_path / "a").glob("instances/*/*/stateless-000002*")).unlink()
+    join("a")
+    assert {row[3] for row in rows(tmp_path / "out")} == {0, 1}
+
+
 def test_a_world_with_two_outcomes_takes_the_users_word(play, join, tmp_path, monkeypatch):
     play(skilled(), out="a")
     monkeypatch.setenv("UNSKILLED", "")
@@ -78,7 +134,7 @@ def test_a_world_with_two_outcomes_takes_the_users_word(play, join, tmp_path, mo
 def test_a_baseline_gives_way_to_one_that_was_probed(play, join, tmp_path, order):
     play(skilled(), out="a")
     play('"oracle"', more="seeds = 2\nprobes = 1", out="b")
-    with pytest.raises(ConfigError, match="probes was"):
+    with pytest.raises(ConfigError, match="only the others' were probed"):
         join(*order)
     play('"oracle"', more="seeds = 4\nprobes = 1", out="b")
     for name in order:

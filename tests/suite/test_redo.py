@@ -43,6 +43,12 @@ def test_it_starts_over_for_a_cause(play, tmp_path, interrupted, cause):
     assert play(agent, more=HALVES, redo=redo * (1 + (cause == "asked twice"))).missing[MINE] == 8
 
 
+def test_a_redo_that_met_a_failure_goes_on_only_as_it_was_given(play):
+    agents = f'{skilled()}, "mine:Fragile"'
+    missing = [play(agents, redo=[label]).missing[MINE] for label in ("doors", "doors", "mine")]
+    assert missing == [8, 0, 8]
+
+
 def test_the_tries_of_a_redo_are_kept_until_the_winner_has_played(play, tmp_path, interrupted):
     def redo():
         more = "seeds = 4\ntune = { seeds = 2 }"

@@ -1,6 +1,6 @@
 import os
-import shutil
 import signal
+import warnings
 from collections import Counter
 
 import pytest
@@ -93,8 +93,7 @@ def test_a_checkpoint_passes_between_shards_and_the_whole(
         assert join()[0] == 3
     steps[shards_first]()
     assert set(Counter((tmp_path / "log").read_text().splitlines()).values()) == {1}
-    join()
-    shutil.rmtree(tmp_path / "out" / "shards")
+    assert join()[0] == 0
     play(*suite, more=THIRDS, out="whole")
     assert_same(tmp_path)
 
@@ -117,21 +116,18 @@ def test_tuning_takes_one_array(play, array, join, tmp_path):
     assert join()[0] == 0
     assert_same(tmp_path, ["instances", "tuning.store/instances"])
     assert Store(tmp_path / "out").envs == Store(tmp_path / "whole").envs
-    shutil.rmtree(tmp_path / "out" / "shards")
     assert array(suite, more=more) == [0, 0]
 
 
 def test_unmerged_shards_are_never_passed_over_in_silence(play, array, join, tmp_path, capsys):
-    array()
-    with pytest.raises(ConfigError, match="run clenvs merge"):
-        clenvs.load(tmp_path / "out")
-    join()
-    array(more="seeds = 8\nbatch_size = 2", only=[1])
+    array(only=[1])
     with pytest.warns(UserWarning, match="run clenvs merge"):
         clenvs.load(tmp_path / "out")
-    play()
+    play(more="seeds = 1")
     assert "run clenvs merge" in capsys.readouterr().err
     assert "unfinished: 2/2." in join()[2]
+    with warnings.catch_warnings(action="error"):
+        clenvs.load(tmp_path / "out")
 
 
 def test_shards_of_two_different_runs_do_not_pass_for_one(array, join):
@@ -140,45 +136,113 @@ def test_shards_of_two_different_runs_do_not_pass_for_one(array, join):
     assert join()[0] == 3
 
 
-def test_a_redo_in_shards(array, join, tmp_path, monkeypatch):
+def gain(folder):
+    result = clenvs.load(folder / "out")[MINE]
+    return len(result.seeds), result.gain.mean
+
+
+def test_unmerged_rows_are_not_replaced_unasked(array):
     array(skilled())
-    join()
     with pytest.raises(ConfigError, match="skill was 1 and is now 0"):
         array(skilled("skill = 0"))
+
+
+def test_a_redo_in_shards_never_mixes_with_what_it_replaces(array, join, tmp_path, monkeypatch):
+    array(skilled())
+    join()
+    monkeypatch.setenv("UNSKILLED", "")  # which no setting shows
+    first = array(skilled(), redo=["mine"], only=[1])
+    assert (join()[0], gain(tmp_path)) == (3, (first[0] // 2, 0))
+    assert array(skilled(), redo=["mine"]) == [0, 12 - first[0]]  # the array is sent again
+    assert "their merge takes none" in join("--redo", "mine")[2]
+    assert (join()[0], gain(tmp_path)) == (0, (6, 0))
+    assert sum(array(skilled(), redo=["mine"], of=3)) == 12
+    assert (join()[0], gain(tmp_path)) == (0, (6, 0))
+
+
+def test_a_redo_begun_in_shards_is_finished_without_them(play, array, join, tmp_path):
+    (first,) = array(skilled(), redo=["mine"], only=[1])
+    join()
+    assert first + sum(play(skilled(), more=THIRDS, redo=["mine"]).missing.values()) == 24
+    assert (join()[0], gain(tmp_path)[0]) == (0, 6)
+
+
+@pytest.mark.parametrize("label", ["mine", "doors"])
+def test_old_shards_do_not_bring_replaced_rows_back(
+    play, array, join, tmp_path, monkeypatch, label
+):
+    array(skilled())
+    join()
     monkeypatch.setenv("UNSKILLED", "")
-    assert sum(array(skilled(), redo=["mine"])) == 12
-    assert sum(array(skilled(), redo=["mine"])) == 0  # the array is sent again
-    assert "other rewards of mine" in join()[2]
-    assert join("--redo", "mine")[0] == 0
-    assert clenvs.load(tmp_path / "out")[MINE].gain.mean == 0
-    assert sum(array(skilled(), redo=["mine"])) == 12
-
-
-def test_a_failure_in_a_shard_reaches_the_store(array, join, tmp_path):
-    array('"mine:Fragile", "adaptive"')
+    play(skilled() if label == "mine" else '"random"', more="seeds = 1", redo=[label])
     assert join()[0] == 3
-    with pytest.warns(UserWarning, match="unfinished"):
-        assert list(clenvs.load(tmp_path / "out").failures) == [(DOORS, "mine:Fragile")]
+    array(skilled())
+    assert (join()[0], gain(tmp_path)) == (0, (6, 0))
 
 
-def test_shards_share_stateless_arms_and_divide_a_budget(tmp_path):
-    def run(out, shard=None, **limit):
-        names = "llm-context", "llm-notepad"
-        agents = [AgentChoice(name, name, paid.MODEL | limit) for name in names]
-        suite = Suite([paid.secrets((0, 2, 4, 6), batch_size=1)], agents)
+def test_a_baseline_that_is_redone_in_shards_covers_every_stored_world(play, array, join, tmp_path):
+    play(skilled(), more="seeds = 8")
+    before = clenvs.load(tmp_path / "out")[MINE].figures
+    array('"oracle"', more="seeds = 2\nprobes = 1")
+    assert join()[0] == 0
+    assert clenvs.load(tmp_path / "out")[MINE].figures == before
+
+
+def test_shards_without_a_common_disk(array, cli, play, tmp_path):
+    for index in (1, 2):
+        array(only=[index], out=f"node{index}")
+    statuses = [cli("merge", tmp_path / f"node{n}", "--out", tmp_path / "out")[0] for n in (1, 2)]
+    assert statuses == [3, 0]
+    play(more=THIRDS, out="whole")
+    assert_same(tmp_path)
+
+
+def test_a_failure_in_a_shard_reaches_the_store_until_it_is_mended(play, array, join, tmp_path):
+    suite = logged(tmp_path / "folder"), SHORT
+    array(*suite)
+    assert join()[0] == 3
+    assert list(clenvs.load(tmp_path / "out").failures) == [(DOORS, "logged")]
+    (tmp_path / "folder").mkdir()
+    play(*suite, more=THIRDS)
+    assert (join()[0], clenvs.load(tmp_path / "out").failures) == (0, {})
+
+
+@pytest.fixture
+def pay(tmp_path):
+    """Runs language agents, whole or in two shards that it merges, and counts their calls."""
+
+    def run(out, *names, seeds=(0, 2, 4, 6), **limit):
+        agents = [AgentChoice(name, f"llm-{name}", paid.MODEL | limit) for name in names]
+        suite = Suite([paid.secrets(seeds, batch_size=1)], agents)
         paid.calls.clear()
-        runner.run_suite(suite, tmp_path / out, shard=shard)
+        for shard in [None] if out == "whole" else ["1/2", "2/2"]:
+            runner.run_suite(suite, tmp_path / out, shard=shard)
+        for _ in range(0 if out == "whole" else 2):
+            merge([tmp_path / out], tmp_path / out)
         return len(paid.calls)
 
-    assert run("whole") == run("out", "1/2") + run("out", "2/2")
-    for _ in range(2):
-        merge([tmp_path / "out"], tmp_path / "out", redo=["llm-notepad"])
+    return run
+
+
+def spent(folder):
+    return stored_account(Store(folder), (paid.SECRETS, "context")).spent["dollars"]
+
+
+def test_shards_pay_for_a_stateless_arm_once(pay, tmp_path):
+    assert pay("whole", "context", "notepad") == pay("out", "context", "notepad")
+    assert pay("whole", "playbook") == pay("out", "playbook")
     assert_same(tmp_path, ["instances", "transcripts"])
-    key = paid.SECRETS, "llm-context"
-    ours, theirs = (stored_account(Store(tmp_path / out), key).spent for out in ("out", "whole"))
-    assert ours == pytest.approx(theirs)
-    with pytest.raises(RunStoppedError, match="this shard's 50% of max_dollars"):
-        run("tight", "1/2", max_dollars=0.7 * theirs["dollars"])
+    assert spent(tmp_path / "out") == pytest.approx(spent(tmp_path / "whole"))
+
+
+def test_shards_divide_what_is_left_of_a_budget(pay, tmp_path):
+    pay("out", "context")
+    once, more = spent(tmp_path / "out"), (2, 8, 10, 12, 14)
+    with pytest.raises(RunStoppedError, match="this shard's 50% of what was left of max_dollars"):
+        pay("out", "context", seeds=more, max_dollars=1.7 * once)
+    pay("out", "context", seeds=more, max_dollars=2.2 * once)
+    pay("whole", "context", seeds=range(0, 16, 2))
+    assert spent(tmp_path / "out") == pytest.approx(spent(tmp_path / "whole"))
 
 
 def test_run_takes_a_shard(cli, tmp_path):

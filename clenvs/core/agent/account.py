@@ -1,7 +1,19 @@
 """What outlasts the batches of an agent that pays for its answers."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Allowance(NamedTuple):
+    """A shard has an account of its own, and may spend a share of what its store has left."""
+
+    share: float
+    #: What that store has spent, and how much of it is in the shard's account too.
+    spent: dict[str, float]
+    merged: dict[str, float]
+
+
+WHOLE = Allowance(1.0, {}, {})
 
 
 @dataclass
@@ -15,5 +27,10 @@ class Account:
     spent: dict[str, float] = field(default_factory=dict)
     #: Answers from the instances that a stop cut short, by request, so that none is bought twice.
     answers: dict[str, Any] = field(default_factory=dict)
-    #: The part of a budget that may be spent: below 1 in a shard, which has an account of its own.
-    share: float = field(default=1.0, compare=False)
+    allowance: Allowance = field(default=WHOLE, compare=False)
+
+    def left(self, name: str, limit: float) -> float:
+        """What may still be spent of a limit on the whole run's ``tokens`` or ``dollars``."""
+        share, elsewhere, merged = self.allowance
+        unmerged = self.spent.get(name, 0) - merged.get(name, 0)
+        return share * (limit - elsewhere.get(name, 0)) - unmerged

@@ -91,7 +91,7 @@ class AgentBase:
         return 1
 
     @classmethod
-    def input_files(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
+    def files_by_keyword(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
         """By keyword, the files behind one that names a folder. A store notices their edits."""
         return {}
 

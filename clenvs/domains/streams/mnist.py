@@ -66,7 +66,7 @@ class _Dealt(Stream):
         return self._scaled(self.altered(images[rows[dealt]], parameters)), within[dealt]
 
     @classmethod
-    def input_files(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
+    def files_by_keyword(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
         data = keywords.get("data")
         is_path = isinstance(data, str | os.PathLike) and not datasets.is_named(data)
         return {"data": datasets.files_of(data)} if is_path else {}

@@ -85,7 +85,7 @@ class CommandAgent(Agent):
             )
 
     @classmethod
-    def input_files(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
+    def files_by_keyword(cls, keywords: Mapping[str, Any]) -> dict[str, list[Path]]:
         command = keywords.get("command") or ()
         words = shlex.split(command) if isinstance(command, str) else command
         scripts = [Path(word) for word in words if word.endswith(_SCRIPTS)]

@@ -17,12 +17,12 @@ from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.escapes import printable
 from clenvs.core.config.files import require_writable, user_path
 from clenvs.evaluation.stats import metrics
+from clenvs.suite.disk import slug, write_atomically
 from clenvs.suite.report import formats
 from clenvs.suite.report.charts import charts
 from clenvs.suite.report.leaderboard import COMPARED, Board, make_boards
 from clenvs.suite.report.viewer import text_runs
 from clenvs.suite.results import Results, load
-from clenvs.suite.store import slug, write_atomically
 from clenvs.version import __version__
 
 TABLE_FORMATS = {"csv": formats.as_csv, "md": formats.as_markdown, "tex": formats.as_latex}
