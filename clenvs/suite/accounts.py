@@ -37,20 +37,22 @@ def join_accounts(store: Store, key: Key, sources: Iterable[Store]) -> None:
         keep_account(store, key, account)
 
 
-def allowance(whole: Store, pair: Pair, worlds: set[int]) -> Allowance:
+def allowance(whole: Store, shard: Store, pair: Pair, worlds: set[int]) -> Allowance:
     """What a shard may spend on these worlds of a pair: their share of those still to be played."""
     if "account" not in pair.factory.run_keywords:
         return WHOLE
     lacking = [{*pair.env.seeds.tolist()} - whole.seeds(pair.key, arm) for arm in pair.arms]
     share = sum(len(each & worlds) for each in lacking) / max(1, sum(map(len, lacking)))
     spent = stored_account(whole, pair.key).spent
-    return Allowance(share, spent, _spent_on_rows(whole, pair.key, worlds))
+    return Allowance(share, spent, _spent_on_rows(shard, pair.key, whole))
 
 
-def _spent_on_rows(store: Store, key: Key, worlds: set[int] | None = None) -> dict[str, float]:
+def _spent_on_rows(store: Store, key: Key, also_in: Store | None = None) -> dict[str, float]:
     spent = {"tokens": 0.0, "dollars": 0.0}
-    for job in store.finished(key):
-        for row in tables.read(job.files["costs"], ["seed", "name", "amount"]).to_pylist():
-            if row["name"] in spent and (worlds is None or row["seed"] in worlds):
-                spent[row["name"]] += row["amount"] or 0
+    for arm in ("stateful", "stateless"):
+        worlds = (also_in or store).seeds(key, arm)
+        for job in store.jobs(key, arm):
+            for row in tables.read(job["costs"], ["seed", "name", "amount"]).to_pylist():
+                if row["name"] in spent and row["seed"] in worlds:
+                    spent[row["name"]] += row["amount"] or 0
     return spent

@@ -139,7 +139,9 @@ class Results(Mapping[Key, Result]):
             return None
         probed, terms = name == "stateful" and entry["settings"]["probes"] > 0, self.terms(key[0])
         saved = self.store.is_saved(key)
-        arm = Arm.join([tables.read_arm(job.files, terms, probed, saved) for job in jobs])
+        arm = Arm.join(
+            [tables.read_arm(job.files, len(job.seeds), terms, probed, saved) for job in jobs]
+        )
         if np.array_equal(stored, seeds):
             return arm
         worlds, first, world = np.unique(stored, return_index=True, return_inverse=True)

@@ -80,16 +80,18 @@ class Hand:
         admission.admit(store, own, ())
         for key, worlds in wanted.items():
             transfer([whole], store, key, worlds)
+        for pair in own:
+            pair.allowance = accounts.allowance(whole, store, pair, _worlds(pair))
         return replace(plan, pairs=own)
 
     def _own(self, whole: Store, pair: Pair) -> Pair:
-        if (pair.try_of or pair.label) not in self._tuned:
-            chunks = [np.array(seeds) for seeds in self._seeds.get(pair.key, ())]
-            if pair.label in BASELINES and self.shard.number == 1:
-                further = other_worlds(whole, pair, set())
-                chunks += pair.chunks(np.setdiff1d(further, [*whole.seeds(pair.key, "stateful")]))
-            pair = replace(pair, dealt=chunks)
-        return replace(pair, allowance=accounts.allowance(whole, pair, _worlds(pair)))
+        if (pair.try_of or pair.label) in self._tuned:
+            return replace(pair, dealt=pair.chunks())
+        chunks = [np.array(seeds) for seeds in self._seeds.get(pair.key, ())]
+        if pair.label in BASELINES and self.shard.number == 1:
+            further = other_worlds(whole, pair, set())
+            chunks += pair.chunks(np.setdiff1d(further, [*whole.seeds(pair.key, "stateful")]))
+        return replace(pair, dealt=chunks)
 
 
 def within(whole: Store) -> list[Store]:
@@ -149,5 +151,4 @@ def _fellows(whole: Store, pair: Pair) -> list[Key]:
 
 
 def _worlds(pair: Pair) -> set[int]:
-    chunks = [pair.env.seeds] if pair.dealt is None else pair.dealt
-    return {seed for seeds in chunks for seed in seeds.tolist()}
+    return {seed for seeds in pair.dealt or () for seed in seeds.tolist()}

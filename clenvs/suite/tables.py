@@ -131,7 +131,7 @@ def encode(
 def read(path: Path, columns: list[str] | None = None) -> Any:
     """A file as an Arrow table."""
     with _opened(path) as file:
-        return file.read(columns)
+        return file.read(columns, use_threads=False)
 
 
 def read_stamp(path: Path) -> Stamp | None:
@@ -166,17 +166,18 @@ def read_seeds(costs: Path) -> Array:
     return np.asarray(seeds[: len(np.unique(seeds))])
 
 
-def read_arm(files: Mapping[str, Path], terms: Terms, probed: bool, saved: bool = False) -> Arm:
+def read_arm(
+    files: Mapping[str, Path], worlds: int, terms: Terms, probed: bool, saved: bool
+) -> Arm:
     """A job's arm from its files, by table. One that was ``saved`` may have had luck of its own."""
-    worlds, schedule = len(read_seeds(files["costs"])), terms.schedule
-    rewards = read(files["instances"], ["reward"])["reward"].to_numpy()
+    schedule, has_concepts = terms.schedule, saved or not terms.tell_concepts
+    instances = read(files["instances"], ["reward", *["concept"] * has_concepts])
+    rewards = instances["reward"].to_numpy()
     if rewards.size != worlds * len(schedule):
         raise ConfigError(f"{files['instances']} has lost or gained rows: --redo its label")
     arm = Arm(rewards.reshape(worlds, -1))
-    if saved or not terms.tell_concepts:
-        arm.concepts = (
-            read(files["instances"], ["concept"])["concept"].to_numpy().reshape(worlds, -1)
-        )
+    if has_concepts:
+        arm.concepts = instances["concept"].to_numpy().reshape(worlds, -1)
     if terms.random_timing:
         fields = np.column_stack(read(files["phases"], list(Phase._fields)).columns)
         if len(fields) != worlds * len(schedule.phases):
