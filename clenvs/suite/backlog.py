@@ -11,11 +11,10 @@ import numpy as np
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
 from clenvs.evaluation.evaluate import BASELINES
-from clenvs.suite.disk import job_name
 from clenvs.suite.job import Job
 from clenvs.suite.plan import Pair, Plan
 from clenvs.suite.sharing import Sharing
-from clenvs.suite.store import Key, Store
+from clenvs.suite.store import Key, Store, job_name
 
 
 @dataclass

@@ -9,12 +9,11 @@ from clenvs.evaluation.play.progress import Report
 from clenvs.suite.accounts import keep_account, stored_account
 from clenvs.suite.activity import Activity
 from clenvs.suite.backlog import Backlog
-from clenvs.suite.disk import job_name
 from clenvs.suite.engines import Engine
 from clenvs.suite.job import Event, Job
 from clenvs.suite.plan import Plan
 from clenvs.suite.sharing import Sharing
-from clenvs.suite.store import Key, Store
+from clenvs.suite.store import Key, Store, job_name
 from clenvs.suite.tensorboard import TensorBoard
 
 #: A job whose worker dies this often has failed.

@@ -179,7 +179,7 @@ def _play(job: Job) -> Iterator[Event]:
         kept = _pickled(Recipe(factory, config, job.seeds, run.last[0])) if job.keep else None
     labels = {"env": job.key[0], "agent": job.key[1], "arm": job.arm}
     stamp = Stamp(job.identity, arm.warnings, arm.devices)
-    files = tables.encode(labels, stamp, config.terms, job.seeds, arm, transcript)
+    files = tables.encode(labels, config.terms, job.seeds, arm, transcript, stamp)
     files |= {"agents": sealed(kept, job.identity)} if kept else {}
     event = Event("done", played=arm.rewards.size, files=files, account=job.account)
     event.warnings, event.devices, event.news = arm.warnings, arm.devices, _news(job, run, told)

@@ -21,12 +21,11 @@ from clenvs.evaluation.stats.result import Result
 from clenvs.suite import identity, tables
 from clenvs.suite.admission import env_settings, with_revision
 from clenvs.suite.copies import copy_job
-from clenvs.suite.disk import job_name
 from clenvs.suite.kept import StoredAgents
 from clenvs.suite.results import Results
 from clenvs.suite.spec import word
 from clenvs.suite.stamps import Stamp, identity_of, sealed
-from clenvs.suite.store import Key, Store, stored_revision
+from clenvs.suite.store import Key, Store, job_name, stored_revision
 from clenvs.version import __version__
 
 
@@ -202,7 +201,7 @@ def _jobs(
         for file, listed in groups.items():
             rows, labels = np.array(listed), {"env": key[0], "agent": key[1], "arm": name}
             seeds = result.seeds[rows]
-            files = tables.encode(labels, stamp, result.terms, seeds, arm.take(rows), [])
+            files = tables.encode(labels, result.terms, seeds, arm.take(rows), [], stamp)
             if name == "stateful" and file:
                 files |= copy_job({"agents": file}, seeds, stamp)
             elif name == "stateful" and (pickled := _agents(result, rows)):

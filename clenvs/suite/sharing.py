@@ -12,11 +12,10 @@ import numpy as np
 from clenvs.core.agent.paying import is_paying
 from clenvs.core.batches import Array
 from clenvs.suite import copies, identity, tables
-from clenvs.suite.disk import job_name
 from clenvs.suite.job import Job
 from clenvs.suite.plan import Pair
 from clenvs.suite.stamps import Stamp
-from clenvs.suite.store import Key, Store
+from clenvs.suite.store import Key, Store, job_name
 
 ARM = "stateless"
 

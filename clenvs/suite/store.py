@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -16,7 +17,7 @@ from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.files import user_path
 from clenvs.suite import stamps, tables
-from clenvs.suite.disk import slug, write_atomically
+from clenvs.suite.disk import short_hash, slug, write_atomically
 from clenvs.suite.stamps import Stamp
 from clenvs.version import __version__
 
@@ -310,6 +311,17 @@ class Store:
 def stored_revision(entry: Mapping[str, Any]) -> int:
     """The revision of a pair's agent. Release 0.1.0 wrote none."""
     return int(entry["settings"].get("revision", 1))
+
+
+def job_name(arm: str, seeds: Array) -> str:
+    """What a job's files are called."""
+    return f"{arm}-{seeds[0]:06d}-{short_hash(repr(seeds.tolist()))}"
+
+
+def first_seed(name: str) -> tuple[str, int | None]:
+    """The arm and the first seed in a job's name. Any other name has no seed."""
+    match = re.match(r"(\w+)-(\d+)-", name)
+    return (match[1], int(match[2])) if match else (name, None)
 
 
 def _may_be_unstamped(entry: Any, name: str) -> bool:

@@ -64,11 +64,11 @@ class Line(NamedTuple):
 
 def encode(
     labels: Mapping[str, str],
-    stamp: Stamp,
     terms: Terms,
     seeds: Array,
     arm: Arm,
     transcript: Sequence[tuple[Any, ...]],
+    stamp: Stamp,
 ) -> dict[str, bytes]:
     """Each table's file for one job. ``labels`` are its ``env``, ``agent`` and ``arm``."""
     worlds, length = arm.rewards.shape

@@ -8,8 +8,7 @@ from clenvs.core.batches import Array
 from clenvs.evaluation.evaluate import BASELINES
 from clenvs.suite import copies, tables
 from clenvs.suite.accounts import ACCOUNT, join_accounts
-from clenvs.suite.disk import first_seed, job_name
-from clenvs.suite.store import Finished, Key, Store
+from clenvs.suite.store import Finished, Key, Store, first_seed, job_name
 
 #: In the order of writing. Only a saved result has the baselines' as arms of its own.
 ARMS = (*BASELINES, "stateful", "stateless")

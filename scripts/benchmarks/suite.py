@@ -15,14 +15,13 @@ from benchmarks import Row, duration, peak_memory
 from clenvs.evaluation.play.arm_run import play_arm
 from clenvs.evaluation.stats.arm import Arm
 from clenvs.suite import admission, tables
-from clenvs.suite.disk import job_name
 from clenvs.suite.engines.local import LocalEngine
 from clenvs.suite.job import Job
 from clenvs.suite.plan import make_plan
 from clenvs.suite.runner import run_suite
 from clenvs.suite.spec import Suite, read_suite
 from clenvs.suite.stamps import Stamp
-from clenvs.suite.store import Store
+from clenvs.suite.store import Store, job_name
 
 SUITE = """
 envs = ["poker", "spectrum", "sales", "cohort"]
@@ -87,12 +86,6 @@ def fill(suite: Suite, store: Store) -> None:
                     name: rng.random(len(seeds)) for name in ("seconds", "steps", "memory_bytes")
                 }
                 labels = {"env": pair.env.label, "agent": pair.label, "arm": arm}
-                files = tables.encode(
-                    labels,
-                    Stamp(store.identity(pair.key)),
-                    terms,
-                    seeds,
-                    Arm(rewards, costs=costs),
-                    [],
-                )
+                stamp = Stamp(store.identity(pair.key))
+                files = tables.encode(labels, terms, seeds, Arm(rewards, costs=costs), [], stamp)
                 store.commit(pair.key, job_name(arm, seeds), files)

@@ -16,9 +16,9 @@ from clenvs.core.batches import Array
 from clenvs.suite import tables
 from clenvs.suite.accounts import stored_account
 from clenvs.suite.backlog import Backlog
-from clenvs.suite.disk import job_name
 from clenvs.suite.job import Job
 from clenvs.suite.plan import Pair
+from clenvs.suite.store import job_name
 
 HABITS = {
     "low": Habits(moves=0.5, remarks=0, reasoning=0, notes=50, cached=True),

@@ -8,9 +8,8 @@ from typing import cast
 from clenvs.core.config.errors import RunStoppedError
 from clenvs.serve.client_agent import LIFETIME, Lifetime, Place
 from clenvs.serve.seat import Seat
-from clenvs.suite.disk import job_name
 from clenvs.suite.job import Event, Job, raise_traceback, work
-from clenvs.suite.store import Key, Store
+from clenvs.suite.store import Key, Store, job_name
 
 _PLACES = "places"  # the checkpoint that holds the open instance of each unfinished job
 
