@@ -56,7 +56,8 @@ class Lanes:
         self._choices = int(space.n) if isinstance(space, spaces.Discrete) else 0
         self.log = ActionLog(clock, domain.max_steps)
         # Our compiled rules give no NaN, and are too quick to be looked over.
-        self._may_give_nan = isinstance(domain, LiftedDomain) or not is_ours(type(domain))
+        self.may_give_nan = isinstance(domain, LiftedDomain) or not is_ours(type(domain))
+        self._looks_for_nan = self.may_give_nan
 
     def reset(self, lanes: Array, seed: Any, options: Mapping[str, Any] | None) -> None:
         """Begin the instances that ``reset(seed=, options=)`` asks for."""
@@ -86,8 +87,8 @@ class Lanes:
             self.clock, lanes, actions
         )
         self.log.add(lanes, actions)
-        if self._may_give_nan:
-            self._refuse_nan(lanes, observations)
+        if self._looks_for_nan:
+            self._mention_nan(observations)
         info = self.clock.info(lanes)
         if self._choices:
             info["action_mask"] = self._all_legal(lanes) if masks is None else masks
@@ -98,8 +99,8 @@ class Lanes:
     def observe(self, lanes: Array) -> Batch:
         """The observations."""
         observations = self.domain.observe(lanes)
-        if self._may_give_nan:
-            self._refuse_nan(lanes, observations)
+        if self._looks_for_nan:
+            self._mention_nan(observations)
         return observations
 
     def first_info(self, lanes: Array) -> Info:
@@ -157,13 +158,12 @@ class Lanes:
         method: Callable[..., Any] = getattr(domain, name)
         return method
 
-    def _refuse_nan(self, lanes: Array, observations: Batch) -> None:
+    def _mention_nan(self, observations: Batch) -> None:
+        """Only a warning, since a user's agent or wrapper may take NaN for a missing value."""
         if found := returns.first_nan(observations):
-            cursor, name = self.clock.cursors[lanes[found[0]]], type(as_written(self.domain))
-            raise ConfigError(
-                f"the domain {name.__name__} gave NaN as observation{found[1]}, with seed "
-                f"{cursor['seed']}, in instance {cursor['instance']}, after {cursor['steps']} steps"
-            )
+            name = type(as_written(self.domain)).__name__
+            warnings.warn(f"the domain {name} gave NaN as observation{found[1]}", stacklevel=1)
+            self._looks_for_nan = False
 
     def _all_legal(self, lanes: Array) -> Array:
         return np.ones((len(lanes), self._choices), np.int8)

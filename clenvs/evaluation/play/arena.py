@@ -1,6 +1,7 @@
 """Where an evaluation's instances are played: in the domain's batch, or through wrappers."""
 
 import copy
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -27,6 +28,7 @@ class NativeArena:
         self._config = config
         self.lanes = config.lanes(len(seeds) * config.terms.lanes)
         self.restart(seeds)
+        self.may_give_nan = self.lanes.may_give_nan
         self.observation_space = self.lanes.domain.observation_space
         self.action_space = self.lanes.domain.action_space
 
@@ -79,6 +81,8 @@ class WrappedArena:
     The agent sees what the wrappers give it. The score is the domain's own reward, as it is for
     the baselines, so a wrapper that scales rewards doesn't scale the figures.
     """
+
+    may_give_nan = True
 
     def __init__(self, config: EnvConfig, seeds: Array) -> None:
         self._config = config
@@ -169,9 +173,9 @@ class WrappedArena:
 
 
 def _checked(observations: Sequence[Any]) -> Batch:
-    """The batch of what wrappers made of observations that had no NaN."""
+    """The batch of what the wrappers gave."""
     if found := first_nan(batch := stack(observations)):
-        raise ConfigError(f"a wrapper gave NaN as observation{found[1]}")
+        warnings.warn(f"the wrappers gave NaN as observation{found[1]}", stacklevel=1)
     return batch
 
 

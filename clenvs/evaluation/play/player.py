@@ -10,9 +10,12 @@ from clenvs.core.agent import pulse
 from clenvs.core.agent.adapters import Ensemble
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.agent.shared import JoinedAgent
 from clenvs.core.agent.worlds import by_world, device_of
-from clenvs.core.batches import FEEDBACK_KEYS, Array, gather, stack
+from clenvs.core.batches import FEEDBACK_KEYS, Array, Batch, gather, stack
 from clenvs.core.config.errors import ActionError, AgentError, ConfigError, RunStoppedError
+from clenvs.core.config.loading import is_ours
+from clenvs.core.env.returns import first_nan
 from clenvs.core.kernels.jit import kernel, processor_time, working_time
 from clenvs.evaluation.play.arena import NativeArena, WrappedArena
 from clenvs.evaluation.play.env_config import EnvConfig
@@ -33,6 +36,8 @@ class Player:
         self.size = len(seeds) * self.width
         self._closes_agent = not factory.shares_clients  # those are the user's to close
         self._needs_last_step = factory.played_by.needs_last_step
+        # One NaN would spoil a network of ours for good. Another agent may have a use for it.
+        self._is_our_network = is_ours(factory.played_by) and "device" in factory.run_keywords
         self.arena = (WrappedArena if config.wrappers else NativeArena)(config, seeds)
         #: Spent in the agent. The environment's time depends on what it has cached, so is left out.
         self.seconds = self.cpu_seconds = 0.0
@@ -76,12 +81,17 @@ class Player:
         lanes = np.arange(self.size) if lanes is None else lanes
 
         totals, steps = np.zeros(self.size), np.zeros(self.size, np.int64)
+        refuses_nan = self._is_our_network and arena.may_give_nan
+        if refuses_nan:
+            self._refuse_nan(observations, lanes)
         while True:
             actions = self._ask(lanes, agent.act, observations, info, lanes)
             try:
                 after, rewards, terminated, truncated, info, scored = arena.step(lanes, actions)
             except ActionError as error:
                 raise self._invalid(error, lanes) from None
+            if refuses_nan:
+                self._refuse_nan(after, lanes)
             going = np.empty(len(lanes), np.int64)
             left = _book(totals, steps, lanes, scored, terminated, truncated, going)
             if left < 0:
@@ -186,6 +196,9 @@ class Player:
             agent = getattr(self, "agent", None)
             if isinstance(agent, Ensemble):
                 lanes = np.array([agent.lane])
+                if isinstance(agent, JoinedAgent) and isinstance(error, ActionError):
+                    # It reads its members' actions before the arena can.
+                    raise self._invalid(ActionError(str(error)), lanes) from None
             where = self._place(np.arange(self.size) if lanes is None else lanes)
             raise AgentError(f"{self.name} raised {error!r} in {where}") from error
         finally:
@@ -196,6 +209,13 @@ class Player:
     def _invalid(self, error: ActionError, lanes: Array) -> AgentError:
         where = self._place(lanes if error.row is None else lanes[[error.row]])
         return AgentError(f"{self.name} chose an invalid action in {where}: {error}")
+
+    def _refuse_nan(self, observations: Batch, lanes: Array) -> None:
+        if found := first_nan(observations):
+            raise ConfigError(
+                f"{self.name} can't learn from the NaN in observation{found[1]}, in "
+                f"{self._place(lanes[[found[0]]])}: give a missing value a number and a flag"
+            )
 
     def _not_finite(self, totals: Array) -> ConfigError:
         where = self._place(np.flatnonzero(~np.isfinite(totals))[:1])

@@ -69,12 +69,9 @@ def play(domain, **keywords):
         ({"then": (1.0, True)}, r"returned \(1.0, True\)"),
         ({"then": (SEEN, None, True)}, "the reward None"),
         ({"then": (1.0, SEEN, True)}, "must be one number"),
-        ({"then": (NAN, 1.0, True)}, r"NaN as observation\[1\], with seed 3.* after 1 steps"),
         ({"first": (SEEN, {})}, r"Returns.begin returned Gymnasium's \(observation, info\)"),
         ({"first": None}, "Returns.begin returned None"),
-        ({"first": NAN}, r"Returns gave NaN as observation\[1\].* after 0 steps"),
         ({"first": np.nan, "space": spaces.Discrete(2)}, r"not fit Discrete\(2\).*NaN"),
-        ({"first": {"a": NAN}, "space": spaces.Dict(a=Returns.action_space)}, r"\['a'\]\[1\]"),
         ({"first": {}, "space": spaces.Dict(a=Returns.action_space)}, r"KeyError\('a'\)"),
     ],
 )
@@ -103,15 +100,43 @@ def test_what_only_looks_like_gymnasiums_is_played():
     assert play(Returns, first=pair, then=(pair, 1, 1), space=space)[:2] == (pair, 1)
 
 
-def test_a_batch_domains_and_a_wrappers_mistakes_are_named_too(id):
+def test_a_batch_domains_mistakes_are_named_too():
     with pytest.raises(ConfigError, match=r"Batched.step returned 5 values.* Gymnasium's tuple"):
         play(Batched, more=(0, 0, {}))
-    with pytest.raises(ConfigError, match="Batched gave NaN"):
+    with pytest.warns(UserWarning, match="Batched gave NaN"):
         play(Batched, seen=NAN)
-    with pytest.raises(ConfigError, match=r"a wrapper gave NaN as observation\[1\]"):
-        clenvs.evaluate(
-            id, "random", 1, wrappers=[lambda env: TransformObservation(env, lambda _: NAN, None)]
-        )
+
+
+def seeing(change):
+    return [lambda env: TransformObservation(env, change, None)]
+
+
+@pytest.mark.parametrize(
+    ("keywords", "wrappers", "cause"),
+    [
+        ({"first": NAN}, None, r"Returns gave NaN as observation\[1\]"),
+        ({"then": (NAN, 1.0, True)}, None, r"Returns gave NaN as observation\[1\]"),
+        ({}, seeing(lambda _: NAN), r"the wrappers gave NaN as observation\[1\]"),
+    ],
+)
+def test_a_nan_is_named_and_stops_only_our_networks(id, keywords, wrappers, cause):
+    given = {"env_kwargs": keywords, "wrappers": wrappers}
+    with pytest.warns(UserWarning, match=cause):
+        assert clenvs.evaluate(id, "random", [3], **given).stateful.min() == 1
+    refusal = r"online can't learn from the NaN in observation\[1\], in world 3, instance 0"
+    with pytest.warns(UserWarning, match=cause), pytest.raises(ConfigError, match=refusal):
+        clenvs.evaluate(id, "online", [3], **given)
+
+
+def test_a_nan_for_a_missing_value_is_said_once_and_a_wrapper_may_fill_it(id):
+    parts, space = {"a": NAN}, spaces.Dict(a=Returns.action_space)
+    with pytest.warns(UserWarning, match=r"observation\['a'\]\[1\]") as said:
+        observation, *_ = play(Returns, first=parts, then=(parts, 1.0, True), space=space)
+    assert len(said) == 1
+    assert np.isnan(observation["a"][1])
+    given = {"env_kwargs": {"first": NAN}, "wrappers": seeing(np.nan_to_num)}
+    with pytest.warns(UserWarning, match="Returns gave NaN"):
+        assert clenvs.evaluate(id, "online", 1, **given).stateful.min() == 1
 
 
 def in_a_graph(*shape):
@@ -135,8 +160,9 @@ class Shared(Batch):
 @pytest.mark.parametrize("agent", [Single, Batch, Shared])
 def test_an_agents_action_with_a_gradient_is_named(id, agent):
     for name, wrappers in ((id, None), (id, [ClipAction]), (toys.BARE, None)):
-        with pytest.raises(AgentError, match=r"requires a gradient: give action.detach\(\)"):
+        with pytest.raises(AgentError, match=r"invalid action .* requires a gradient") as raised:
             clenvs.evaluate(name, agent, 2, wrappers=wrappers)
+        assert raised.value.__cause__ is None  # or the command line would print its traceback
 
 
 def test_an_environment_names_a_gradient_and_plays_the_detached_action():
