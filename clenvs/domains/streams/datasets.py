@@ -38,10 +38,11 @@ class Part(NamedTuple):
 class Dataset:
     """Labelled images. It never changes, so copies of an environment share it."""
 
+    #: Whether revision 1 of the streams read its file otherwise. Its own pickles lack this.
+    revised = False
+
     def __init__(self, train: Part, test: Part, revised: bool = False) -> None:
-        self.train, self.test = train, test
-        #: Whether revision 1 of the streams read its file otherwise.
-        self.revised = revised
+        self.train, self.test, self.revised = train, test, revised
         #: The pixel values that become 0 and 1.
         self.black, self.white = 0.0, 255.0
         brightest = float(max(train.images.max(), test.images.max()))
@@ -119,7 +120,8 @@ def _read(
     sources = [source for source, _ in named]
     images = [pixels.numbers(array, source) for source, array in named[::2]]
     if shape is None and images[0].ndim == 2:
-        shape = pixels.folded_shape(images[0])
+        shape, guessed = pixels.folded_shape(images[0], sources[0])
+        notes += guessed
         revised |= shape is not None
     images = [pixels.pictures(*each, shape) for each in zip(images, sources[::2], strict=True)]
     labels = [_labels(array) for _, array in named[1::2]]

@@ -28,7 +28,7 @@ VALIDATION = "val|valid|validation|dev|eval"
 
 #: Anywhere in a key, these tell of held-out examples.
 _HELD_OUT = re.compile(r"(?<![a-z])(test|t10k|held|hold|val(?!u)|dev(?!i)|eval)")
-_CLASS_NAMES = re.compile(r"classes|(class|label|target)\w*names|categories")
+_CLASS_NAMES = re.compile(r"classes|((class|label|target)\w*)?names|categories")
 
 
 class Header(NamedTuple):
@@ -88,7 +88,9 @@ def _array(archive: zipfile.ZipFile, key: str, header: Header) -> Array:
 
 def _chosen(path: Path, headers: dict[str, Header]) -> list[str]:
     """The keys to read. A validation set stands in for a missing test set."""
-    train = _pair(path, headers, TRAIN, "")
+    # Beside images and labels, train_features without labels of its own is something else.
+    is_marked = any(_spelt(headers, word, TRAIN) for word in LABELS)
+    train = _pair(path, headers, *((TRAIN, "") if is_marked else ("", TRAIN)))
     if not train:
         raise _lacks(path, headers, "images")
     return train + (_pair(path, headers, TEST) or _pair(path, headers, VALIDATION))
@@ -134,18 +136,18 @@ def _lacks(path: Path, headers: dict[str, Header], key: str) -> ConfigError:
 def _notes(path: Path, headers: dict[str, Header], used: list[str]) -> list[str]:
     """Names the other arrays, but for single values and class names. Refuses a likely test set."""
     others = {
-        key: header.shape
-        for key, header in headers.items()
-        if key not in used and math.prod(header.shape) > 1
+        key: shape
+        for key, (shape, dtype) in headers.items()
+        if key not in used and (math.prod(shape) > 1 or dtype.hasobject)  # a dict is one object
     }
     counts, image = {headers[key].shape[:1] for key in used}, headers[used[0]].shape[1:]
     if len(used) == 2:
-        labelled = {shape[0] for shape in others.values() if math.prod(shape[1:]) == 1}
+        labelled = {shape[:1] for shape in others.values() if math.prod(shape[1:]) == 1} - counts
         lost = [
             key
             for key, shape in others.items()
-            if _HELD_OUT.search(key.lower())
-            or (shape[1:] == image and shape[0] in labelled and shape[:1] not in counts)
+            if (_HELD_OUT.search(key.lower()) and _may_be_examples(headers[key], image))
+            or (shape[1:] == image and shape[:1] in labelled)
         ]
         if lost:
             raise ConfigError(
@@ -158,7 +160,12 @@ def _notes(path: Path, headers: dict[str, Header], used: list[str]) -> list[str]
         if len(shape) > 1
         or shape in counts
         or _HELD_OUT.search(key.lower())
-        or not (headers[key].dtype.kind in "OSU" or _CLASS_NAMES.fullmatch(key.lower()))
+        or not (headers[key].dtype.kind in "SU" or _CLASS_NAMES.fullmatch(key.lower()))
     ]
     note = f"{path}: only {', '.join(used)} are used, and not {', '.join(unused)}"
     return [note] if unused else []
+
+
+def _may_be_examples(header: Header, image: tuple[int, ...]) -> bool:
+    """Whether it may hold images, or pick them: unlike ``std_dev`` or ``val_loss``."""
+    return header.dtype.kind != "f" or math.prod(header.shape[1:]) == math.prod(image)
