@@ -81,7 +81,7 @@ def add_agent_options(parser: Parser) -> None:
     _add_pairs(parser, "--agent-arg", "a keyword of the agent")
     about = "for agents that take one: auto, cpu, mps, or cuda, where a compiled domain runs too"
     parser.add_argument("--device", help=about)
-    parser.add_argument("--seeds", metavar="N", type=value, help="a count of worlds, or a list")
+    parser.add_argument("--seeds", metavar="N", type=seeds, help="a count of worlds, or a list")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -155,12 +155,10 @@ def value(text: str) -> Any:
     if _SPLIT_NUMBER.fullmatch(text):
         raise _SplitNumberError(
             f"{text} has a comma within a number: write thousands as 1000, a fraction as 0.001, "
-            "and a list as 1,2,3"
+            f"a list as 1,2,3, and text as '\"{text}\"'"
         )
     if _LIKE_THOUSANDS.fullmatch(text):
-        read_as, whole = f"[{text.replace(',', ', ')}]", re.sub("[,.]", "", text)
-        read_as = f"the list {read_as}" if "," in text else text.partition(".")[0]
-        print(f"clenvs: {text} is read as {read_as}; for thousands, write {whole}", file=sys.stderr)
+        _say_how_read(text, "thousands", re.sub("[,.]", "", text))
     for read in (json.loads, ast.literal_eval):
         try:
             return read(text)
@@ -169,6 +167,18 @@ def value(text: str) -> Any:
     if text.startswith("[") and text.endswith("]"):  # a list whose quotes the shell took
         return [value(item.strip()) for item in text[1:-1].split(",")]
     return text
+
+
+def seeds(text: str) -> Any:
+    """The value of ``--seeds``, where 16,384 is more likely a count than two worlds."""
+    if re.fullmatch(r"[1-9]\d,[1-9]\d\d", text) and not _LIKE_THOUSANDS.fullmatch(text):
+        _say_how_read(text, "thousands", text.replace(",", ""))
+    return value(text)
+
+
+def _say_how_read(text: str, other: str, spelt: str) -> None:
+    read_as = f"the list [{text.replace(',', ', ')}]" if "," in text else text.partition(".")[0]
+    print(f"clenvs: {text} is read as {read_as}; for {other}, write {spelt}", file=sys.stderr)
 
 
 def _add_pairs(parser: Parser, option: str, about: str) -> None:
@@ -189,4 +199,6 @@ def _keywords(pairs: list[str], option: str, **flags: Any) -> dict[str, Any]:
             if key != "salt":  # which is text
                 raise ConfigError(f"{option} {key}: {error}") from None
             keywords[key] = text
+        if key != "salt" and re.fullmatch(r"-?0,[1-9]\d*", text):  # a user's class may not check
+            _say_how_read(text, "a fraction", text.replace(",", "."))
     return keywords

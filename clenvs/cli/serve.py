@@ -26,7 +26,7 @@ def configure(parser: arguments.Parser) -> None:
     about = "add the rows to a store, and resume from it"
     parser.add_argument("--out", metavar="DIR", required=True, help=about)
     about = "a count of worlds, or a list"
-    parser.add_argument("--seeds", metavar="N", type=arguments.value, help=about)
+    parser.add_argument("--seeds", metavar="N", type=arguments.seeds, help=about)
     about = "serve over HTTP, not stdio; a HOST other than the loopback needs CLENVS_TOKEN"
     parser.add_argument("--http", metavar="[HOST:]PORT", help=about)
     parser.add_argument("--label", default="mcp", help="the agent's name in the store (mcp)")

@@ -20,7 +20,7 @@ def configure(parser: arguments.Parser) -> None:
     )
     parser.add_argument("--out", metavar="DIR", help="the store (default: results/SUITE)")
     parser.add_argument(
-        "--seeds", metavar="N", type=arguments.value, help="in place of the suite's"
+        "--seeds", metavar="N", type=arguments.seeds, help="in place of the suite's"
     )
     parser.add_argument("--lanes", metavar="N", type=int, help="in place of the suite's")
     arguments.add_suite_keywords(parser)

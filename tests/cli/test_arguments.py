@@ -59,6 +59,20 @@ def test_what_may_be_thousands_is_said(text, value, whole, capsys):
     assert f"for thousands, write {whole}" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("--seeds 16,384", "16,384 is read as the list [16, 384]; for thousands, write 16384"),
+        ("--seeds 12,500", "12,500 is read as the list [12, 500]; for thousands, write 12500"),
+        ("--agent-arg lr=0,5", "0,5 is read as the list [0, 5]; for a fraction, write 0.5"),
+        ("--seeds 0,5 --agent-arg hidden=64,128 --agent-arg lr=[0,5]", ""),
+    ],
+)
+def test_a_list_is_said_only_where_a_number_is_likelier(words, said, capsys):
+    arguments.agent_kwargs(make_parser().parse_args(["run", "poker", *words.split()]))
+    assert capsys.readouterr().err == (said and f"clenvs: {said}\n")
+
+
 def test_a_salt_is_text_whatever_its_commas():
     args = make_parser().parse_args(["run", "poker", "--env-arg", "salt=1,000"])
     assert arguments.env_kwargs(args) == {"salt": "1,000"}
