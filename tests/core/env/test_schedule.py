@@ -44,6 +44,13 @@ def test_a_file_means_the_same_however_it_was_saved(tmp_path, name, text, save):
     assert load(tmp_path, name, save(text)) == MEANT
 
 
+@pytest.mark.parametrize("name", ["s.toml", "s"])
+def test_a_path_may_start_at_home(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / name).write_text(TOML)
+    assert gym.make(DOORS, schedule=f"~/{name}").unwrapped.schedule == MEANT
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
