@@ -2,12 +2,14 @@
 
 from typing import Any, NamedTuple
 
+import torch
 from gymnasium import Space
 
 from clenvs.agents.neural.convolution import Convolution
 from clenvs.agents.neural.inputs import Inputs, PictureFirst, picture_in
 from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.kernels.devices import gpu_memory
 
 #: Channels, kernel and stride: for pictures of ``LARGE`` pixels a side or more, for those of
 #: ``SMALL`` or more, and for the rest.
@@ -59,10 +61,10 @@ def hidden_sizes(hidden: Any) -> list[int]:
     return [checks.whole("a hidden layer's size", units, 1, 1 << 16) for units in listed]
 
 
-def require_room(numbers: int, worlds: int, what: str, keywords: str) -> None:
+def require_room(numbers: int, worlds: int, what: str, keywords: str, device: torch.device) -> None:
     """Refuse to keep so many float32 for each world, unless they fit in memory."""
     with limits.in_each_of(worlds):
-        limits.require_memory(4 * numbers, what, f"lower {keywords}")
+        limits.require_memory(4 * numbers, what, f"lower {keywords}", gpu_memory(device))
 
 
 def _is_triple(value: Any) -> bool:

@@ -95,7 +95,7 @@ class Online(BatchAgent):
         self.pretrained = base is not None
         self.sizes = _sizes(ends, hidden, base)
         weights = sum(map(math.prod, itertools.pairwise(self.sizes)))
-        require_room(weights, self.size, f"{weights:,} weights", "hidden")
+        require_room(weights, self.size, f"{weights:,} weights", "hidden", self.device)
 
         given = {"lr": lr, "reward_lr": reward_lr, "hidden_lr": hidden_lr, "context_lr": context_lr}
         given["noise"] = noise

@@ -47,7 +47,7 @@ class OnlineReplay(Online):
         widths = self.inputs.width, self.head.width, self.sizes[-1], self.sizes[-1]
         numbers = (self.capacity + self.replayed) * sum(widths) + self.replayed * sum(self.sizes)
         what = f"keeping {self.capacity:,} steps and replaying {self.replayed:,}"
-        require_room(numbers, self.size, what, "capacity or replayed")
+        require_room(numbers, self.size, what, "capacity or replayed", self.device)
         self.networks["reservoir"] = [self.zeros(self.capacity, width) for width in widths]
 
     def prepare(self, lanes: Numbers, lessons: dict[str, Numbers]) -> dict[str, Numbers]:

@@ -14,6 +14,7 @@ from clenvs.agents.streams.loop import StreamAgent, widths
 from clenvs.agents.streams.networks import BACKBONES, Backbone, Classifier
 from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.kernels.devices import gpu_memory
 
 OPTIMIZERS = ("adam", "adamw", "sgd")
 #: The logit of a class not met yet. It is finite, so that a weight of 0 on it gives 0.
@@ -84,6 +85,7 @@ class Finetune(StreamAgent):
             4 * (weights + state * one + batch * (maps + sum(self.backbone.hidden))),
             f"training {weights:,} weights on batches of {batch:,}",
             "make the network or the batches smaller",
+            gpu_memory(self.device),
         )
 
     def build(self) -> nn.Module:

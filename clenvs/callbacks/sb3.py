@@ -15,7 +15,7 @@ from clenvs.core.config.errors import ConfigError, require
 from clenvs.core.config.loading import load
 from clenvs.core.env.clock import Clock
 from clenvs.evaluation.evaluate import evaluate
-from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.evaluation.play.env_config import MAX_WORLDS, EnvConfig
 from clenvs.evaluation.play.player import Player
 from clenvs.evaluation.play.probes import probe
 
@@ -64,10 +64,13 @@ class GainCallback(BaseCallback):
         carry: bool = True,
     ) -> None:
         super().__init__()
-        self.every, self.probes = checks.whole("every", every, 1), checks.whole("probes", probes, 1)
+        self.every, self.probes = (
+            checks.whole("every", every, 1),
+            checks.whole("probes", probes, 1, 10**6),
+        )
         self.lanes, self.lifetimes = (
             checks.whole("lanes", lanes, 1),
-            checks.whole("lifetimes", lifetimes),
+            checks.whole("lifetimes", lifetimes, 0, MAX_WORLDS),
         )
         self.wrappers, self.id, self.env_kwargs = wrappers, id, env_kwargs
         #: Each report's figures, with the ``steps`` at which it was made.
@@ -89,6 +92,8 @@ class GainCallback(BaseCallback):
             # StatelessReset may have changed the world since the spec was written.
             id, keywords = spec.id, {**own, "world": clock.world, **keywords}
         self._config = EnvConfig(id, keywords, self.wrappers)
+        if self.lifetimes:
+            self._config.require_room(self.lifetimes, 2)
         if self._lacks_wrappers:
             model = copy.copy(self._stateless.model)
             model.env = envs

@@ -4,13 +4,17 @@ import inspect
 import itertools
 import sys
 from contextlib import suppress
+from types import SimpleNamespace
 
 import gymnasium as gym
 import psutil
 import pytest
+import torch
 
 import clenvs
 from clenvs import ConfigError, Phase, Schedule, wrappers
+from clenvs.agents.neural.layout import require_room
+from clenvs.callbacks.sb3 import GainCallback
 from clenvs.cli.main import main
 from clenvs.core.config import checks, limits, registry
 from clenvs.core.config.loading import load
@@ -122,6 +126,7 @@ def vector(size, **more):
         (evaluate(probes=10**9), "probes must be"),
         (evaluate("ppo", own={"hidden": 10**6}), "a hidden layer.* must be"),
         (evaluate("online", own={"hidden": 10**6}), "a hidden layer.* must be"),
+        (lambda: GainCallback(lifetimes=10**10), "lifetimes must be"),
         (lambda: Schedule(itertools.repeat(Phase(0, 1))), "at most 10,000,000 phases"),
         (lambda: Schedule.random(0, phases=10**9), "phases must be"),
         (lambda: Schedule.random(0, instances=2**63 - 1), "instances must be"),
@@ -173,6 +178,15 @@ def test_what_costs_no_memory_is_not_refused():
     env = gym.make("CL/Poker-v0", stretch=1e6)
     assert env.reset(seed=0, options={"instance": 10**8})[1]["instance"] == 10**8
     assert len(clenvs.evaluate(toys.BARE, "random", 2, batch_size=10**18).stateful) == 2
+
+
+def test_a_learner_may_fill_a_gpu_that_is_larger_than_the_machine(monkeypatch):
+    card = SimpleNamespace(total_memory=8 * 10**9)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    require_room(10**9, 2, "weights", "hidden", torch.device("cuda"))
+    for worlds, device, limit in (3, "cuda", "8.0 GB"), (2, "cpu", "0.1 GB"):
+        with pytest.raises(ConfigError, match=f"the limit here is {limit}"):
+            require_room(10**9, worlds, "weights", "hidden", torch.device(device))
 
 
 def test_the_limit_is_the_machines_own(monkeypatch):

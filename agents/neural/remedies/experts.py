@@ -49,7 +49,9 @@ class Experts(Remedy):
         self.usual = zeros(mean, 3, 2)
         self.gate = list(Gate.start(mean, self.max_experts))
         numbers = self.max_experts * sum(t[0].numel() for t in self._working(networks))
-        require_room(numbers, len(mean), f"{self.max_experts} experts", "max_experts or hidden")
+        require_room(
+            numbers, len(mean), f"{self.max_experts} experts", "max_experts or hidden", mean.device
+        )
         self.saved = [zeros(t, self.max_experts, *t.shape[1:]) for t in self._working(networks)]
 
     def after_update(self, update: Update) -> None:

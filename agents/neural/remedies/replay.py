@@ -36,7 +36,7 @@ class Replay(Remedy):
         inputs, outputs = networks["moments"][0], networks["biases"][-1]
         numbers = (self.capacity + self.replayed) * (inputs.shape[2] + 2 * outputs.shape[2])
         what = f"keeping {self.capacity:,} steps and replaying {self.replayed:,}"
-        require_room(numbers, len(inputs), what, "capacity or replayed")
+        require_room(numbers, len(inputs), what, "capacity or replayed", inputs.device)
         self.inputs = zeros(inputs, self.capacity, inputs.shape[2])
         self.outputs = zeros(outputs, self.capacity, outputs.shape[2])
         self.legal = zeros(self.outputs)

@@ -231,7 +231,9 @@ class OnPolicyLearner(BatchAgent):
         units = sum(count * shape[1] for count, shape in zip(places, layout.shapes, strict=True))
         numbers = 4 * weights + steps * self.inputs.width + min(steps, self.batch_size) * units
         what = f"{weights:,} weights and a rollout of {steps:,} steps"
-        require_room(numbers, self.worlds, what, "hidden, convolutions, n_steps or lanes")
+        require_room(
+            numbers, self.worlds, what, "hidden, convolutions, n_steps or lanes", self.device
+        )
 
     def _own_seeds(self, seeds: Sequence[int] | Array) -> Sequence[int] | Array:
         if not self.training_seed:

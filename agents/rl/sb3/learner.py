@@ -22,7 +22,7 @@ from clenvs.core.agent.declarations import SometimesOnGpu
 from clenvs.core.batches import Array
 from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import IncompatibleError
-from clenvs.core.kernels.devices import choose_device
+from clenvs.core.kernels.devices import choose_device, gpu_memory
 
 #: The least side of an image that the convolutions of ``CnnPolicy`` fit in.
 _CNN_SIDE = 36
@@ -60,10 +60,10 @@ class Learner(SB3Agent, SometimesOnGpu):
         seen = _channels_first(observation_space)
         pictured = _is_pictured(observation_space)
         policy = "CnnPolicy" if pictured else "MlpPolicy"
-        _require_room(settings, seen, pictured)
         # One observation at a time through a small network is quickest on the CPU.
         named = settings["device"]
         device = choose_device("cpu" if named == "auto" and not pictured else named)
+        _require_room(settings, seen, pictured, device)
         model = algorithm(
             "MultiInputPolicy" if isinstance(seen, spaces.Dict) else policy,
             None,
@@ -151,7 +151,9 @@ def network(hidden: int | Sequence[int]) -> dict[str, Any]:
     }
 
 
-def _require_room(settings: dict[str, Any], space: Space[Any], pictured: bool) -> None:
+def _require_room(
+    settings: dict[str, Any], space: Space[Any], pictured: bool, device: torch.device
+) -> None:
     """For one network with its gradients and moments, a rollout, and a minibatch's pass."""
     hidden = (settings.get("policy_kwargs") or {}).get("net_arch")
     widths = [1 if pictured else spaces.flatdim(space), *(hidden if type(hidden) is list else ())]
@@ -162,6 +164,7 @@ def _require_room(settings: dict[str, Any], space: Space[Any], pictured: bool) -
         16 * weights + (steps + batch) * observed + 4 * batch * sum(widths[1:]) + 24 * steps,
         f"training {weights:,} weights on {max(steps, batch):,} steps at a time",
         "lower hidden, n_steps or batch_size",
+        gpu_memory(device),
     )
 
 

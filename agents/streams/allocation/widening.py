@@ -9,6 +9,7 @@ from torch import Tensor
 from clenvs.agents.streams.examples import Examples
 from clenvs.agents.streams.structured import Structured
 from clenvs.core.config import checks, limits
+from clenvs.core.kernels.devices import gpu_memory
 
 #: A phase is cut into this many stages of equal length.
 STAGES = 10
@@ -51,7 +52,8 @@ class Widening(Structured):
         """See ``TaskNetwork.resize``. The optimiser starts anew."""
         shapes = self.backbone.resized(widths).shapes(self.layout.shape, 0)
         weights = sum(map(math.prod, shapes))
-        limits.require_memory(8 * weights, f"growing to {weights:,} weights", "lower growth")
+        what = f"growing to {weights:,} weights"
+        limits.require_memory(8 * weights, what, "lower growth", gpu_memory(self.device))
         with self.seeded():
             self.network.resize(task, widths, units)
         self.optimizer = None

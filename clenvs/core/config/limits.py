@@ -18,10 +18,10 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 _worlds = ContextVar("worlds", default=1)
 
 
-def require_memory(size: int, what: str, remedy: str) -> None:
-    """Refuse ``what`` if its ``size`` in bytes is more than this process can have."""
+def require_memory(size: int, what: str, remedy: str, on_gpu: int = 0) -> None:
+    """Refuse ``what`` if its ``size`` in bytes is more than this process, or its GPU, can have."""
     size *= (worlds := _worlds.get())
-    if size > _SMALL and size > (limit := memory()):
+    if size > _SMALL and size > (limit := max(memory(), on_gpu)):
         if worlds > 1:
             what += f", in each of {worlds:,} worlds,"
             remedy += ", or hold fewer worlds at once (batch_size)"

@@ -28,6 +28,11 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     return torch.device(kind, index) if match[3] and kind == "cuda" else torch.device(kind)
 
 
+def gpu_memory(device: torch.device) -> int:
+    """The bytes that a device has apart from the machine's."""
+    return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
+
+
 def upload(
     values: ArrayLike, device: torch.device, dtype: torch.dtype | None = None
 ) -> torch.Tensor:
