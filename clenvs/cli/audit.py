@@ -6,6 +6,7 @@ import sys
 
 from clenvs.cli import arguments
 from clenvs.cli.printing import estimate_cells, print_json, print_table
+from clenvs.core.config.escapes import printable
 
 VERDICTS = {True: "passed", False: "FAILED", None: "skipped"}
 
@@ -30,7 +31,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.json:
         print_json(found.to_dict())
     else:
-        print(f"{found.terms}, with {found.agent} in {found.worlds:,} worlds\n")
+        print(printable(f"{found.terms}, with {found.agent} in {found.worlds:,} worlds") + "\n")
         rows = []
         for name, check in found.checks.items():
             rows.append([name, VERDICTS[check.passed], "", ""])

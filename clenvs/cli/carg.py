@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from clenvs.cli import arguments
 from clenvs.cli.printing import estimate_cells, print_json, print_table
+from clenvs.core.config.escapes import printable
 
 if TYPE_CHECKING:
     from clenvs.evaluation.certificates.carg import Gaps
@@ -57,7 +58,8 @@ def execute(args: argparse.Namespace) -> None:
 
 def print_gaps(gaps: "Gaps") -> None:
     methods = sorted(gaps.methods.values(), key=lambda m: (m.role == "control", -m.accuracy.mean))
-    print(f"{gaps.terms}\n{len(methods[0].lifetimes):,} worlds, tolerance {gaps.tolerance:g}\n")
+    print(printable(str(gaps.terms)))
+    print(f"{len(methods[0].lifetimes):,} worlds, tolerance {gaps.tolerance:g}\n")
     rows = [
         [
             method.agent if method.role == "method" else f"{method.agent} ({method.role})",
@@ -75,6 +77,7 @@ def print_gaps(gaps: "Gaps") -> None:
     for name, exemplar_free in (("carg", False), ("carg_exemplar_free", True)):
         if leaders := gaps.leaders(exemplar_free=exemplar_free):
             gap = gaps.gap(exemplar_free=exemplar_free)
-            print(f"{name}: {gap} (best: {leaders[0].agent}; best certified: {leaders[1].agent})")
+            best, certified = (printable(leader.agent) for leader in leaders)
+            print(f"{name}: {gap} (best: {best}; best certified: {certified})")
         else:
             print(f"{name}: undefined, as no certificate holds")

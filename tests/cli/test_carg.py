@@ -4,6 +4,7 @@ import pytest
 
 from clenvs.catalog import ARCHITECTURE_METHODS, STREAM_METHODS
 from clenvs.cli.main import main
+from clenvs.evaluation.stats.terms import Terms
 
 TINY = ["--env-arg", "stretch=0.01", "--env-arg", "groups=2", "--env-arg", "size=8"]
 TINY += ["--seeds", "1", "--images", "128", "--device", "cpu"]
@@ -24,9 +25,11 @@ def test_json_has_both_gaps_and_every_method(capsys):
     assert found["carg_exemplar_free"]["mean"] >= 0
 
 
-def test_the_table_says_when_carg_is_undefined(capsys):
+def test_the_table_says_when_carg_is_undefined(capsys, monkeypatch):
+    monkeypatch.setattr(Terms, "conditions", "\x1b[2J")
     assert main(["carg", "stripes", "--agent", "frozen-ridge,fourier", *TINY]) == 0
     shown = capsys.readouterr().out
+    assert shown.splitlines()[0].endswith(r"(\x1b[2J)")
     assert "fourier (control)" in shown
     assert "carg: undefined" in shown
 

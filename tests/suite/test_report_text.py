@@ -13,10 +13,11 @@ from markdown_it import MarkdownIt
 
 import clenvs
 from clenvs import Estimate
+from clenvs.evaluation.stats.terms import Terms
 from clenvs.suite.report import formats, latex, writer
 from clenvs.suite.report.leaderboard import Board, Entry
 from tests.suite.browser import opened
-from tests.toys import DOORS
+from tests.toys import BARE, DOORS
 
 FORMULAS = ["=1+1", "+a", "-a", "@SUM(1)", " =a", "\t=a", "\uff1da", "'=1+1"]
 #: With pairs that a careless escape would make alike.
@@ -153,3 +154,8 @@ def test_a_run_spells_out_an_escape_and_refuses_undecodable_bytes(cli, tmp_path)
     assert not (tmp_path / "out").exists()
     assert cli(*command, "--label", "\x1b[2J")[1].startswith(r"\x1b[2J on")
     assert r"\x1b[2J is not a store" in cli("report", "\x1b[2J")[2]
+
+
+def test_the_heading_of_an_audit_spells_out_an_escape(cli, monkeypatch):
+    monkeypatch.setattr(Terms, "conditions", "\x1b[2J")
+    assert cli("audit", BARE, "--seeds", 2)[1].startswith(rf"{BARE} (\x1b[2J), with")
