@@ -18,6 +18,7 @@ _SETTINGS: dict[str, Any] = {
     "threads": 1,  # with more, sums of floats and the order of rows vary
     "async_threads": 0,  # they serve files, and their stacks take 64 MB a database
     "temp_directory": "",
+    "secret_directory": "/",  # a query can read a setting, and this would name the user's home
     "enable_external_access": False,
 }
 

@@ -111,6 +111,13 @@ def test_what_only_looks_refused_is_run(ask, place):
         assert ask(place.format(sql)).rows, (sql, ask(place.format(sql)).error)
 
 
+def test_no_setting_names_a_folder_of_the_user(ask):
+    (row,) = ask(
+        "SELECT current_setting('secret_directory'), current_setting('allowed_paths')[1]"
+    ).rows
+    assert [os.path.dirname(path) for path in row] == ["/", "/"]
+
+
 def test_an_interval_keeps_its_months(ask):
     result = ask("; SELECT age(DATE '2020-03-05', born) AS é, name FROM people LIMIT 1; -- é")
     assert (result.columns, result.rows) == (("é", "name"), (("30 years 2 months 3 days", "Ann"),))
