@@ -29,6 +29,8 @@ class Results(Mapping[Key, Result]):
     def __init__(self, store: Store) -> None:
         self.store = store
         self._seeds: dict[Key, Array] = {}
+        #: By baseline: the jobs and worlds last read, and their rewards. Agents share them.
+        self._last_read: dict[str, tuple[Any, Array | None]] = {}
         for key in store.pairs():
             try:
                 if seeds := store.seeds(key, "stateful") & store.seeds(key, "stateless"):
@@ -87,7 +89,7 @@ class Results(Mapping[Key, Result]):
             baseline_revisions={name: revision for name, (_, revision) in baselines.items()},
             agents=StoredAgents(seeds.tolist(), kept) if kept else None,
             origin={"agent": entry["settings"], "env": code, "control": entry["control"]},
-            **{name: arm.rewards for name, (arm, _) in baselines.items()},
+            **{name: rewards for name, (rewards, _) in baselines.items()},
         )
 
     def terms(self, env: str) -> Terms:
@@ -120,14 +122,20 @@ class Results(Mapping[Key, Result]):
             return key
         return next((env for env in self.store.envs if short_name(env) == key[0]), key[0]), key[1]
 
-    def _baseline(self, key: Key, name: str, seeds: Array) -> tuple[Arm, int] | None:
-        """A baseline's arm and revision: the store's, or those that a result was saved with."""
-        shared: Any = self.store.entry((key[0], name))
-        if not self.store.is_saved(key) and (arm := self.arm((key[0], name), "stateful", seeds)):
-            return arm, stored_revision(shared)
+    def _baseline(self, key: Key, name: str, seeds: Array) -> tuple[Array, int] | None:
+        """A baseline's rewards and revision: the store's, or those that a result was saved with."""
+        if not self.store.is_saved(key):
+            shared = key[0], name
+            jobs = [(job.files, job.stamp) for job in self.store.finished(shared, "stateful")]
+            source = jobs, seeds.tolist()
+            if self._last_read.get(name, [None])[0] != source:
+                arm = self.arm(shared, "stateful", seeds)
+                self._last_read[name] = source, None if arm is None else arm.rewards
+            if (rewards := self._last_read[name][1]) is not None:
+                return rewards.copy(), stored_revision(self.store.envs[key[0]]["agents"][name])
         own: Any = self.store.entry(key)
         arm = self.arm(key, name, seeds)
-        return None if arm is None else (arm, own["baselines"][name])
+        return None if arm is None else (arm.rewards, own["baselines"][name])
 
     def arm(self, key: Key, name: str, seeds: Array) -> Arm | None:
         """An arm's rows for exactly these seeds, or None if some are missing."""

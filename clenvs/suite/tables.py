@@ -205,7 +205,7 @@ def read_arm(
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, pre_buffer=False) as file:  # or threads read, and are waited for
             yield file
     except (OSError, pa.ArrowException) as error:
         raise ConfigError(f"{path} is damaged or missing ({error}): --redo its label") from None

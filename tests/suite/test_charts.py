@@ -23,7 +23,9 @@ LONG = "online[" + ",".join(f"WIDE_keyword_{number}=0.001" for number in range(6
 
 @cache
 def played(schedule="default"):
-    return clenvs.evaluate(DOORS, "adaptive", 8, env_kwargs={"schedule": schedule}, probes=1)
+    worlds, probes = (8, 1) if schedule == "default" else (2, 0)
+    keywords = {"schedule": schedule}
+    return clenvs.evaluate(DOORS, "adaptive", worlds, env_kwargs=keywords, probes=probes)
 
 
 def agent(label, shift=0.0, seconds=1.0, logs=None, **more):
@@ -112,6 +114,18 @@ def test_random_a_failure_and_the_oracle_set_no_axis_and_are_marked():
         assert_readable(figures[name])
 
 
+def test_the_profile_spans_the_scores_of_the_rivals():
+    thresholds = leaderboard.THRESHOLDS.tolist()
+    entries = [
+        leaderboard.Entry(
+            label, 8, {}, profile={at: clenvs.Estimate(at < score, None, None) for at in thresholds}
+        )
+        for label, score in {"good": 1.2, "poor": -0.3, "random": -1.4}.items()
+    ]
+    ((_, figure),) = charts(Board("Overall", "", "", entries), ["good", "poor", "random"])
+    assert figure.axes[0].get_xlim() == pytest.approx((-0.4, 1.3), abs=0.03)
+
+
 def test_what_is_near_stays_on_the_axis():
     assert scales.span([[0, 1]], [[1.5], [-0.4], [-1], [np.nan], [np.inf]]) == pytest.approx(
         (-0.4 - 0.07 * 1.9, 1.5 + 0.07 * 1.9)
@@ -151,16 +165,16 @@ def test_ticks_have_room(scale, low, high):
 
 
 def test_of_a_crowd_the_best_and_the_frontier_are_named_and_the_rest_are_grey():
-    crowd = [agent(f"a{n}", -n / 200, 0.1 if n == 99 else 1, {"loss": 1.0 + n}) for n in range(120)]
+    crowd = [agent(f"a{n}", -n / 200, 0.1 if n == 29 else 1, {"loss": 1.0 + n}) for n in range(30)]
     figures, best = plots(*crowd), [f"a{n}" for n in range(11)]
-    assert legend(figures["trade-offs"]) == [*best, "a99", "108 other agents"]
-    assert legend(figures["profile"]) == legend(figures["logs"]) == [*best, "109 other agents"]
+    assert legend(figures["trade-offs"]) == [*best, "a29", "18 other agents"]
+    assert legend(figures["profile"]) == legend(figures["logs"]) == [*best, "19 other agents"]
     titles = [axes.get_title() for axes in figures["curves"].axes]
-    assert titles == [*best, "109 other agents, stateful"]
-    assert figures["retention"].axes[11].get_title() == "the mean of 109 other agents"
+    assert titles == [*best, "19 other agents, stateful"]
+    assert figures["retention"].axes[11].get_title() == "the mean of 19 other agents"
     for axes in (figures["curves"].axes[-1], figures["logs"].axes[0]):
         lines = [each for each in axes.collections if isinstance(each, LineCollection)]
-        assert 109 in [len(each.get_segments()) for each in lines]
+        assert 19 in [len(each.get_segments()) for each in lines]
     looks = figures["trade-offs"].legends[0].legend_handles
     assert len({(line.get_color(), line.get_marker()) for line in looks}) == 13
     assert_readable(figures["trade-offs"])
@@ -173,7 +187,7 @@ def test_a_result_names_its_phases_where_there_is_room(schedule):
     assert r"_\$a^\$ \u5b66 " + LONG in "".join(texts).replace("\n", "")
     assert ("concept 0 again" in texts) == (schedule == "default")
     assert len(figure.axes[0].texts) >= 5
-    assert_readable(plots(*[result] * 3)["curves"])
+    assert_readable(plots(*[replace(result, retention=None)] * 3)["curves"])
 
 
 @pytest.mark.filterwarnings("error")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import clenvs
+from clenvs.suite import tables
 from clenvs.suite.report import formats, writer
 from clenvs.suite.report.bootstrap import aggregate
 from clenvs.suite.report.leaderboard import Board, Entry, frontier, make_boards
@@ -25,6 +26,21 @@ def test_the_overall_interval_covers_with_few_lifetimes():
         found = aggregate([(0.5 * each + rng.normal(0, 0.5, 8), each) for each in below]).estimate()
         covered += found.low <= 0.5 <= found.high
     assert 0.93 <= covered / 400 <= 0.99
+
+
+def test_agents_share_one_reading_of_the_baselines_and_no_array(play, tmp_path, monkeypatch):
+    play('"adaptive", "random"', more="seeds = 2")
+    play(envs='{ id = "doors", noise = 0.5, label = "noisy" }', more="seeds = 2")
+    results, jobs, read_arm = clenvs.load(tmp_path / "out"), [], tables.read_arm
+    monkeypatch.setattr(tables, "read_arm", lambda *job: jobs.append(job) or read_arm(*job))
+    first = results[DOORS, "adaptive"]
+    oracle, first.oracle[:] = first.oracle.copy(), np.nan
+    assert np.array_equal(results[DOORS, "random"].oracle, oracle)
+    assert len(jobs) == 2 + 2 + 2
+    assert np.array_equal(results.result((DOORS, "random"), first.seeds[1:]).oracle, oracle[1:])
+    assert not np.array_equal(
+        results.result(("noisy", "adaptive"), first.seeds[1:]).oracle, oracle[1:]
+    )
 
 
 def test_the_frontier():
@@ -97,7 +113,7 @@ def test_a_folder_that_is_no_store(cli, tmp_path):
 
 
 def test_a_read_only_store_prints_its_leaderboard_and_reports_elsewhere(
-    play, tmp_path, pytestconfig
+    play, cli, tmp_path, pytestconfig, monkeypatch
 ):
     play()
     store = tmp_path / "out"
@@ -107,10 +123,9 @@ def test_a_read_only_store_prints_its_leaderboard_and_reports_elsewhere(
     # Root may write anywhere, until it gives up that right.
     as_user = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
     command = [*as_user * (os.geteuid() == 0), sys.executable, "-m", "clenvs", "report", store]
-    refused, elsewhere = (
-        subprocess.run([*command, *more], cwd=pytestconfig.rootpath, capture_output=True, text=True)
-        for more in ([], ["--to", tmp_path / "mine", "--export", "csv"])
-    )
+    refused = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+    monkeypatch.setattr(writer, "charts", lambda *_, **__: [])  # they take seconds
+    status, out, _ = cli("report", store, "--to", tmp_path / "mine", "--export", "csv")
     for path in before:
         path.chmod(0o755)
     assert format(clenvs.load(store)[DOORS, "adaptive"].normalized_reward) in refused.stdout
@@ -118,8 +133,7 @@ def test_a_read_only_store_prints_its_leaderboard_and_reports_elsewhere(
         2,
         f"clenvs: can't write {store}/report.html; clenvs report --to FOLDER writes elsewhere\n",
     )
-    assert elsewhere.returncode == 0
-    assert elsewhere.stdout.startswith(refused.stdout)
+    assert (status, out.startswith(refused.stdout)) == (0, True)
     assert "adaptive" in (tmp_path / "mine/report.html").read_text()
     assert "adaptive" in (tmp_path / "mine/export/leaderboard.csv").read_text()
     assert sorted([store, *store.rglob("*")]) == before

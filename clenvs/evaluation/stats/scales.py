@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -90,24 +91,34 @@ def space_ticks(axes: Axes) -> None:
 class _PlainFormatter(Formatter):
     def __call__(self, x: float, pos: int | None = None) -> str:
         axis: Any = self.axis
-        is_noise = axis.get_scale() == "linear" and abs(x) < 1e-9 * np.ptp(axis.get_view_interval())
-        return f"{0 if is_noise else x:,.8g}".replace("-", "\N{MINUS SIGN}")
+        low, high = axis.get_view_interval()
+        return _tick_label(x, abs(high - low), axis.get_scale() == "log")
 
 
 class _SpacedLocator(Locator):
     def __call__(self) -> Any:
         axis: Any = self.axis
-        low, high = axis.get_view_interval()
         inches = axis.axes.bbox.width / axis.axes.figure.dpi
-        points, scale = axis.majorTicks[0].label1.get_fontsize(), axis.get_transform().transform
-        ends, ticks = scale(np.array([low, high])), np.empty(0)
-        for candidates in _round_ticks(low, high, axis.get_scale() == "log"):
-            ticks = candidates[(low <= candidates) & (candidates <= high)]
-            places = scale(ticks) * inches / np.ptp(ends)
-            widths = np.array([width(axis.major.formatter(tick), points) for tick in ticks])
-            if (np.diff(places) >= (widths[1:] + widths[:-1]) / 2 + 0.12).all():
-                return ticks
-        return ticks[:1]
+        points, is_log = axis.majorTicks[0].label1.get_fontsize(), axis.get_scale() == "log"
+        return np.array(_spaced_ticks(*axis.get_view_interval(), is_log, inches, points))
+
+
+def _tick_label(x: float, extent: float, is_log: bool) -> str:
+    is_noise = not is_log and abs(x) < 1e-9 * extent
+    return f"{0 if is_noise else x:,.8g}".replace("-", "\N{MINUS SIGN}")
+
+
+@lru_cache(64)  # a layout asks a dozen times
+def _spaced_ticks(low: float, high: float, is_log: bool, inches: float, points: float) -> Array:
+    scale = np.log10 if is_log else np.asarray
+    ticks = np.empty(0)
+    for candidates in _round_ticks(low, high, is_log):
+        ticks = candidates[(low <= candidates) & (candidates <= high)]
+        places = scale(ticks) * inches / np.ptp(scale([low, high]))
+        widths = np.array([width(_tick_label(each, high - low, is_log), points) for each in ticks])
+        if (np.diff(places) >= (widths[1:] + widths[:-1]) / 2 + 0.12).all():
+            return ticks
+    return ticks[:1]
 
 
 def _round_ticks(low: float, high: float, is_log: bool) -> Iterator[Array]:

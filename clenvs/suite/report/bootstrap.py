@@ -5,7 +5,8 @@ many worlds each has. Agents that played the same worlds get the same resamples,
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -66,8 +67,8 @@ def profile(domains: Sequence[Samples], thresholds: Array) -> list[Resampled]:
     """For each threshold, the share of a domain's lifetimes above it, averaged over domains."""
 
     def figure(picks: list[Array]) -> Array:
-        shares = [performance_profile(each, thresholds) for each in map(_scores, domains, picks)]
-        return np.asarray(np.mean(shares, axis=0))
+        shares = (performance_profile(each, thresholds) for each in map(_scores, domains, picks))
+        return np.asarray(sum(shares) / len(domains))
 
     return _bootstrap(figure, [len(above) for above, _ in domains])
 
@@ -86,24 +87,35 @@ def improvement(ours: Sequence[Samples], theirs: Sequence[Samples]) -> Resampled
 
 def _bootstrap(figure: Callable[[list[Array]], Array], sizes: list[int]) -> list[Resampled]:
     """Each column of a figure, which is given every domain's picks: resamples by lifetimes."""
-    generators = [np.random.default_rng([number, size]) for number, size in enumerate(sizes)]
-    block, blocks = max(1, _BLOCK // sum(sizes)), []
-    for done in range(0, RESAMPLES, block):
-        count, draws = min(block, RESAMPLES - done), zip(generators, sizes, strict=True)
-        blocks.append(figure([rng.integers(size, size=(count, size)) for rng, size in draws]))
+    is_small = RESAMPLES * sum(sizes) <= _BLOCK
+    blocks = [*map(figure, _kept_picks(*sizes) if is_small else _picks(*sizes))]
     values = figure([np.arange(size)[None] for size in sizes]).ravel().tolist()
     columns = np.concatenate(blocks).reshape(RESAMPLES, -1).T
     return [Resampled(*each, min(sizes)) for each in zip(values, columns, strict=True)]
+
+
+def _picks(*sizes: int) -> Iterator[list[Array]]:
+    """Every domain's picks, a block of resamples at a time."""
+    generators = [np.random.default_rng([number, size]) for number, size in enumerate(sizes)]
+    block = max(1, _BLOCK // sum(sizes))
+    for done in range(0, RESAMPLES, block):
+        count, draws = min(block, RESAMPLES - done), zip(generators, sizes, strict=True)
+        yield [rng.integers(size, size=(count, size)) for rng, size in draws]
+
+
+@lru_cache(1)  # each figure of each agent has the same
+def _kept_picks(*sizes: int) -> list[list[Array]]:
+    return [*_picks(*sizes)]
 
 
 def _scores(samples: Samples, picks: Array) -> Array:
     """Each lifetime's numerator over the mean denominator: a world's own may be near 0."""
     above, below = samples
     if below is None:
-        return np.asarray(above[picks])
-    scales = below[picks].mean(axis=1, keepdims=True)
+        return np.asarray(above.take(picks))
+    scales = below.take(picks).mean(axis=1, keepdims=True)
     # A resample may hold only worlds with nothing to gain. It then keeps the whole sample's scale.
-    return np.asarray(above[picks] / np.where(scales == 0, _scale(below), scales))
+    return np.asarray(above.take(picks) / np.where(scales == 0, _scale(below), scales))
 
 
 def _scale(denominators: Array | None) -> float:
@@ -112,4 +124,5 @@ def _scale(denominators: Array | None) -> float:
 
 def _counts(picks: Array) -> Array:
     """How many times each resample picked each lifetime."""
-    return np.array([np.bincount(row, minlength=len(row)) for row in picks])
+    places = picks + np.arange(0, picks.size, picks.shape[1])[:, None]
+    return np.bincount(places.ravel(), minlength=picks.size).reshape(picks.shape)

@@ -75,11 +75,20 @@ def _profile(entries: list[Entry], selection: Selection) -> Figure:
     _grey_lines(axes, [([*e.profile], [each.mean for each in e.profile.values()]) for e in rest])
     for anchor in (0, 1):
         axes.axvline(anchor, color="0.7", linewidth=1, linestyle=":", zorder=0)
-    axes.margins(x=0)
+    axes.set_xlim(_scores_of(selection.rivals(entries)))
     axes.set(xlabel="score: 0 is the heuristic, 1 the oracle", ylabel="share of lifetimes above")
     axes.set_ylim(-0.03, 1.03)
     labels.add_legend(figure, handles + _grey_handle(rest))
     return figure
+
+
+def _scores_of(entries: list[Entry]) -> scales.Span:
+    """From 0 to 1, and on to where these agents' scores end, or their profiles do."""
+    thresholds = np.array([*entries[0].profile])
+    shares = np.array([[each.mean for each in entry.profile.values()] for entry in entries])
+    low = thresholds[(shares < 1 - 1e-9).any(axis=0)].min(initial=0)
+    high = thresholds[(shares > 1e-9).any(axis=0)].max(initial=1)
+    return max(low - 0.1, thresholds[0]), min(high + 0.1, thresholds[-1])
 
 
 def _curves(terms: Terms, entries: list[Entry], selection: Selection) -> Figure:

@@ -20,6 +20,7 @@ def grid(count: int, height: float) -> tuple[Figure, list[Axes]]:
     panels = [figure.add_subplot(cells[number]) for number in range(count)]
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[:].set_in_layout(False)  # slow to measure, and the ticks' labels reach further
     return figure, panels
 
 

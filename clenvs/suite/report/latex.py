@@ -10,7 +10,7 @@ from clenvs.core.config.escapes import printable
 #: The lines of text that a float may have, since it can't break across pages.
 PAGE_LINES = 40
 #: Longer cells are wrapped, or the whole table would be shrunk to fit them.
-_HEADER_CHARACTERS, _CELL_CHARACTERS = 24, 48
+_HEADER_CHARACTERS, _CELL_CHARACTERS = 14, 48
 #: LaTeX stops with "Too many unprocessed floats" at 52.
 _WAITING_FLOATS = 30
 

@@ -85,6 +85,8 @@ def _set_axes(axes: Axes, panel: Panel, entries: list[Entry], selection: Selecti
     axes.set_xscale("log" if panel[0] == "seconds" else "linear")
     axes.set(xlim=limits[0], ylim=limits[1], xlabel=heading(panel[0]), ylabel=heading(panel[1]))
     scales.space_ticks(axes)
+    minor = axes.xaxis.get_minorticklocs()  # Matplotlib would make those beyond the limits too
+    axes.set_xticks([tick for tick in minor if scales.holds(limits[0], tick)], minor=True)
 
 
 def _points(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import jinja2
 import matplotlib
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from clenvs.core.config import checks
@@ -116,7 +117,7 @@ def _page(results: Results, boards: list[Board], agents: list[str]) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         pictures = [
             {
-                name: base64.b64encode(_saved(figure, "svg")).decode()
+                name: base64.b64encode(_as_svg(figure)).decode()
                 for name, figure in charts(board, agents, in_browser=True)
             }
             for board in boards
@@ -143,6 +144,14 @@ def _page(results: Results, boards: list[Board], agents: list[str]) -> bytes:
 def _saved(figure: Figure, suffix: str) -> bytes:
     content = io.BytesIO()
     # Venues ask for TrueType in a PDF.
-    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
         figure.savefig(content, format=suffix, dpi=200)
+    return content.getvalue()
+
+
+def _as_svg(figure: Figure) -> bytes:
+    """Not by ``savefig``, which draws a figure twice."""
+    content, figure.dpi = io.BytesIO(), 200
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        FigureCanvasSVG(figure).print_svg(content)
     return content.getvalue()
