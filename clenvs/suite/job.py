@@ -125,6 +125,9 @@ def work(job: Job) -> Iterator[Event]:
 
 def raise_traceback(text: str) -> NoReturn:
     """Print a failed job's traceback, and raise its last line."""
+    kind, _, said = text.splitlines()[-1].partition(": ")
+    if kind.startswith(AgentError.__module__):  # an error of ours names its cause by itself
+        raise AgentError(said)
     *trace, last = text.splitlines()
     print(*trace, sep="\n", file=sys.stderr)
     raise AgentError(last)

@@ -1,5 +1,7 @@
 """What a domain or an agent returns by mistake is named in a line."""
 
+import traceback
+
 import numpy as np
 import pytest
 import torch
@@ -11,6 +13,7 @@ from clenvs import AgentError, ConfigError, Outcome
 from clenvs.core.config import registry
 from clenvs.core.env.single import Env
 from clenvs.core.env.vector import VectorEnv
+from clenvs.suite.job import raise_traceback
 from tests import toys
 
 SEEN, NAN = np.zeros(2, np.float32), np.array([0, np.nan], np.float32)
@@ -88,6 +91,14 @@ def test_a_domains_mistake_is_named_in_every_interface(id, keywords, message):
     ):
         with pytest.raises(ConfigError, match=message):
             way()
+
+
+def test_a_stored_run_names_it_without_a_traceback(capsys):
+    with pytest.raises(ConfigError) as raised:
+        play(Returns, then=None)
+    with pytest.raises(AgentError, match=r"^Returns.step returned None: return \("):
+        raise_traceback("".join(traceback.format_exception(raised.value)))
+    assert not capsys.readouterr().err
 
 
 def test_what_only_looks_like_gymnasiums_is_played():
