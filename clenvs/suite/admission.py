@@ -98,12 +98,22 @@ def admit(store: Store, pairs: list[Pair], redo: Collection[str]) -> None:
             env.pop("ranked_by", None)
         if pair.try_of:
             entry["try_of"] = pair.try_of
-            for other in env["agents"].values():  # one that failed may have left the grid
-                if other.get("try_of") == pair.try_of:
-                    other.pop("failure", None)
         store.tidy(pair.key)
         store.require_stamps(pair.key)
+    _retire_tries(store, pairs)
     store.save_manifest()
+
+
+def _retire_tries(store: Store, pairs: list[Pair]) -> None:
+    """A try that has left its grid keeps its rows, but has not failed, and nothing waits for it."""
+    tuned, keys = {(pair.env.label, pair.try_of) for pair in pairs}, {pair.key for pair in pairs}
+    for env, label in store.pairs():
+        entry = store.envs[env]["agents"][label]
+        if (env, label) in keys:
+            entry.pop("retired", None)
+        elif "try_of" in entry and (env, entry["try_of"]) in tuned:
+            entry["retired"] = True
+            entry.pop("failure", None)
 
 
 def end_redo(store: Store, keys: Collection[Key], failed: Collection[Key] = ()) -> None:

@@ -74,6 +74,17 @@ class Deal:
                 parts.append(Part(*pair.key, pair.arms, seeds.tolist(), turn % total + 1))
         return cls(total, parts)
 
+    def of_tries(self, tries: Plan) -> "Deal":
+        """Each try goes to the shard that has its agent."""
+        shards = {part.key: part.shard for part in self.parts}
+        parts = [
+            Part(*pair.key, pair.arms, seeds.tolist(), shard)
+            for pair in tries.pairs
+            if (shard := shards.get((pair.env.label, str(pair.try_of))))
+            for seeds in pair.chunks()
+        ]
+        return Deal(self.total, parts)
+
     @classmethod
     def from_json(cls, data: bytes) -> "Deal":
         total, parts = json.loads(data)

@@ -45,13 +45,14 @@ def merge(
         _require_held(redo, others)
         agreements = [Agreement(store, own, others, redo, extend, keep_first)]
         tries, their_tries = store.of_tries(), _with_shards([each.of_tries() for each in given])
-        if their_tries or shards.within(tries):
+        own_tries = shards.within(tries)
+        if their_tries or own_tries:
             locks.enter_context(tries.locked())
-            own_tries = shards.within(tries)
+            own_tries = shards.within(tries)  # as the locked store has it
             agreements.insert(0, Agreement(tries, own_tries, their_tries, redo, extend, keep_first))
         lifetimes = sum(map(_write, agreements))
-        lacking = _settle_deals(store, [*own, *others])
-    if not lacking:
+        lacking = sorted({shard for each in agreements for shard in _settle_deals(each)})
+    if not lacking and all(map(shards.have_all_joined_the_redo, (store, tries), (own, own_tries))):
         redone = {
             key for each in own for key in each.pairs() if "redoing" in (each.entry(key) or ())
         }
@@ -120,11 +121,13 @@ def _write(agreement: Agreement) -> int:
     )
 
 
-def _settle_deals(store: Store, sources: list[Store]) -> list[Shard]:
+def _settle_deals(agreement: Agreement) -> set[Shard]:
     """The shards that the store lacks work of. A pair that it has whole has not failed."""
-    deals = [(deal, deal.lacking(store)) for deal in shards.dealt(sources)]
+    store = agreement.store
+    retired = {key for key in store.pairs() if "retired" in (store.entry(key) or ())}
+    deals = [(deal, deal.lacking(store)) for deal in shards.dealt(agreement.sources, retired)]
     whole = {part.key for deal, _ in deals for part in deal.parts}
-    for key in whole - {part.key for _, parts in deals for part in parts}:
+    for key in retired | (whole - {part.key for _, parts in deals for part in parts}):
         (store.entry(key) or {}).pop("failure", None)
     store.save_manifest()
-    return sorted({Shard(part.shard, deal.total) for deal, parts in deals for part in parts})
+    return {Shard(part.shard, deal.total) for deal, parts in deals for part in parts}

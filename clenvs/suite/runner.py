@@ -20,7 +20,7 @@ from clenvs.suite import admission, shards, sources, tuning
 from clenvs.suite.activity import Activity
 from clenvs.suite.backlog import backlogs, missing_jobs
 from clenvs.suite.choices import Suite, within
-from clenvs.suite.deal import Shard
+from clenvs.suite.deal import Deal, Shard
 from clenvs.suite.dispatch import Dispatcher, Summary
 from clenvs.suite.engines import Engine, cores
 from clenvs.suite.engines.address import cluster_address
@@ -90,22 +90,17 @@ def run_suite(
     tuned = {agent.label for agent in suite.agents if agent.tries}
     # Whatever can be refused before the winners of tuning are known is refused now.
     admission.outdated(store, [pair for pair in plan.pairs if pair.label not in tuned], redo)
-    hand = Hand(part, plan, tuned) if part else None
+    hand = Hand(part, Deal.of(plan, part.total, tuned), tuned) if part else None
     command = _Command(suite.imports, make_engine, progress, redo, share, dry_run, hand)
     if hand:
         hand.begin(store)
+        hand.say_if_idle()
     elif notice := shards.unmerged(store):
         print(f"clenvs: {notice}, or they are played again", file=sys.stderr)
 
     tried, final = Summary(), plan
     if tuned:
-        tries = tuning.plan_tries(suite, elsewhere, dry_run)
-        tries = hand.without_others_tuning(tries) if hand else tries
-        tried = command.run(store.of_tries(), tries)
-        unfinished = {*tried.failed, *tried.skipped}
-        unfinished |= {key for key, count in tried.missing.items() if count and dry_run}
-        scored = hand.store(store.of_tries()) if hand else store.of_tries()
-        winners = tuning.with_winners(suite, tries, scored, unfinished)
+        tried, winners = command.tune(store.of_tries(), suite, elsewhere)
         final = make_plan(winners, elsewhere, offline=dry_run)
     # In a dry run, a winner that is still unknown will play everything, as its first try would.
     summary = command.run(store, final, keep, board, plan.pairs)
@@ -114,7 +109,7 @@ def run_suite(
     summary.failed |= tried.failed
     summary.skipped |= tried.skipped
     if hand:
-        hand.note(store, summary.skipped)
+        hand.note(store, {*summary.skipped, *tuning.agents_of(suite, tried.skipped)})
     elif not dry_run:
         admission.end_redo(store, {pair.key for pair in plan.pairs}, summary.failed)
     return summary
@@ -155,6 +150,21 @@ class _Command:
             summary = self._play(store, plan, keep, board)
         warn_of(f"on {key[0]}, {text}" for key in summary.missing for text in store.warnings(key))
         return summary
+
+    def tune(self, store: Store, suite: Suite, elsewhere: bool) -> tuple[Summary, Suite]:
+        """Run the tries in their store, and give the suite with the winners that are known."""
+        tries = tuning.plan_tries(suite, elsewhere, self.dry_run)
+        hand = self.hand and Hand(self.hand.shard, self.hand.deal.of_tries(tries))
+        if hand:
+            hand.begin(store)
+        tried = replace(self, hand=hand).run(store, tries)
+        unfinished = {*tried.failed, *tried.skipped}
+        unfinished |= {key for key, count in tried.missing.items() if count and self.dry_run}
+        if hand:
+            hand.note(store, tried.skipped)
+            unfinished |= hand.of_others(tries)
+        scored = hand.store(store) if hand else Store(store.folder)
+        return tried, tuning.with_winners(suite, tries, scored, unfinished)
 
     def _foresee(self, store: Store, plan: Plan, keep: bool, unknown: Collection[Pair]) -> Summary:
         stale = admission.outdated(store, plan.pairs, self.redo)

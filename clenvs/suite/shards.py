@@ -6,6 +6,7 @@ rows of a pair count until the whole store replaces that pair.
 
 import copy
 import sys
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
@@ -26,8 +27,8 @@ from clenvs.suite.transfer import transfer
 class Hand:
     """The work that is dealt to one shard."""
 
-    def __init__(self, shard: Shard, plan: Plan, tuned: Collection[str]) -> None:
-        self.shard, self.deal, self._tuned = shard, Deal.of(plan, shard.total, tuned), tuned
+    def __init__(self, shard: Shard, deal: Deal, tuned: Collection[str] = ()) -> None:
+        self.shard, self.deal, self._tuned = shard, deal, tuned
         self._seeds: dict[Key, list[list[int]]] = {}
         for part in self.deal.parts:
             if part.shard == shard.number:
@@ -40,6 +41,8 @@ class Hand:
         """Leave the deal in the store, so that a merge can tell what is still to come."""
         write_atomically(whole.folder / "shards" / self.deal.name, self.deal.to_json())
         self.note(whole)
+
+    def say_if_idle(self) -> None:
         if not self._seeds:
             busy = len({part.shard for part in self.deal.parts})
             print(
@@ -54,16 +57,9 @@ class Hand:
             store.manifest["shard"] = {"deal": self.deal.name, "skipped": list(skipped)}
             store.save_manifest()
 
-    def without_others_tuning(self, plan: Plan) -> Plan:
-        """A plan, of the run or of its tries, without the tuned agents of other shards."""
-
-        def is_own(pair: Pair) -> bool:
-            label = pair.try_of or pair.label
-            return label not in self._tuned or (pair.env.label, label) in self._seeds
-
-        pairs = list(filter(is_own, plan.pairs))
-        broken = {pair.key: plan.broken[pair.key] for pair in pairs if pair.key in plan.broken}
-        return replace(plan, pairs=pairs, broken=broken)
+    def of_others(self, plan: Plan) -> set[Key]:
+        """The pairs of which this shard plays nothing."""
+        return {pair.key for pair in plan.pairs} - self._seeds.keys()
 
     def take_over(self, whole: Store, store: Store, plan: Plan) -> Plan:
         """Bring the shard's locked store up to the whole one, and give the plan of its own jobs."""
@@ -85,7 +81,7 @@ class Hand:
         return replace(plan, pairs=own)
 
     def _own(self, whole: Store, pair: Pair) -> Pair:
-        if (pair.try_of or pair.label) in self._tuned:
+        if pair.label in self._tuned:  # the winner may have chunks of another size
             return replace(pair, dealt=pair.chunks())
         chunks = [np.array(seeds) for seeds in self._seeds.get(pair.key, ())]
         if pair.label in BASELINES and self.shard.number == 1:
@@ -104,13 +100,27 @@ def within(whole: Store) -> list[Store]:
     return shards
 
 
-def dealt(stores: Iterable[Store]) -> list[Deal]:
+def dealt(stores: Iterable[Store], given_up: Collection[Key]) -> list[Deal]:
     """The deals that these follow, as far as they are shards, without what can't be played."""
     records = [(each, each.manifest["shard"]) for each in stores if "shard" in each.manifest]
     skipped = {tuple(key) for _, record in records for key in record["skipped"]}
+    skipped.update(given_up)
     files = {record["deal"]: each.folder.parent / record["deal"] for each, record in records}
     deals = [Deal.from_json(file.read_bytes()) for file in files.values() if file.exists()]
     return [replace(deal, parts=[p for p in deal.parts if p.key not in skipped]) for deal in deals]
+
+
+def have_all_joined_the_redo(whole: Store, shards: list[Store]) -> bool:
+    """Whether none is yet to start. It would take an ended ``--redo`` for a new one."""
+    for key in whole.pairs():
+        entry = whole.entry(key) or {}
+        if "redoing" in entry and "tuning" not in entry:  # a winner is known to one shard only
+            totals = Counter(
+                each.folder.name.split("-of-")[1] for each in shards if each.entry(key)
+            )
+            if totals and all(total != str(count) for total, count in totals.items()):
+                return False
+    return True
 
 
 def unmerged(whole: Store) -> str | None:
@@ -138,6 +148,7 @@ def _enter(whole: Store, store: Store, key: Key) -> None:
     if not env["agents"]:
         env["settings"] = whole.envs[key[0]]["settings"]
     env["agents"][key[1]] = {**copy.deepcopy(whole.envs[key[0]]["agents"][key[1]]), "unstamped": []}
+    env["agents"][key[1]].pop("failure", None)
     store.set_generation(key, whole.generation(key))
 
 

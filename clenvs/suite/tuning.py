@@ -4,6 +4,7 @@ The tries are a store of their own, within the suite's. They have no stateless a
 baselines: those are the same for all tries, and so can't change their order.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -55,6 +56,12 @@ def with_winners(suite: Suite, plan: Plan, store: Store, unfinished: set[Key]) -
             )
     order = [agent.label for agent in suite.agents]
     return replace(suite, agents=sorted(agents, key=lambda agent: order.index(agent.label)))
+
+
+def agents_of(suite: Suite, tries: Iterable[Key]) -> set[Key]:
+    """The pairs that these are tries of."""
+    labels = {each.label: agent.label for agent in suite.agents for each in agent.tries}
+    return {(env, labels[label]) for env, label in tries}
 
 
 def _for_training(env: EnvChoice, tuning: Tuning) -> EnvChoice:

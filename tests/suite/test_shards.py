@@ -119,6 +119,48 @@ def test_tuning_takes_one_array(play, array, join, tmp_path):
     assert array(suite, more=more) == [0, 0]
 
 
+TUNED = f"{THIRDS}\ntune = {{ seeds = 2 }}"
+
+
+def grid(points):
+    return skilled(f"grid = {{ skill = {points} }}")
+
+
+@pytest.mark.parametrize(("points", "redo"), [([0, 1], ["mine"]), ([0, 1, 2], [])])
+def test_a_merge_misses_the_shard_that_has_tries_to_play(array, join, points, redo):
+    array(grid([0, 1]), more=TUNED)
+    join()
+    assert array(grid(points), more=TUNED, redo=redo, only=[2]) == [0]
+    assert "unfinished: 1/2." in join()[2]
+    array(grid(points), more=TUNED, redo=redo)
+    assert join()[0] == 0
+
+
+@pytest.mark.parametrize("folders", [["late", "there"], ["there", "too"]])
+def test_a_try_fails_in_the_store_until_it_is_mended(play, array, join, tmp_path, folders):
+    def agent(names):
+        paths = [str(tmp_path / name) for name in names]
+        return f'{{ name = "mine:Logged", grid = {{ folder = {paths} }} }}', SHORT
+
+    (tmp_path / "there").mkdir()
+    array(*agent(["late", "there"]), more=TUNED)
+    assert (join()[0], len(clenvs.load(tmp_path / "out").failures)) == (3, 1)
+    for name in folders:
+        (tmp_path / name).mkdir(exist_ok=True)
+    play(*agent(folders), more=TUNED)
+    assert (join()[0], clenvs.load(tmp_path / "out").failures) == (0, {})
+
+
+@pytest.mark.parametrize(("agent", "more"), [(skilled(), THIRDS), (grid([0, 1]), TUNED)])
+def test_a_shard_that_starts_after_a_merge_keeps_the_others_redo(array, join, agent, more):
+    how = {"more": more.replace("seeds = 6", "seeds = 2"), "of": 4, "redo": ["mine"]}
+    array(agent, only=[1, 2, 3], **how)
+    assert join()[0] == 0
+    assert array(agent, only=[4, 3], **how) == [0, 0]
+    assert join()[0] == 0
+    assert sum(array(agent, only=[3], **how)) >= 4  # that redo has ended
+
+
 def test_unmerged_shards_are_never_passed_over_in_silence(play, array, join, tmp_path, capsys):
     array(only=[1])
     with pytest.warns(UserWarning, match="run clenvs merge"):
