@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clenvs.cli.arguments import Parser
+from clenvs.core.config import notices
 from clenvs.core.config.errors import (
     AgentError,
     ConfigError,
@@ -51,12 +52,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             for finding in (MemoryWarning, DivergenceWarning, ReplyWarning):  # commands print these
                 warnings.simplefilter("ignore", finding)
+            notices.show_ours_in_a_line()
             return int(args.execute(args) or 0)
     except ConfigError as error:
         return _say(error, MISTAKE)
     except AgentError as error:
         if error.__cause__:
-            traceback.print_exception(error.__cause__)
+            trace = "".join(traceback.format_exception(error.__cause__))
+            print(*map(printable, trace.splitlines()), sep="\n", file=sys.stderr)
         return _say(error, FAILED)
     except RunStoppedError as error:
         return _say(error, STOPPED)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from clenvs.cli import arguments, bill, report
 from clenvs.cli.printing import print_json, print_shard, print_table
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.escapes import printable
 
 if TYPE_CHECKING:
     from clenvs.suite.dispatch import Summary
@@ -66,9 +67,11 @@ def execute(args: argparse.Namespace) -> int:
     elif load(out):
         report.print_report(out, formats)
     for (env, agent), reason in summary.skipped.items():
-        print(f"skipped {agent} on {env}: {reason}", file=sys.stderr if args.json else sys.stdout)
+        line = printable(f"skipped {agent} on {env}: {reason}")
+        print(line, file=sys.stderr if args.json else sys.stdout)
     for (env, agent), text in summary.failed.items():
-        print(f"{text.rstrip()}\nclenvs: {agent} failed on {env}", file=sys.stderr)
+        lines = [*text.rstrip().split("\n"), f"clenvs: {agent} failed on {env}"]
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
     return 1 if summary.failed else 0
 
 
