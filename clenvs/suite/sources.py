@@ -37,7 +37,7 @@ def own_files(things: Iterable[type | ModuleType]) -> dict[str, Path]:
         name = "/".join(path.parts[-(module.count(".") + 1 + is_package) :])
         if name not in files:
             files[name] = path
-            waiting += [parent, *_imports(path, module if is_package else parent)]
+            waiting += [parent, *_imports(path.read_bytes(), module if is_package else parent)]
     return files
 
 
@@ -120,12 +120,16 @@ def _source_of(module: str) -> Path | None:
     return Path(file).resolve() if file and file.endswith(".py") and os.path.isfile(file) else None
 
 
-def _imports(path: Path, package: str) -> Iterator[str]:
+@functools.lru_cache(4096)  # every pair asks, and a shard does so while it holds the store's lock
+def _imports(source: bytes, package: str) -> tuple[str, ...]:
     """Every name that a file's imports might take for a module, those in functions too."""
     try:
-        tree = ast.parse(path.read_bytes())
+        return tuple(_imported(ast.parse(source), package))
     except SyntaxError:  # it has not been imported, and will say so itself when it is
-        return
+        return ()
+
+
+def _imported(tree: ast.AST, package: str) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import sys
 
 import pytest
@@ -29,6 +30,7 @@ class Inline:
 @pytest.fixture
 def inline(monkeypatch):
     monkeypatch.setattr(runner, "LocalEngine", Inline)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # it only matters in a power cut
 
 
 @pytest.fixture

@@ -227,33 +227,22 @@ def test_a_dashboards_address_is_named_as_that():
         engine.RayEngine(1, "http://127.0.0.1:1", {})
 
 
-def test_a_cluster_of_our_own_plays_lanes_and_keeps_agents(write_suite, tmp_path):
+def test_a_cluster_of_our_own_tunes_plays_lanes_and_keeps_agents(write_suite, tmp_path):
     pytest.importorskip("ray")
     agent, out = "tests.toys:SharedLatest", tmp_path / "out"
-    suite = write_suite(f'"{agent}"', more="seeds = 2\nlanes = 3")
+    tuned = '{ name = "tests.suite.test_tuning:Lazy", label = "lazy", grid.start = [9, 0] }'
+    envs = '"doors", { id = "doors", label = "wide", lanes = 3 }'
+    suite = write_suite(f'"{agent}", {tuned}', envs, "seeds = 2\ntune = { seeds = 2 }")
     process = start("suite", suite, "--out", out, "--engine", "ray", "--workers", 1, "--keep")
     try:
         assert process.wait(300) == 0, process.communicate()[1]
     finally:
         process.terminate()
-    stored = clenvs.load(out)["doors", agent]
-    expected = clenvs.evaluate(stored.env, agent, 2, lanes=3, keep=True)
+    results = clenvs.load(out)
+    assert results["doors", "lazy"].origin["agent"]["keywords"] == {"start": 0}
+    stored, expected = results["wide", agent], clenvs.evaluate(DOORS, agent, 2, lanes=3, keep=True)
     assert stored.figures == expected.figures
     assert [each.door for each in stored.agents] == [each.door for each in expected.agents]
-
-
-def test_a_cluster_of_our_own_tunes_and_then_tests(write_suite, tmp_path):
-    pytest.importorskip("ray")
-    agent = '{ name = "tests.suite.test_tuning:Lazy", label = "lazy", grid.start = [9, 0] }'
-    suite = write_suite(agent, more="seeds = 2\ntune = { seeds = 2 }")
-    process = start("suite", suite, "--out", tmp_path / "out", "--engine", "ray", "--workers", 1)
-    try:
-        assert process.wait(300) == 0, process.communicate()[1]
-    finally:
-        process.terminate()
-    assert clenvs.load(tmp_path / "out")["doors", "lazy"].origin["agent"]["keywords"] == {
-        "start": 0
-    }
 
 
 def test_a_job_asks_for_a_gpu_if_its_agent_can_use_one():

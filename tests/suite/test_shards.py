@@ -7,17 +7,23 @@ import pytest
 
 import clenvs
 from clenvs import ConfigError
-from clenvs.core.config.errors import RunStoppedError
+from clenvs.core.config.errors import IncompatibleError, RunStoppedError
 from clenvs.suite import runner
 from clenvs.suite.accounts import stored_account
 from clenvs.suite.choices import AgentChoice, Suite
 from clenvs.suite.merging import merge
 from clenvs.suite.store import Store
 from tests.suite import SHORT, logged, paid, rows, skilled, start, wait_for
-from tests.toys import DOORS
+from tests.toys import DOORS, Latest
 
 pytestmark = pytest.mark.usefixtures("inline")
 MINE, THIRDS = (DOORS, "mine"), "seeds = 6\nbatch_size = 2"
+TUNED = f"{THIRDS}\ntune = {{ seeds = 2 }}"
+
+
+@pytest.fixture
+def play(play):
+    return lambda agents='"adaptive"', envs=SHORT, **parts: play(agents, envs, **parts)
 
 
 @pytest.fixture
@@ -110,16 +116,13 @@ def test_shards_play_only_what_the_store_lacks(play, array, join, tmp_path):
 
 def test_tuning_takes_one_array(play, array, join, tmp_path):
     grids = [skilled("grid = { skill = [0, 1] }", label) for label in ("mine", "twin")]
-    suite, more = ", ".join([*grids, '"random"']), f"{THIRDS}\ntune = {{ seeds = 2 }}"
+    suite, more = ", ".join([*grids, '"random"']), TUNED
     whole = play(suite, more=more, out="whole")
     assert sum(array(suite, more=more, of=3)) == sum((whole.missing | whole.tuning).values())
     assert join()[0] == 0
     assert_same(tmp_path, ["instances", "tuning.store/instances"])
     assert Store(tmp_path / "out").envs == Store(tmp_path / "whole").envs
     assert array(suite, more=more) == [0, 0]
-
-
-TUNED = f"{THIRDS}\ntune = {{ seeds = 2 }}"
 
 
 def grid(points):
@@ -161,6 +164,18 @@ def test_a_shard_that_starts_after_a_merge_keeps_the_others_redo(array, join, ag
     assert sum(array(agent, only=[3], **how)) >= 4  # that redo has ended
 
 
+def test_no_shard_is_awaited_for_an_agent_whose_try_cant_be_played(array, join):
+    array(f'{{ name = "{__name__}:Choosy", grid = {{ fits = [true, false] }} }}', more=TUNED)
+    assert join()[0] == 0
+
+
+class Choosy(Latest):
+    def __init__(self, observation_space, action_space, seed, fits):
+        if not fits:
+            raise IncompatibleError("it doesn't fit")
+        super().__init__(observation_space, action_space, seed)
+
+
 def test_unmerged_shards_are_never_passed_over_in_silence(play, array, join, tmp_path, capsys):
     array(only=[1])
     with pytest.warns(UserWarning, match="run clenvs merge"):
@@ -191,7 +206,7 @@ def test_unmerged_rows_are_not_replaced_unasked(array):
 
 def test_a_redo_in_shards_never_mixes_with_what_it_replaces(array, join, tmp_path, monkeypatch):
     array(skilled())
-    join()
+    assert (join()[0], gain(tmp_path)[1] > 0) == (0, True)
     monkeypatch.setenv("UNSKILLED", "")  # which no setting shows
     first = array(skilled(), redo=["mine"], only=[1])
     assert (join()[0], gain(tmp_path)) == (3, (first[0] // 2, 0))
