@@ -24,7 +24,7 @@ def show_ours_in_a_line() -> None:
     """In a command: print each of this package's warnings once, without a place in the source."""
     show_others, shown = warnings.showwarning, set()
 
-    def show(message: Any, *details: Any) -> None:
+    def show(message: Any, *details: Any, **more: Any) -> None:
         # The warning's own file is the caller's, so the stack must tell who gave it.
         modules = (
             frame.f_globals.get("__name__", "")
@@ -32,7 +32,7 @@ def show_ours_in_a_line() -> None:
         )
         giver = next((name for name in modules if name not in ("warnings", "_py_warnings")), "")
         if not giver.startswith("clenvs.") or not isinstance(message, UserWarning):
-            show_others(message, *details)
+            show_others(message, *details, **more)
         elif str(message) not in shown:
             shown.add(str(message))
             print("clenvs:", printable(str(message)), file=sys.stderr)
