@@ -59,7 +59,7 @@ def write(env: Any, values: dict[str, Any]) -> None:
         except (TypeError, ValueError) as error:
             raise ConfigError(f"can't set {path}: {_first_line(error)}") from None
     for model in models.values():
-        _set_constants(model)
+        _set_constants(env, model)
     if isinstance(env, CartPoleEnv):
         # Its constructor works these out once, and its physics uses them.
         derived = {
@@ -95,10 +95,13 @@ def recompile(env: Any, values: dict[str, Any]) -> None:
     env.init_qpos += after.qpos0 - before.qpos0
 
 
-def _set_constants(model: Any) -> None:
+def _set_constants(env: Any, model: Any) -> None:
     mujoco = sys.modules["mujoco"]
+    # It overwrites the data that it is given, which take a hundred times longer to make.
+    if vars(env).get("_clenvs_scratch", [None])[0] is not model:
+        env._clenvs_scratch = model, mujoco.MjData(model)
     try:
-        mujoco.mj_setConst(model, mujoco.MjData(model))  # it overwrites the data that it is given
+        mujoco.mj_setConst(*env._clenvs_scratch)
     except mujoco.FatalError as error:
         raise ConfigError(f"MuJoCo refuses these values: {_first_line(error)}") from None
 

@@ -154,7 +154,8 @@ class Members(Hosted):
     ) -> None:
         super().__init__()
         label, reuse = checks.flag("label", label), checks.flag("reuse", reuse)
-        bound = math.inf if bound in (None, math.inf) else checks.positive("bound", bound)
+        is_off = bound is None or np.array_equal(bound, math.inf)
+        bound = math.inf if is_off else checks.positive("bound", bound)
         limit = None if max_steps is None else checks.whole("max_steps", max_steps, 1)
         self.members = [Member(entry, limit, reuse) for entry in entries]
         self.specs = [member.spec for member in self.members]

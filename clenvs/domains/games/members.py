@@ -99,10 +99,14 @@ class Member:
     def _wrapped(self, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
         for entry in self._wrappers:
             wrapper = load(entry) if isinstance(entry, str) else entry
-            if not callable(wrapper) or not isinstance(env := wrapper(env), gym.Env):
+            try:
+                env, cause = wrapper(env), ""
+            except (TypeError, ValueError, AssertionError) as error:
+                cause = ": " + (str(error).partition("\n")[0] or type(error).__name__)
+            if cause or not isinstance(env, gym.Env):
                 raise ConfigError(
                     f"a wrapper of {self.spec.id} must be a 'module:Class', or a function from an "
-                    f"environment to another, not {reprlib.repr(entry)}"
+                    f"environment to another, not {reprlib.repr(entry)}{cause}"
                 )
         return env
 

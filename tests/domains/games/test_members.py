@@ -199,5 +199,16 @@ def test_minigrid_plays_with_the_line_that_its_error_gives():
     env = gym.make(SEQUENCE, envs=[EMPTY], max_steps=110)
     assert (env.observation_space.shape, length(env, 0)) == ((7, 7, 3), 110)
     assert length(gym.make(SEQUENCE, envs=[EMPTY]), 0) == 100
-    with pytest.raises(clenvs.ConfigError, match="must be a 'module:Class'"):
-        gym.make(SEQUENCE, envs=[{**EMPTY, "wrappers": [3]}])
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "bound", "cause"),
+    [
+        (3, 1, "must be a 'module:Class'"),
+        ("gymnasium.wrappers:FrameStackObservation", 1, "or a function.*stack_size"),
+        (gym.Wrapper, np.ones(2), "bound must be a number"),
+    ],
+)
+def test_a_bad_wrapper_or_bound_gets_a_line(wrapper, bound, cause):
+    with pytest.raises(clenvs.ConfigError, match=cause):
+        gym.make(SEQUENCE, envs=[{"id": "Toy/Wears-v0", "wrappers": [wrapper]}], bound=bound)
