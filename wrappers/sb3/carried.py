@@ -11,7 +11,7 @@ from gymnasium import Space, spaces
 
 from clenvs.core.batches import Info
 from clenvs.wrappers.chain import layers, remembering
-from clenvs.wrappers.sb3.copies import Copy
+from clenvs.wrappers.sb3.copies import Copy, generators, reseed
 from clenvs.wrappers.sb3.training import Training
 
 _KEEP = "wrappers=[*SB3Agent(model).wrappers, ...]"
@@ -47,7 +47,8 @@ def checked(env: gym.Env[Any, Any], training: Training, is_carried: bool) -> gym
     if is_carried:
         return env
     names = [stage.name for stage in training.wrappers + training.vec if not stage.is_standard]
-    if missing := [name for name in names if name not in present]:
+    missing = [name for name in names if name not in present]
+    if missing := missing + [stage.name for stage in training.outer]:
         warnings.warn(
             f"the model trained under {', '.join(missing)}, and the wrappers that you gave take "
             f"their place. Leave wrappers out, or add to the training's: {_KEEP}",
@@ -80,6 +81,13 @@ class _Kept(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gym.Env[Any, Any], kept: Iterable[Any]) -> None:
         super().__init__(env)
         self._kept = [layer for layer in kept if layer not in remembering(env)]
+        self._seed: int | None = None
+        #: Those of the copies. A wrapper that was given may share its own with the training.
+        self._generators: list[Any] = []
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        self._aim(seed, options or {})
+        return self.env.reset(seed=seed, options=options)
 
     def snapshot(self) -> Any:
         return [Copy(layer) for layer in self._kept]
@@ -87,6 +95,7 @@ class _Kept(gym.Wrapper[Any, Any, Any, Any]):
     def restore(self, state: Any) -> None:
         for own, layer in zip(state, self._kept, strict=True):
             own.restore(layer)
+        self._generators = generators(self._kept)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
@@ -94,16 +103,29 @@ class _Kept(gym.Wrapper[Any, Any, Any, Any]):
         _Kept.restore(twin, _Kept.snapshot(self))  # or a lambda would go on using this one's parts
         return twin
 
+    def _aim(self, seed: int | None, options: dict[str, Any]) -> None:
+        """Give the wrappers the luck of an instance that is named."""
+        self._seed = self._seed if seed is None else seed
+        place = options.get("clenvs.probe", options.get("instance", None if seed is None else 0))
+        if self._generators and place is not None:
+            reseed(self._generators, np.random.default_rng([self._seed or 0, *np.ravel(place)]))
+
 
 class _Aimed(gym.Wrapper[Any, Any, Any, Any]):
     """Resets as it was told from outside. A wrapper in between need not pass that on."""
 
     next_seed: int | None = None
     options: dict[str, Any] | None = None
+    is_over = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         seed, self.next_seed = self.next_seed, None
         return self.env.reset(seed=seed, options=self.options)
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        self.is_over = result[2] or result[3]
+        return result
 
 
 class _Enclosed(_Kept):
@@ -114,13 +136,13 @@ class _Enclosed(_Kept):
         within = within[: within.index(aimed)]
         super().__init__(env, within)
         self._aimed, self._masks = aimed, any(hasattr(layer, "action_masks") for layer in within)
-        self._seed: int | None = None
+        self._generators = generators(self._kept)
         #: Whether the wrappers have met this lifetime; and whether they came by it from a snapshot.
         self._started = self._restored = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         self._aimed.next_seed, self._aimed.options = seed, options
-        self._seed = self._seed if seed is None else seed
+        self._aim(seed, options or {})
         # After a wipe they hold what training left in them, which a seeded reset may clear.
         starts = not self._started or (seed is not None and not self._restored)
         self._started, self._restored = True, False
@@ -129,12 +151,14 @@ class _Enclosed(_Kept):
 
     def step(self, action: Any) -> Any:
         *result, terminated, truncated, info = self.env.step(action)
-        return (
-            *result,
-            terminated,
-            truncated,
-            info if terminated or truncated else self._masked(info),
-        )
+        ends = terminated or truncated
+        if ends and not self._aimed.is_over:
+            warnings.warn(
+                "a wrapper of the training ends instances early, so only their starts are scored: "
+                "give the others in wrappers=, or carry=False if the model needs none",
+                stacklevel=2,
+            )
+        return *result, terminated, truncated, info if ends else self._masked(info)
 
     def snapshot(self) -> Any:
         return super().snapshot(), self._started

@@ -2,15 +2,19 @@
 
 import io
 import pickle
+import random
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, Self
 
 import cloudpickle
 import gymnasium as gym
+import numpy as np
 from gymnasium.vector import VectorWrapper
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 _NOT_ITS_OWN = ("env", "venv", "class_attributes", "_cached_spec")
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
 class Copy:
@@ -21,19 +25,9 @@ class Copy:
     """
 
     def __init__(self, wrapper: Any, /, **changes: Any) -> None:
-        self.cls, self._classes = type(wrapper), list[type]()
-        places = {id(part): place for place, part in _places(wrapper).items()}
-
-        def persistent_id(value: Any) -> Any:
-            if isinstance(value, type):  # loading a class by value would rewrite its methods
-                self._classes.append(value)
-                return len(self._classes) - 1
-            return places.get(id(value))
-
-        own = {name: value for name, value in vars(wrapper).items() if name not in _NOT_ITS_OWN}
-        stream = io.BytesIO()
-        _Pickler(stream, persistent_id).dump(own | changes)
-        self._data = stream.getvalue()
+        self.cls = type(wrapper)
+        # Loading a class by value would rewrite its methods.
+        self._data, self._classes = _pickled(wrapper, changes, (type,))
 
     def __call__(self, env: Any) -> Any:
         wrapper = object.__new__(self.cls)
@@ -60,6 +54,22 @@ class Copy:
         return self
 
 
+def generators(wrappers: Iterable[Any]) -> list[Any]:
+    """The random generators that wrappers hold, at any depth and in their lambdas too."""
+    held = (each for layer in wrappers for each in _pickled(layer, {}, (type, *_GENERATORS))[1])
+    return [each for each in held if not isinstance(each, type)]
+
+
+def reseed(generators: list[Any], rng: np.random.Generator) -> None:
+    """Give generators new luck. Were it wiped like memory, each instance would have the same."""
+    for generator in generators:
+        seed = int(rng.integers(2**32))
+        if isinstance(generator, np.random.Generator):
+            generator.bit_generator.state = type(generator.bit_generator)(seed).state
+        else:
+            generator.seed(seed)
+
+
 def inner(wrapper: Any) -> Any:
     """What a wrapper of any kind wraps. None for an environment."""
     if isinstance(wrapper, VecEnvWrapper):
@@ -70,6 +80,22 @@ def inner(wrapper: Any) -> Any:
 def chain(env: Any) -> list[Any]:
     """An environment, and then its wrappers from the innermost on."""
     return [env] if inner(env) is None else [*chain(inner(env)), env]
+
+
+def _pickled(wrapper: Any, changes: Any, apart: tuple[type, ...]) -> tuple[bytes, list[Any]]:
+    """A wrapper's attributes, and the objects of the types that are kept ``apart`` from them."""
+    places, kept = {id(part): place for place, part in _places(wrapper).items()}, list[Any]()
+
+    def persistent_id(value: Any) -> Any:
+        if isinstance(value, apart):
+            kept.append(value)
+            return len(kept) - 1
+        return places.get(id(value))
+
+    own = {name: value for name, value in vars(wrapper).items() if name not in _NOT_ITS_OWN}
+    stream = io.BytesIO()
+    _Pickler(stream, persistent_id).dump(own | changes)
+    return stream.getvalue(), kept
 
 
 def _places(wrapper: Any) -> dict[str, Any]:

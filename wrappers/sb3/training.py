@@ -9,7 +9,6 @@ import cloudpickle
 import numpy as np
 from gymnasium import Space
 from gymnasium.vector import VectorWrapper
-from gymnasium.wrappers import TimeLimit
 from stable_baselines3.common.vec_env import (
     DummyVecEnv,
     SubprocVecEnv,
@@ -20,7 +19,6 @@ from stable_baselines3.common.vec_env import (
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
 
-from clenvs.core.env.single import Env
 from clenvs.wrappers import History, vector
 from clenvs.wrappers.chain import JoiningInstances, Wiping
 from clenvs.wrappers.sb3.copies import Copy, chain, inner
@@ -30,10 +28,11 @@ from clenvs.wrappers.trained import Wrap
 
 #: The ``VecEnv`` wrappers that work on any number of lanes, and that no other wrapper stands for.
 STANDARD = (VecNormalize, VecFrameStack, VecTransposeImage)
-#: The libraries' wrappers that only watch. A copy of one might write to the training's files.
+#: The libraries' wrappers that change nothing that a model sees or does. A copy of one might write
+#: to the training's files, or cut the instances that are scored.
 _WATCHERS = {
     "gymnasium": "OrderEnforcing PassiveEnvChecker RecordEpisodeStatistics RecordVideo "
-    "RenderCollection HumanRendering Autoreset",
+    "RenderCollection HumanRendering Autoreset TimeLimit",
     "stable_baselines3": "Monitor VecMonitor VecCheckNan VecVideoRecorder",
     "minari": "DataCollector",
     "clenvs": "RecordLifetime",
@@ -140,8 +139,7 @@ def _read(env: Any) -> Training:
         if isinstance(layer, JoiningInstances):
             training.extended, stages = getattr(layer, f"{prefix}observation_space"), training.outer
             continue
-        is_stock_limit = type(layer) is TimeLimit and not is_vector and not isinstance(base, Env)
-        if _watches(layer) or isinstance(layer, Wiping) or is_stock_limit:
+        if _watches(layer) or isinstance(layer, Wiping):
             continue
         wrap: Wrap | None
         if type(layer) in (History, vector.History):

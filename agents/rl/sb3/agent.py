@@ -43,9 +43,10 @@ class SB3Agent(wrapping.WrappedAgent):
         horizon: Steps over which the model's schedules, such as DQN's exploration, run anew.
             By default they stay where its training left them.
         carry: Whether to carry over any wrappers but ``LifetimeEpisode``, ``VecNormalize``,
-            ``VecFrameStack`` and ``VecTransposeImage``.
+            ``VecFrameStack`` and ``VecTransposeImage``. By default, unless ``act`` is overridden.
     """
 
+    revision = 2
     not_memory: tuple[str, ...] = ("_recap", "_training", "_left")
     _pipeline: Pipeline | None = None
 
@@ -57,14 +58,13 @@ class SB3Agent(wrapping.WrappedAgent):
         deterministic: bool = False,
         horizon: int | None = None,
         seed: int = 0,
-        carry: bool = True,
+        carry: bool | None = None,
     ) -> None:
         if not isinstance(model, BaseAlgorithm):
             raise ConfigError(f"SB3Agent takes a model of stable-baselines3, not {model!r}")
         if (venv := model.get_env()) is not None:
-            training = training_of(venv)
-            is_whole = checks.flag("carry", carry)
-            self._training = training if is_whole else wrapping.standard_only(training)
+            overrider = None if type(self).act is SB3Agent.act else type(self).__name__
+            self._training = wrapping.carried(training_of(venv), carry, overrider)
         seen, acted = wrapping.spaces_within(self._training, model)
         super().__init__(seen or model.observation_space, copy.copy(model.action_space), seed)
         self.learns = checks.flag("learn", learn)
@@ -267,11 +267,13 @@ class SB3Agent(wrapping.WrappedAgent):
     def _prepared(self, observation: Any, info: Info, starts: bool) -> Any:
         """An observation as the model saw them in training, in arrays of its own."""
         seen = self._extended(observation)
-        left = self._left = wrapping.for_own_loop(self._left or self._training, observation)
+        left = self._left = wrapping.for_own_loop(self._left, self._training, observation)
         if self._pipeline is None and (left.outer or left.vec):
             outer = left.outer if seen is not observation else []  # else the environment has them
             self._pipeline = Pipeline(outer, left.vec, left.width, seen)
         if self._pipeline:
+            if starts:
+                self._pipeline.reseed(self.rng)
             is_joined = self._recap and seen is observation  # then its episode goes on
             seen = self._pipeline.observe(seen, info, starts and not is_joined)
         return fitted(seen, self.model.observation_space)

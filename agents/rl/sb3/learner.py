@@ -40,6 +40,7 @@ class Learner(SB3Agent, SometimesOnGpu):
     optimiser). Outside ``train``, it changes the model through ``own_model()``.
     """
 
+    revision = 1  # its model has no environment, and so no wrappers
     max_worlds = 64
     run_keywords: ClassVar[tuple[str, ...]] = ()  # `settings` here are the algorithm's
 

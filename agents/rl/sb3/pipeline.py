@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from clenvs.agents.rl.sb3.fitting import fitted
 from clenvs.core.batches import Info, take
 from clenvs.core.config.errors import IncompatibleError
-from clenvs.wrappers.sb3.copies import Copy, chain
+from clenvs.wrappers.sb3.copies import Copy, chain, generators, reseed
 from clenvs.wrappers.sb3.one_lane import SameLanes, repeated
 from clenvs.wrappers.sb3.training import Stage
 
@@ -29,6 +29,7 @@ class Pipeline:
         self._spaces = next((stage[2:4] for stage in outer + vec), None)
         self._wraps = [stage.wrap for stage in outer], [stage.wrap for stage in vec]
         self._width, self._names = width, ", ".join(stage.name for stage in outer)
+        self._is_standard = all(stage.is_standard for stage in outer + vec)
         #: The model's last action, until its step has been taken through.
         self._action: Any = None
         #: The result of that step, if it ended an instance.
@@ -36,6 +37,12 @@ class Pipeline:
         #: The last step's observation, as it came and as it went.
         self._latest: tuple[Any, Any] | None = None
         self._venv: Any = None
+
+    def reseed(self, rng: np.random.Generator) -> None:
+        """Give the wrappers the luck of an instance."""
+        if not self._is_standard:
+            base, *vec = chain(self._open()[0])
+            reseed(generators([*chain(base.envs[0])[1:], *vec]), rng)
 
     def observe(self, observation: Any, info: Info, starts: bool) -> Any:
         """What the model is to act on. ``starts`` says that an instance does."""

@@ -4,6 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from itertools import takewhile
 from numbers import Integral
 from typing import Any, TypeVar, cast
 
@@ -87,9 +88,13 @@ def revised_classes(cls: type) -> list[type]:
 
 
 def hidden_revisions(cls: type) -> dict[str, int]:
-    """The raised revisions of our own agents that a subclass hides by stating one itself."""
-    ours = filter(is_ours, revised_classes(cls)[1:])
-    return {base.__name__: revision_of(base) for base in ours if revision_of(base) != 1}
+    """The raised revisions of our own agents that a subclass hides by stating one itself.
+
+    An agent of ours that states 1 plays as it always did, whatever changed in its bases.
+    """
+    stated = revised_classes(cls)
+    raised = takewhile(lambda base: revision_of(base) != 1, filter(is_ours, stated))
+    return {base.__name__: revision_of(base) for base in raised if base is not stated[0]}
 
 
 def run_keywords_of(cls: type) -> frozenset[str]:

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import random
 import threading
 from functools import partial
 
@@ -28,6 +29,8 @@ from stable_baselines3.common.vec_env import (
 import clenvs
 from clenvs.agents import SB3Agent
 from clenvs.callbacks.sb3 import GainCallback
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.suite.identity import of_agent
 from clenvs.wrappers import History, LifetimeEpisode, RecordLifetime, vector
 from clenvs.wrappers.sb3 import make_vec_env
 from tests.toys import DOORS, own_loop
@@ -276,6 +279,8 @@ def test_in_a_loop_of_ones_own_the_agent_names_or_gives_the_wrappers():
         own_loop(single([]), copy.deepcopy(agent), 5)
     own_loop(env := single(agent.wrappers), agent, 5)
     assert env.get_wrapper_attr("rewards")[0] == pytest.approx(by_hand(model), rel=1e-4)
+    with pytest.warns(UserWarning, match="applies VecTrace itself: .* carry=False"):
+        own_loop(single([]), SB3Agent(trained(stack_of(DummyVecEnv, [], [VecTrace]))), 5)
 
 
 def test_a_model_goes_on_learning_from_what_its_wrappers_make_of_a_step():
@@ -323,3 +328,94 @@ def test_a_class_that_builds_its_model_brings_its_wrappers_too():
             super().__init__(model, deterministic=True, seed=seed)
 
     assert evaluated(Mine).stateful[0] == pytest.approx(by_hand(model), rel=1e-4)
+
+
+def test_a_subclass_that_does_its_wrappers_work_does_not_get_it_twice():
+    model = trained(stack_of(DummyVecEnv, [Doubled], []))
+
+    class Doubling(SB3Agent):
+        def act(self, observation, info):
+            self.wrappers = 2  # a name that the release left free
+            return super().act(self.wrappers * observation, info)
+
+    true = pytest.approx(by_hand(model), rel=1e-4)
+    with pytest.warns(UserWarning, match="under Doubled, whose work Doubling.act may do"):
+        assert evaluated(Doubling(model, deterministic=True)).stateful[0] == true
+    assert evaluated(Doubling(model, deterministic=True, carry=False)).stateful[0] == true
+    assert evaluated(Doubling(model, deterministic=True, carry=True)).stateful[0] != true
+
+
+def test_a_wrapper_outside_lifetime_episode_is_kept_or_replaced_like_any_other():
+    model = trained(stack_of(DummyVecEnv, [LifetimeEpisode, Doubled], []))
+    agent, true = SB3Agent(model, deterministic=True), pytest.approx(by_hand(model), rel=1e-4)
+    assert evaluated(agent, wrappers=[*agent.wrappers, gym.Wrapper]).stateful[0] == true
+    without = SB3Agent(model, deterministic=True, carry=False)
+    assert evaluated(without).stateful[0] != true
+    with pytest.warns(UserWarning, match="trained under Doubled"):
+        given = evaluated(agent, wrappers=[Doubled])
+    assert np.array_equal(given.stateful, evaluated(without, wrappers=[Doubled]).stateful)
+
+
+def test_a_limit_of_the_training_does_not_cut_the_score_in_silence():
+    class Cut(stock.TimeLimit):
+        pass
+
+    limited, cut = (
+        trained(stack_of(DummyVecEnv, [partial(cls, max_episode_steps=2)], []))
+        for cls in (stock.TimeLimit, Cut)
+    )
+    whole = evaluated(SB3Agent(limited, carry=False)).stateful
+    assert np.array_equal(evaluated(SB3Agent(limited)).stateful, whole)
+    with pytest.warns(UserWarning, match="ends instances early"):
+        assert (evaluated(SB3Agent(cut)).stateful > whole).all()
+
+
+DRAWS = []
+
+
+def drew(rng, value):
+    DRAWS.append(rng.random())
+    return value
+
+
+def lucky(env, make=np.random.default_rng):
+    rng = make(0)
+    return stock.TransformAction(env, lambda action: drew(rng, action), env.action_space)
+
+
+class VecLucky(VecTrace):
+    def __init__(self, venv):
+        super().__init__(venv)
+        self.rng = np.random.RandomState(0)
+
+    def step_async(self, actions):
+        self.venv.step_async(drew(self.rng, actions))
+
+
+@pytest.mark.parametrize(
+    ("inside", "outside", "given"),
+    [
+        ([partial(lucky, make=random.Random)], [], None),
+        ([], [VecLucky], None),
+        ([lucky], [], lucky),
+    ],
+)
+def test_the_stateless_arm_does_not_give_every_instance_the_same_noise(inside, outside, given):
+    agent = SB3Agent(trained(stack_of(DummyVecEnv, inside, outside)))
+    DRAWS.clear()
+    clenvs.evaluate(ID, agent, 2, env_kwargs=PENDULUM, wrappers=given)
+    stateful, stateless = np.split(np.array(DRAWS), 2)
+    assert len(set(stateless)) == len(stateless) == 2 * INSTANCES * PENDULUM["max_steps"]
+    assert given or np.array_equal(stateful, stateless)
+
+
+def test_rows_of_the_release_are_told_apart_but_for_the_named_learners():
+    class Mine(SB3Agent):
+        def __init__(self, observation_space, action_space, seed):
+            raise NotImplementedError
+
+    def revisions(agent):
+        identity = of_agent(AgentFactory(agent, ID), "label", 0)
+        return [value for key, value in identity.items() if key.endswith("revision")]
+
+    assert (revisions(Mine), revisions("ppo"), revisions("dqn-ewc")) == ([2], [1], [1])
