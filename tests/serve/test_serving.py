@@ -239,8 +239,8 @@ def test_a_mistake_is_refused_before_anything_listens(
 
 
 def test_a_second_server_listens_only_once_the_store_is_free(cli, tmp_path, monkeypatch):
-    def acquire(lock, blocking=True):
-        raise KeyboardInterrupt if blocking else filelock.Timeout(lock.lock_file)
+    def acquire(lock, timeout=None):
+        raise KeyboardInterrupt if timeout is None else filelock.Timeout(lock.lock_file)
 
     monkeypatch.setattr(filelock.FileLock, "acquire", acquire)
     _, _, err = cli("serve", VAULT, "--out", tmp_path, "--http", 0)
