@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import ray
+from rich.text import Text
 
 from clenvs.suite.engines.worker import Worker
 from clenvs.suite.job import Event, Job, work
@@ -37,7 +38,8 @@ class Tasks:
             try:
                 event = ray.get(next(stream))
             except (ray.exceptions.RayError, StopIteration) as error:
-                event = Event("lost", f"its worker was lost: {error!s:.300}")
+                said = Text.from_ansi(str(error)).plain  # Ray colours it
+                event = Event("lost", f"its worker was lost: {said:.300}")
             events.append((self._numbers[stream], event))
             if event.kind != "progress":
                 del self._numbers[stream]
