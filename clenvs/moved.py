@@ -93,6 +93,7 @@ MOVED = {
     "core.agent:Step": "core.agent.base:Step",
     "core.batches:Transition": "core.batches:StepResult",
     "core.clock:CURSOR": "core.kernels.cursor:CURSOR",
+    "core.clock:RESEEDS_BEFORE_WARNING": "core.env.reseeding:RESEEDS_BEFORE_WARNING",
     "core.clock:WARMUP": "core.kernels.cursor:WARMUP",
     "core.clock:count_step": "core.kernels.cursor:count_step",
     "core.clock:move_on": "core.kernels.cursor:move_on",

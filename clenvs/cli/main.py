@@ -20,7 +20,7 @@ from clenvs.core.config.errors import (
     ReplyWarning,
     RunStoppedError,
 )
-from clenvs.core.config.escapes import printable
+from clenvs.core.config.escapes import print_trace, printable
 from clenvs.core.config.loading import search_in
 from clenvs.version import __version__
 
@@ -59,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except AgentError as error:
         if error.__cause__:
             trace = "".join(traceback.format_exception(error.__cause__))
-            print(*map(printable, trace.splitlines()), sep="\n", file=sys.stderr)
+            print_trace(trace.splitlines())
         return _say(error, FAILED)
     except RunStoppedError as error:
         return _say(error, STOPPED)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from clenvs.cli import arguments, bill, report
 from clenvs.cli.printing import print_json, print_shard, print_table
 from clenvs.core.config.errors import ConfigError
-from clenvs.core.config.escapes import printable
+from clenvs.core.config.escapes import print_trace, printable
 
 if TYPE_CHECKING:
     from clenvs.suite.dispatch import Summary
@@ -71,7 +71,7 @@ def execute(args: argparse.Namespace) -> int:
         print(line, file=sys.stderr if args.json else sys.stdout)
     for (env, agent), text in summary.failed.items():
         lines = [*text.rstrip().split("\n"), f"clenvs: {agent} failed on {env}"]
-        print(*map(printable, lines), sep="\n", file=sys.stderr)
+        print_trace(lines)
     return 1 if summary.failed else 0
 
 

@@ -23,7 +23,7 @@ from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array, take
 from clenvs.core.config import notices, registry
 from clenvs.core.config.errors import AgentError, IncompatibleError, RunStoppedError
-from clenvs.core.config.escapes import printable
+from clenvs.core.config.escapes import print_trace
 from clenvs.core.config.loading import load
 from clenvs.evaluation.play.arm_run import ArmRun
 from clenvs.evaluation.play.env_config import EnvConfig
@@ -130,7 +130,7 @@ def raise_traceback(text: str) -> NoReturn:
     if kind.startswith(AgentError.__module__):  # an error of ours names its cause by itself
         raise AgentError(said)
     *trace, last = text.splitlines()
-    print(*map(printable, trace), sep="\n", file=sys.stderr)
+    print_trace(trace)
     raise AgentError(last)
 
 

@@ -19,6 +19,7 @@ from stable_baselines3.common.vec_env import (
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 from stable_baselines3.common.vec_env.stacked_observations import StackedObservations
 
+from clenvs.core.config.errors import cause_of
 from clenvs.wrappers import History, vector
 from clenvs.wrappers.chain import JoiningInstances, Wiping
 from clenvs.wrappers.sb3.copies import Copy, chain, inner
@@ -118,7 +119,7 @@ class _Reader:
                 cloudpickle.dumps(training)
             except Exception as error:
                 names = [stage.name for stage in training.wrappers + training.outer]
-                training = Training(lost=dict.fromkeys([*names, *training.lost], _cause(error)))
+                training = Training(lost=dict.fromkeys([*names, *training.lost], cause_of(error)))
 
         def reply() -> CloudpickleWrapper:
             del vars(env)[_REPLY]
@@ -162,12 +163,8 @@ def _copy(layer: Any, training: Training, /, **changes: Any) -> Copy | None:
     try:
         return Copy(layer, **changes)
     except Exception as error:  # a user's attribute may raise anything
-        training.lost[type(layer).__name__] = _cause(error)
+        training.lost[type(layer).__name__] = cause_of(error)
         return None
-
-
-def _cause(error: Exception) -> str:
-    return str(error).partition("\n")[0] or type(error).__name__
 
 
 def _watches(layer: Any) -> bool:

@@ -80,6 +80,11 @@ EXTRAS = {
 }
 
 
+def cause_of(error: BaseException) -> str:
+    """Another library's error in one line."""
+    return str(error).partition("\n")[0] or type(error).__name__
+
+
 def missing_extra(package: str, extra: str | None = None) -> ConfigError:
     """The error for an optional package that isn't installed."""
     extra = extra or EXTRAS[package]

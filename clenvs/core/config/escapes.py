@@ -1,6 +1,8 @@
 """Spells out the characters of a user's text that would act instead of showing."""
 
 import re
+import sys
+from collections.abc import Iterable
 
 #: Controls, which move a terminal's cursor; the marks that hide or reverse text; and the lone
 #: surrogates of an undecodable file name, which UTF-8 can't hold.
@@ -13,6 +15,11 @@ _ACTIVE = re.compile(
 def printable(text: str) -> str:
     """The text on one line, with Python's escape for each character that doesn't print."""
     return _ACTIVE.sub(lambda found: escape(found[0]), text)
+
+
+def print_trace(lines: Iterable[str]) -> None:
+    """Print a traceback's lines on standard error."""
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
 
 
 def escape(character: str) -> str:

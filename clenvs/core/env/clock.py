@@ -1,7 +1,6 @@
 """Where each lane stands in its lifetime: its world, instance, concept and key."""
 
 import secrets
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
@@ -14,6 +13,7 @@ from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env import salt as salting
 from clenvs.core.env.dealer import Dealer
+from clenvs.core.env.reseeding import Reseeding
 from clenvs.core.env.schedule import Schedule, resolve_schedule
 from clenvs.core.env.timing import TIMINGS, as_schedule, draw_phases, require_order
 from clenvs.core.kernels.cursor import BY_SEED, CURSOR, FRESH, count_step, hold_out, move_on
@@ -22,8 +22,6 @@ from clenvs.core.kernels.jit import kernel
 KEYWORDS = ("schedule", "stretch", "world", "split", "reveal", "timing", "salt")
 SPLITS = ("test", "train")
 REVEALS = ("nothing", "drift", "concept")
-RESEEDS_BEFORE_WARNING = 20
-_BARELY_BEGUN = 5  # instances
 
 #: What ``info`` tells beside the instance, for each value of ``reveal``.
 REVEALED = {each: CLOCK_KEYS[1 : 1 + rank] for rank, each in enumerate(REVEALS)}
@@ -72,8 +70,7 @@ class Clock:
             self._phases = self._phases.repeat(size, axis=0)
             self.cursors["timetable"] = self.lanes
         self.world = world
-        self._reseeds = self._restarts = 0
-        self._warned = False
+        self._reseeding = Reseeding()
 
     @property
     def world(self) -> int | str | None:
@@ -123,7 +120,8 @@ class Clock:
         ``seed`` is the first lane's, or a list with a seed or None for every lane of the batch.
         """
         if seed is None and not options and self.started:
-            self._reseeds = 0 if self.cursors["steps"][lanes[0]] else self._reseeds
+            if self.cursors["steps"][lanes[0]]:
+                self._reseeding.reseeds = 0
             self.advance(lanes)
             return
         if self.dealer:
@@ -138,9 +136,9 @@ class Clock:
         before, seeded = self.cursors[lanes], seeds >= 0
         played = before["steps"] > 0
         if played.any() or not self.started:
-            self._count_reseed(bool(seeded.all()) and jump is None)
+            self._reseeding.count_reseed(bool(seeded.all()) and jump is None)
         if self.started and seeded[0] and jump is None:
-            self._count_restart(before[0], seeds[0])
+            self._reseeding.count_restart(before[0], seeds[0], len(self.schedule))
         unseeded = before["seed"] if self.started else secrets.randbits(62) + lanes
         if (starting := seeded | (not self.started)).any():
             self._seed(lanes[starting], np.where(seeded, seeds, unseeded)[starting])
@@ -262,32 +260,6 @@ class Clock:
         if len(seed) != size:
             raise ConfigError(f"expected one seed or {size}, not {len(seed)}")
         return np.array([-1 if each is None else checks.whole("seed", each) for each in seed])
-
-    def _count_reseed(self, reseeded: bool) -> None:
-        self._reseeds = self._reseeds + 1 if reseeded else 0
-        if self._reseeds >= RESEEDS_BEFORE_WARNING and not self._warned:
-            self._warned = True
-            warnings.warn(
-                f"reset(seed=...) came before each of {self._reseeds} episodes in a row. A seed "
-                "starts a new lifetime and throws the world away: seed once, then call reset().",
-                stacklevel=4,
-            )
-
-    def _count_restart(self, cursor: Any, seed: int) -> None:
-        """RLlib can seed each batch of episodes anew, with unseeded resets in between."""
-        if seed != cursor["seed"] or cursor["instance"] >= min(
-            _BARELY_BEGUN, len(self.schedule) - 1
-        ):
-            self._restarts = 0
-        elif cursor["instance"] or cursor["steps"]:
-            self._restarts += 1
-        if self._restarts >= RESEEDS_BEFORE_WARNING and not self._warned:
-            self._warned = True
-            warnings.warn(
-                f"reset(seed={seed}) has restarted a lifetime that had barely begun, "
-                f"{self._restarts} times in a row: seed once, then call reset().",
-                stacklevel=4,
-            )
 
 
 @runtime_checkable

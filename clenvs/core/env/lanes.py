@@ -263,9 +263,12 @@ def build_domain(domain: str | type, size: int, keywords: dict[str, Any]) -> Bat
     if "device" in keywords and not takes_device(cls):
         raise ConfigError("device is a keyword of the native vector environment only")
     batched = issubclass(cls, BatchDomain)
-    named, takes_any = checks.keywords_of(cls)
-    if "frameskip" in keywords and not ("frameskip" in named or takes_any):  # from TorchRL
-        raise UnexpectedKeywordError("the domain got an unexpected keyword argument 'frameskip'")
+    if "frameskip" in keywords:  # from TorchRL
+        named, takes_any = checks.keywords_of(cls)
+        if not ("frameskip" in named or takes_any):
+            raise UnexpectedKeywordError(
+                "the domain got an unexpected keyword argument 'frameskip'"
+            )
     checks.keywords("environment keyword", keywords, cls, int(batched), *KEYWORDS)
     if issubclass(cls, BatchDomain):
         return cls(size, **keywords)

@@ -13,7 +13,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.wrappers import TimeLimit
 
 from clenvs.core.config import checks
-from clenvs.core.config.errors import ConfigError, unknown
+from clenvs.core.config.errors import ConfigError, cause_of, unknown
 from clenvs.core.config.loading import load
 from clenvs.core.env.single import Env
 from clenvs.domains.games.padding import is_numeric
@@ -102,7 +102,7 @@ class Member:
             try:
                 env, cause = wrapper(env), ""
             except (TypeError, ValueError, AssertionError) as error:
-                cause = ": " + (str(error).partition("\n")[0] or type(error).__name__)
+                cause = f": {cause_of(error)}"
             if cause or not isinstance(env, gym.Env):
                 raise ConfigError(
                     f"a wrapper of {self.spec.id} must be a 'module:Class', or a function from an "
@@ -126,8 +126,7 @@ def made(entry: Any) -> gym.Env[Any, Any]:
             raise ConfigError(f"unknown Gymnasium id {id!r}; try 'minigrid:{id}'") from None
         raise unknown("Gymnasium id", id, gym.registry) from None
     except (gym.error.Error, ImportError, TypeError) as error:
-        cause = str(error).partition("\n")[0] or type(error).__name__
-        raise ConfigError(f"can't make {id}: {cause}") from None
+        raise ConfigError(f"can't make {id}: {cause_of(error)}") from None
     if isinstance(env.unwrapped, Env):
         env.close()
         raise ConfigError(f"{id} has a schedule of its own, and can't be put on another")

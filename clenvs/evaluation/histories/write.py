@@ -4,12 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.config import checks
 from clenvs.core.config.errors import require
+from clenvs.core.config.files import user_path
 from clenvs.evaluation.evaluate import DEFAULT_SEEDS
 from clenvs.evaluation.play.arm_run import ArmRun
 from clenvs.evaluation.play.env_config import EnvConfig, seed_array
@@ -57,7 +57,7 @@ def histories(
     teacher = config.baseline("oracle") if checks.flag("oracle", oracle) else None
     caps = [] if batch_size is None else [checks.whole("batch_size", batch_size, 1)]
     caps += [config.worlds_within(teacher.max_worlds)] if teacher and teacher.max_worlds else []
-    root = Path(out).expanduser().absolute()  # Minari can't write to a relative path
+    root = user_path(out)  # Minari can't write to a relative path
     name = default_name(config.id, factory.name) if name is None else name
     total = len(worlds) * len(config.terms.schedule)
     labelled: Counter[str] = Counter()

@@ -65,7 +65,7 @@ def write_report(
 
 def read_boards(folder: str | os.PathLike[str]) -> tuple[Results, list[Board]]:
     """A store's results and their boards. This writes nothing."""
-    results = load(user_path(folder))
+    results = load(folder)
     if not (boards := make_boards(results)):
         raise ConfigError(f"{results.store.folder} has no finished result yet")
     return results, boards
