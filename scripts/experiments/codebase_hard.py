@@ -1,4 +1,4 @@
-"""The long checks of ``CL/CodebaseHard-v0``.
+"""The long checks of ``CL/CodebaseHard-v0``, for docs/results.md.
 
     python scripts/experiments/codebase_hard.py oracle   # does it solve every instance?
     python scripts/experiments/codebase_hard.py tricks   # what does play without memory earn?

@@ -1,4 +1,4 @@
-"""What the page on the continual-RL benchmark reports.
+"""Publishes the continual-RL benchmark, and prints its results for docs/results.md.
 
 python scripts/experiments/continual_rl.py publish results/continual-rl   # a finished suite's store
 python scripts/experiments/continual_rl.py tables --plot continual-rl.png  # of what is published
@@ -22,7 +22,7 @@ from clenvs.suite import published
 
 FORAGE = "CL/Forage-v0"
 SHIPPED = Path(published.__file__).parent / "builtin" / "continual-rl.json"
-#: What stands beside each track's ranking figure.
+#: What stands beside each track's ranking metric.
 BESIDE = {
     "forgetting": ["forgetting"],
     "plasticity": ["normalized_early_reward", "normalized_late_reward"],
@@ -37,15 +37,15 @@ def publish(args: argparse.Namespace) -> None:
 
 
 def lead(results: published.PublishedResults, track: str, agent: str) -> Estimate | None:
-    """Over the plain learner, in the track's ranking figure. None for that learner itself."""
+    """Over the plain learner, in the track's ranking metric. None for that learner itself."""
     own, plain = results[track, agent], results[track, agent.partition("+")[0]]
     return None if own is plain else clenvs.compare(own, plain, own.ranked_by)
 
 
-def cell(figure: Estimate | None, bold: bool = False) -> str:
-    if figure is None:
+def cell(value: Estimate | None, bold: bool = False) -> str:
+    if value is None:
         return ""
-    return f"**{figure:z.3f}**" if bold else f"{figure:z.3f}"
+    return f"**{value:z.3f}**" if bold else f"{value:z.3f}"
 
 
 def table(header: list[str], rows: list[list[str]]) -> None:
@@ -55,7 +55,7 @@ def table(header: list[str], rows: list[list[str]]) -> None:
 
 
 def tables(args: argparse.Namespace) -> None:
-    """Bold marks a remedy that beats its plain learner."""
+    """Each track, and then all of them. Bold marks a remedy that beats its plain learner."""
     results = clenvs.published("continual-rl")
     agents = list(dict.fromkeys(agent for _, agent in results))
     overview = {agent: [f"`{agent}`"] for agent in agents}
@@ -66,7 +66,7 @@ def tables(args: argparse.Namespace) -> None:
             wins, score = bool(ahead and ahead.low > 0), own.figures[ranked_by]
             more = [cell(own.figures[name]) for name in beside]
             rows.append([f"`{agent}`", cell(score), cell(ahead, wins), *more])
-            overview[agent].append(f"**{score.mean:z.3f}**" if wins else f"{score.mean:z.3f}")
+            overview[agent].append(cell(score, wins))
         print(f"{track}\n")
         names = [ranked_by, "lead over plain", *beside]
         table(["agent", *(name.replace("_", " ") for name in names)], rows)

@@ -1,4 +1,4 @@
-"""The long checks of ``CL/DatabaseHard-v0``, for docs/domains/database-hard.md.
+"""The long checks of ``CL/DatabaseHard-v0``, for docs/results.md.
 
 python scripts/experiments/database_hard.py oracle
 python scripts/experiments/database_hard.py tricks

@@ -1,4 +1,4 @@
-"""Measure the remedy ``experts``, and print the tables of docs/experts.md.
+"""Measure the remedy ``experts``, and print its tables for docs/results.md.
 
     python scripts/experiments/experts.py spectrum
     python scripts/experiments/experts.py others
@@ -102,8 +102,8 @@ def poker(seeds: int) -> Iterator[list[Any]]:
         for own in ({}, {"remedies": ["experts"]})
     )
     yield ["none", plain.normalized_reward, "", plain.stability, plain.recall, ""]
-    figures = result.normalized_reward, lead(result, plain), result.stability, result.recall
-    yield ["`experts`", *figures, experts_found(result)]
+    values = result.normalized_reward, lead(result, plain), result.stability, result.recall
+    yield ["`experts`", *values, experts_found(result)]
 
 
 def lead(result: clenvs.Result, rival: clenvs.Result) -> Any:

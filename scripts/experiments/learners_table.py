@@ -1,4 +1,4 @@
-"""Measure the online learners on the six domains, and print the table of docs/learners.md.
+"""Measure the online learners on the six domains, and print a table for docs/results.md.
 
     python scripts/experiments/learners_table.py --workers 16
     python scripts/experiments/learners_table.py spectrum sales
@@ -97,18 +97,18 @@ def line(row: Arm, arms: list[np.ndarray]) -> str:
         str(row.seeds),
         " ".join([f"`{row.agent}`", *(f"`{k}={json.dumps(v)}`" for k, v in row.arguments)]),
         f"{result.reward.mean:.{decimals}f}",
-        *(shown(figure, decimals, marked=True) for figure in (result.gain, lead)),
+        *(shown(value, decimals, marked=True) for value in (result.gain, lead)),
         shown(result.normalized_reward, 2),
     ]
     return f"| {' | '.join(cells)} |"
 
 
-def shown(figure: Estimate | None, decimals: int, marked: bool = False) -> str:
-    """A figure and its interval; if ``marked``, in bold when that is above 0."""
-    if figure is None:
+def shown(value: Estimate | None, decimals: int, marked: bool = False) -> str:
+    """A mean and its interval; if ``marked``, in bold when that is above 0."""
+    if value is None:
         return "undefined"
-    text = "{:.{n}f} [{:.{n}f}, {:.{n}f}]".format(figure.mean, figure.low, figure.high, n=decimals)
-    return f"**{text}**" if marked and figure.low > 0 else text
+    text = "{:.{n}f} [{:.{n}f}, {:.{n}f}]".format(value.mean, value.low, value.high, n=decimals)
+    return f"**{text}**" if marked and value.low > 0 else text
 
 
 def table(rows: list[Arm], workers: int) -> str:

@@ -4,7 +4,13 @@
     python scripts/experiments/llm_real_weights.py --model NAME --base-url URL --tools
 
 It shows that the parts work together. So few instances say nothing of which agent is better.
-``docs/language-models.md`` has the commands that serve SmolLM2 with tools.
+
+SmolLM2-1.7B-Instruct is tuned for tool calls, but its own chat template has none. These commands
+convert it with llama.cpp's script, and serve it through a running Ollama with one that has:
+
+    hf download HuggingFaceTB/SmolLM2-1.7B-Instruct --local-dir smollm2 --exclude 'onnx/*'
+    python llama.cpp/convert_hf_to_gguf.py smollm2 --outtype q8_0 --outfile smollm2.gguf
+    cp scripts/experiments/smollm2.Modelfile Modelfile && ollama create smollm2
 """
 
 import argparse
@@ -18,7 +24,9 @@ AGENTS = ["llm-context", "llm-notepad", "llm-memory", "llm-playbook"]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--base-url", help="an OpenAI-compatible server that has the model")
     parser.add_argument("--tools", action="store_true", help="offer the ids' commands as tools")

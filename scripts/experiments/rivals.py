@@ -1,4 +1,4 @@
-"""Measure two rivals of ``adaptive``, and print the tables of docs/fair-comparisons.md.
+"""Measure two rivals of ``adaptive``, and print their tables for docs/results.md.
 
     python scripts/experiments/rivals.py counting
     python scripts/experiments/rivals.py placebo

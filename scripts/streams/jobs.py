@@ -96,7 +96,7 @@ def finish(main: Callable[[], int | None]) -> None:
 
 
 def only_probed(method: type) -> type:
-    """A method that doesn't predict training batches, on which no figure here depends."""
+    """A method that doesn't predict training batches, on which no result here depends."""
 
     def act(self: Any, observation: Any, info: Any) -> Any:
         if observation["progress"][0]:

@@ -1,4 +1,4 @@
-"""Reproduces the Permuted MNIST figure of gradient projection memory (Saha et al., 2021)."""
+"""Reproduces the Permuted MNIST accuracy of gradient projection memory (Saha et al., 2021)."""
 
 import jobs
 

@@ -1,4 +1,4 @@
-"""Reproduces the Permuted MNIST figures of PackNet, SupSup and WSN."""
+"""Reproduces the Permuted MNIST accuracies of PackNet, SupSup and WSN."""
 
 import jobs
 
@@ -19,7 +19,7 @@ ROWS = {
 
 
 def main() -> int:
-    """Prints ours beside the published. The exit status is 1 if a figure is too far off."""
+    """Prints ours beside the published. The exit status is 1 if an accuracy is too far off."""
     parser = jobs.parser(__doc__, seeds=1)
     parser.add_argument("data", help="a folder with the four MNIST files, or mnist to download")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))

@@ -14,7 +14,7 @@ PUBLISHED = {
 
 
 def main() -> int:
-    """Prints ours beside the published. The exit status is 1 if a figure is too far off."""
+    """Prints ours beside the published. The exit status is 1 if an accuracy is too far off."""
     parser = jobs.parser(__doc__, seeds=2)
     parser.add_argument("data", help="a folder with the four MNIST files, or mnist to download")
     parser.add_argument("--methods", nargs="+", choices=PUBLISHED, default=list(PUBLISHED))

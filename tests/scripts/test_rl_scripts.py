@@ -84,13 +84,12 @@ def test_a_network_without_memory_is_trained_and_scored_in_other_worlds(script, 
     assert capsys.readouterr().out.endswith(f"normalized reward {found}\n")
 
 
-def test_the_docs_have_the_tables_of_the_published_results(script, capsys, tmp_path):
+def test_the_docs_have_the_table_of_the_published_results(script, capsys, tmp_path):
     script("continual_rl", f"tables --plot {tmp_path}/leads.png")
     root = Path(__file__).parents[2]
     *tracks, overview = (t for t in capsys.readouterr().out.split("\n\n") if t.startswith("|"))
     assert len(tracks) == 4
-    assert all(table in (root / "docs/continual-rl.md").read_text() for table in tracks)
-    assert overview in (root / "README.md").read_text()
+    assert overview in (root / "docs/results.md").read_text()
     assert (tmp_path / "leads.png").stat().st_size > 10_000
 
 

@@ -34,7 +34,7 @@ def test_split_mnist_compares_with_the_published_and_resumes_from_its_log(script
     assert (again.out, again.err) == (first.out, "")
 
 
-def test_an_untrained_gpm_misses_the_published_figure(script):
+def test_an_untrained_gpm_misses_the_published_accuracy(script):
     status, shown = script("permuted_gpm", blobs_file(), "--stretch", "0.001")
     assert status == 1
     assert "NOT within 1.5" in shown.out
@@ -49,7 +49,7 @@ def test_every_method_is_tuned_on_as_many_settings(script, monkeypatch):
     assert '"split": "train"' in shown.err
 
 
-def test_untrained_masks_miss_the_published_figures(script):
+def test_untrained_masks_miss_the_published_accuracies(script):
     status, shown = script("permuted_masks", blobs_file(), "--rows", "wsn", "--stretch", "0.001")
     assert status == 1
     assert "published 96.4" in shown.out
