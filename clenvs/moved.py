@@ -126,8 +126,10 @@ MOVED = {
     "evaluation.evaluate:score": "evaluation.scoring.score:score",
     "evaluation.setting:Setting": "evaluation.play.env_config:EnvConfig",
     "evaluation.setting:Terms": "evaluation.stats.terms:Terms",
+    "suite.report.formats:FIGURES": "suite.report.formats:METRICS",
     "wrappers.features:squashed": "wrappers.features:symlog",
     # Attributes, by the name that their class has today.
+    "Entry.figures": "Entry.metrics",
     "EnvConfig.traits": "EnvConfig.prototype",
     "Recap.done": "Recap.encode_action",
     "Recap.seen": "Recap.encode_observation",

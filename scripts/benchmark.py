@@ -1,6 +1,6 @@
 """Measure clenvs beside its peers: ``python scripts/benchmark.py [PART ...]``.
 
-The peers come with the extra ``bench``. The exit status is 1 if a figure misses its target.
+The peers come with the extra ``bench``. The exit status is 1 if a measurement misses its target.
 """
 
 import argparse
@@ -17,7 +17,7 @@ THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 def line(row: benchmarks.Row) -> str:
     text = f"{row.name}: {amount(row.ours)} {row.unit}"
     if row.peer is not None:
-        text += f", {amount(row.figure)} times {row.peer_name} ({amount(row.peer)})"
+        text += f", {amount(row.value)} times {row.peer_name} ({amount(row.peer)})"
     for word, bound in (("at least", row.at_least), ("at most", row.at_most)):
         if bound is not None:
             text += f"  [{word} {bound:g}: {'met' if row.met else 'MISSED'}]"

@@ -1,7 +1,7 @@
 """Run every CUDA test and GPU benchmark, and print a table: ``python scripts/gpu.py``.
 
 It takes at most ten minutes. The exit status is 1 if a test fails, if a part is cut short, or if a
-figure misses its target. What is skipped for want of a package is named.
+measurement misses its target. What is skipped for want of a package is named.
 """
 
 import contextlib
@@ -71,7 +71,7 @@ def table(rows: list[benchmarks.Row]) -> Iterator[str]:
     yield "| what | on the GPU | on one core | ratio | target |"
     yield "| --- | --- | --- | --- | --- |"
     for row in rows:
-        beside = (amount(row.peer), amount(row.figure)) if row.peer else ("", "")
+        beside = (amount(row.peer), amount(row.value)) if row.peer else ("", "")
         target = f"{amount(row.at_least)}: {'met' if row.met else 'MISSED'}" if row.at_least else ""
         yield f"| {' | '.join([row.name, f'{amount(row.ours)} {row.unit}', *beside, target])} |"
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs clenvs with all extras in .venv and runs the tests. Arguments go to pytest.
 source "$(dirname "$0")/venv.sh"
-# The version that the figures were measured with. A PyTorch that is there already is kept.
+# The version that the results were measured with. A PyTorch that is there already is kept.
 pip show --quiet torch 2>/dev/null || install torch==2.13.0
 install --editable '.[dev]'
 exec python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal "$@"

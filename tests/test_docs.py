@@ -30,7 +30,9 @@ OUTCOMES = {
     "database-hard": lambda v: v.done and v.reward == 0 and "A colleague remarks" in v.feedback,
     "environments": lambda v: v.info["instance"] == 1,
     "experts": lambda v: v.in_use[:, 29::30].tolist() == [[0, 1, 0]] * 2,
-    "fair-comparisons": lambda v: v.result.recall.mean > 0 and v.salt not in str(v.result.to_dict()),
+    "fair-comparisons": lambda v: (
+        v.result.recall.mean > 0 and v.salt not in str(v.result.to_dict())
+    ),
     "forage": lambda v: v.window[2, 2, :3].tolist() == [0, 0, 0] and not v.terminated,
     "games": lambda v: v.result.gain.mean == v.result.forgetting.mean == 0,
     "gpu": lambda v: v.rewards.shape == (64,) and v.result.devices == ("cpu, with the domain",),

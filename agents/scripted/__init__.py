@@ -1,1 +1,1 @@
-"""The reference agents of the task domains, which scale every figure. None is a network."""
+"""The reference agents of the task domains, which scale every metric. None is a network."""

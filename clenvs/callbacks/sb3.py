@@ -73,7 +73,7 @@ class GainCallback(BaseCallback):
             checks.whole("lifetimes", lifetimes, 0, MAX_WORLDS),
         )
         self.wrappers, self.id, self.env_kwargs = wrappers, id, env_kwargs
-        #: Each report's figures, with the ``steps`` at which it was made.
+        #: Each report's metrics, with the ``steps`` at which it was made.
         self.reports: list[dict[str, float]] = []
         self.carry = checks.flag("carry", carry)
         self._stateless = stateless and self._agent(stateless)
@@ -136,8 +136,8 @@ class GainCallback(BaseCallback):
         now = self._probe(agent, seeds)
         current = np.arange(len(seeds)), np.searchsorted(concepts, cursors["new"]) % len(concepts)
         reward, stateless = now[current].mean(), self._before[1][current].mean()
-        figures = {"gain": reward - stateless, "reward": reward, "stateless_reward": stateless}
-        figures |= {f"probe_{c}": mean for c, mean in zip(concepts, now.mean(axis=0), strict=True)}
+        metrics = {"gain": reward - stateless, "reward": reward, "stateless_reward": stateless}
+        metrics |= {f"probe_{c}": mean for c, mean in zip(concepts, now.mean(axis=0), strict=True)}
         if self.lifetimes:
             held_out = {**config.keywords, "split": "test"}
             result = evaluate(
@@ -149,13 +149,13 @@ class GainCallback(BaseCallback):
                 progress=False,
             )
             for name in ("gain", "normalized_reward"):
-                if figure := result.figures[name]:
-                    figures[f"lifetime_{name}"] = figure.mean
-        for name, value in figures.items():
+                if estimate := result.metrics[name]:
+                    metrics[f"lifetime_{name}"] = estimate.mean
+        for name, value in metrics.items():
             self.logger.record(f"clenvs/{name}", float(value))
         self.logger.dump(self.model.num_timesteps)
         self.reports.append(
-            {"steps": self.model.num_timesteps, **{k: float(v) for k, v in figures.items()}}
+            {"steps": self.model.num_timesteps, **{k: float(v) for k, v in metrics.items()}}
         )
 
     def _probe(self, agent: Any, seeds: Array) -> Array:

@@ -15,7 +15,7 @@ def print_json(data: Any) -> None:
 
 def print_warnings(findings: Iterable[str]) -> None:
     for text in findings:
-        print(f"clenvs: these figures may be wrong: {printable(text)}", file=sys.stderr)
+        print(f"clenvs: these results may be wrong: {printable(text)}", file=sys.stderr)
 
 
 def print_table(
@@ -37,7 +37,7 @@ def print_table(
 
 
 def estimate_cells(estimate: Any) -> list[str]:
-    """A figure's mean and its interval."""
+    """A metric's mean and its interval."""
     if estimate is None:
         return ["undefined", ""]
     limits = "" if estimate.low is None else f"{estimate.low:.3f} to {estimate.high:.3f}"

@@ -157,15 +157,15 @@ def print_result(result: "Result") -> None:
     notes = " (privileged)" * result.privileged + " (may be wrong)" * bool(result.warnings)
     print(printable(f"{result.agent}{notes} on {result.terms}"))
     print(f"{len(result.seeds):,} worlds, {len(result.schedule):,} instances each\n")
-    shown = {name for name, figure in result.figures.items() if figure or result.samples(name)}
+    shown = {name for name, each in result.metrics.items() if each or result.samples(name)}
     shown |= {"recall"} if {"stability", "sample_efficiency"} <= shown else set()
-    rows = [[name, *estimate_cells(each)] for name, each in result.figures.items() if name in shown]
+    rows = [[name, *estimate_cells(each)] for name, each in result.metrics.items() if name in shown]
     if result.normalized_reward is None:
         for number, gain in enumerate(result.phase_gains):
             concept = f" (concept {result.schedule.phases[number].concept})"
             name = f"gain in phase {number + 1}{concept * (result.timing == 'fixed')}"
             rows.append([name, *estimate_cells(gain)])
-    print_table(["figure", "mean", "95% interval"], rows, right=[1, 2])
+    print_table(["metric", "mean", "95% interval"], rows, right=[1, 2])
     if any(row[1] == "undefined" for row in rows):
         print("\nA ratio is undefined while its denominator may be 0: try more seeds.")
     print(f"\na lifetime costs {_cost_text(result.cost)}")

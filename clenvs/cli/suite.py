@@ -41,7 +41,7 @@ def execute(args: argparse.Namespace) -> int:
     from clenvs.suite.spec import read_suite
 
     if args.json and not args.dry_run:
-        raise ConfigError("--json goes with --dry-run; --export csv writes a suite's figures")
+        raise ConfigError("--json goes with --dry-run; --export csv writes a suite's results")
     formats = report.formats(args)
     imports = arguments.import_modules(args)
     suite = read_suite(args.suite, args.seeds, args.lanes)

@@ -1,4 +1,4 @@
-"""From an agent to its figures. ``evaluate`` joins ``play`` to ``stats``."""
+"""From an agent to its results. ``evaluate`` joins ``play`` to ``stats``."""
 
 from clenvs import moved
 

@@ -44,7 +44,7 @@ def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]
             if not pair.listed:  # a baseline's rewards are the same with any probes
                 ours["probes"] = before["probes"]
             change, redone = difference(before, ours), _is_redone(pair, redo)
-            # The figures of every agent beside a baseline change with it.
+            # The results of every agent beside a baseline change with it.
             is_rebased = pair.label in BASELINES and before["revision"] != ours["revision"]
             affected = [pair.key]
             if is_rebased:

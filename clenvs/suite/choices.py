@@ -20,7 +20,7 @@ class EnvChoice:
     probes: int | None = None
     batch_size: int | None = None
     lanes: int = 1
-    #: The figure that ranks its agents. Empty for the domain's, and None for what the store has.
+    #: The metric that ranks its agents. Empty for the domain's, and None for what the store has.
     ranked_by: str | None = None
 
     def __post_init__(self) -> None:

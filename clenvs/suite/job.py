@@ -96,7 +96,7 @@ class Event:
     checkpoint: bytes | None = None
     files: dict[str, bytes] = field(default_factory=dict)
     account: Account | None = None
-    #: Why the figures may be wrong.
+    #: Why the results may be wrong.
     warnings: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     #: By followed seed: the first instance not yet reported, and the rewards and logs from there.

@@ -113,7 +113,7 @@ def make_plan(
             own = [agent for agent in suite.agents if agent.env in (None, env.label)]
             needed = [name for name in BASELINES if baselines and config.baseline(name)]
             needed = [name for name in needed if name not in (agent.label for agent in own)]
-            # Baselines come first, so that the figures of a run that is cut short are whole.
+            # Baselines come first, so that the results of a run that is cut short are whole.
             agents = [*(AgentChoice(name, name) for name in needed), *own]
             for agent in sorted(agents, key=lambda each: each.label not in BASELINES):
                 with within(f"agents: {agent.label}" if suite.source else ""):
@@ -128,14 +128,14 @@ def config_of(env: EnvChoice) -> EnvConfig:
     config = EnvConfig(env.id, keywords, lanes=env.lanes)
     is_probed = probe_count(config, env.probes) > 0
     config.require_room(len(env.seeds), 2, is_probed)
-    if figure := env.ranked_by:
-        if figure in metrics.NEED_PROBES and not is_probed:
-            raise ConfigError(f"{figure} can't rank agents without probes")
-        if not metrics.is_defined(figure, config.terms.schedule):
-            raise ConfigError(f"{figure} can't rank agents: the schedule lacks the phases for it")
-        for name in metrics.BASELINES_OF.get(figure, ()):
+    if metric := env.ranked_by:
+        if metric in metrics.NEED_PROBES and not is_probed:
+            raise ConfigError(f"{metric} can't rank agents without probes")
+        if not metrics.is_defined(metric, config.terms.schedule):
+            raise ConfigError(f"{metric} can't rank agents: the schedule lacks the phases for it")
+        for name in metrics.BASELINES_OF.get(metric, ()):
             if not config.baseline(name):
-                raise ConfigError(f"{figure} can't rank agents: {env.id} has no {name}")
+                raise ConfigError(f"{metric} can't rank agents: {env.id} has no {name}")
     return config
 
 

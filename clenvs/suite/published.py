@@ -1,4 +1,4 @@
-"""The results that come with the package: each world's figures, and coarse curves, as JSON."""
+"""The results that come with the package: each world's metrics, and coarse curves, as JSON."""
 
 import json
 import os
@@ -12,8 +12,8 @@ import numpy as np
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.evaluation.stats import metrics
+from clenvs.evaluation.stats.base_result import BaseResult, Samples
 from clenvs.evaluation.stats.curves import Curve, curves_of, curves_of_logs, mean_retention
-from clenvs.evaluation.stats.figures import Figures, Samples
 from clenvs.evaluation.stats.terms import Terms
 from clenvs.suite.results import Results
 from clenvs.suite.store import Key
@@ -23,19 +23,19 @@ PUBLISHED = ("continual-rl",)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PublishedResult(Figures):
-    """A result without its rewards. It has every figure, and ``compare`` takes it."""
+class PublishedResult(BaseResult):
+    """A result without its rewards. It has every metric, and ``compare`` takes it."""
 
     terms: Terms
     agent: str
     seeds: Array
     baseline_revisions: dict[str, int]
-    #: The figure that ranks its environment's agents.
+    #: The metric that ranks its environment's agents.
     ranked_by: str
     #: The agent's name, revision and keywords; and how its tries scored, if it was tuned.
     settings: dict[str, Any]
     tuning: dict[str, Any] | None
-    #: What each figure but ``recall`` is estimated from.
+    #: What each metric but ``recall`` is estimated from.
     by_world: dict[str, Samples]
     #: Means over the worlds: of the arms' rewards, of the logs, and of the probes' rewards.
     curves: dict[str, Curve]
@@ -46,11 +46,11 @@ class PublishedResult(Figures):
     warnings: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        figure = f"{self.ranked_by}={self.figures[self.ranked_by]}"
-        return f"PublishedResult({self.agent} on {self.terms}, {len(self.seeds)} worlds: {figure})"
+        score = f"{self.ranked_by}={self.metrics[self.ranked_by]}"
+        return f"PublishedResult({self.agent} on {self.terms}, {len(self.seeds)} worlds: {score})"
 
-    def _samples(self, figure: str) -> Samples | None:
-        return self.by_world.get(figure)
+    def _samples(self, metric: str) -> Samples | None:
+        return self.by_world.get(metric)
 
 
 class PublishedResults(dict[Key, PublishedResult]):
@@ -92,7 +92,7 @@ def read(path: str | os.PathLike[str]) -> PublishedResults:
 
 
 def write(results: Results, path: str | os.PathLike[str]) -> None:
-    """Reduce a store to what is published. The figures lose no digit, and curves keep four."""
+    """Reduce a store to what is published. The metrics lose no digit, and curves keep four."""
     if results.failures:
         raise ConfigError(f"{results.store.folder} has failures: {list(results.failures)}")
     envs: dict[str, Any] = {}

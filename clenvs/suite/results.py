@@ -98,7 +98,7 @@ class Results(Mapping[Key, Result]):
         return Terms.from_dict({key: value for key, value in settings.items() if key not in CODE})
 
     def ranked_by(self, env: str) -> str:
-        """The figure that ranks an environment's agents: its suite's choice, or the domain's."""
+        """The metric that ranks an environment's agents: its suite's choice, or the domain's."""
         return str(self.store.envs[env].get("ranked_by", self.terms(env).ranked_by))
 
     def transcript(

@@ -49,7 +49,7 @@ class Serving:
         store, plan, pair = self.store, self.plan, self.pair
         admission.admit(store, plan.pairs, self.redo)
         jobs = missing_jobs(store, plan, self.imports, set())
-        # World by world, baselines first, so that a client which gives up has whole figures.
+        # World by world, baselines first, so that a client which gives up has whole results.
         order = {seed: place for place, seed in enumerate(pair.env.seeds.tolist())}
         jobs.sort(key=lambda job: order.get(int(job.seeds[0]), -1))
         total = len(pair.config.terms.schedule) * sum(len(job.seeds) for job in jobs)

@@ -156,7 +156,7 @@ class Store:
         write_atomically(self.folder / "manifest.json", content)
 
     def warnings(self, key: Key) -> tuple[str, ...]:
-        """Why a pair's figures may be wrong."""
+        """Why a pair's results may be wrong."""
         stamped = (text for job in self.finished(key) for text in job.stamp.warnings)
         return tuple(dict.fromkeys([*(self.entry(key) or {}).get("warnings", ()), *stamped]))
 

@@ -44,8 +44,8 @@ def with_winners(suite: Suite, plan: Plan, store: Store, unfinished: set[Key]) -
             if any(key not in pairs or key in unfinished for key in keys):
                 continue
             seeds = pairs[keys[0]].env.seeds
-            figure = env.ranked_by or pairs[keys[0]].config.terms.ranked_by
-            scores = [_score(results, key, seeds, figure) for key in keys]
+            metric = env.ranked_by or pairs[keys[0]].config.terms.ranked_by
+            scores = [_score(results, key, seeds, metric) for key in keys]
             # One that diverged, or whose memory is amiss, wins only among its like.
             best = max(range(len(keys)), key=lambda n: (not store.warnings(keys[n]), scores[n]))
             record = {"worlds": len(seeds), "winner": best, "scores": scores}
@@ -68,21 +68,21 @@ def _for_training(env: EnvChoice, tuning: Tuning) -> EnvChoice:
     own: dict[str, Any] = {"split": "train"}
     with within(f"envs: {env.label}"):
         terms = config_of(env).terms
-        if "gain" in (figure := env.ranked_by or terms.ranked_by):
+        if "gain" in (metric := env.ranked_by or terms.ranked_by):
             raise ConfigError("tuning plays no stateless arm, so it can't rank by a gain")
         if terms.split == "train":
             raise ConfigError("tuning takes the training split, so the results need the test split")
         if tuning.phases and tuning.phases < len(terms.schedule.phases):
             first = Schedule(terms.schedule.phases[: tuning.phases], terms.schedule.name)
-            if not metrics.is_defined(figure, first):
-                raise ConfigError(f"{figure} needs more than tuning's {tuning.phases} phases")
+            if not metrics.is_defined(metric, first):
+                raise ConfigError(f"{metric} needs more than tuning's {tuning.phases} phases")
             own |= {"schedule": first, "stretch": 1}
     others = {key: each for key, each in env.keywords.items() if key.lower() not in own}
     return replace(env, keywords=others | own, seeds=tuning.seeds)
 
 
-def _score(results: Results, key: Key, seeds: Any, figure: str) -> float:
-    """The ranking figure before it is normalized, or the reward where that is undefined."""
+def _score(results: Results, key: Key, seeds: Any, metric: str) -> float:
+    """The ranking metric before it is normalized, or the reward where that is undefined."""
     arm = results.arm(key, "stateful", seeds)
     assert arm is not None
     zeros = np.zeros_like(arm.rewards)
@@ -90,6 +90,6 @@ def _score(results: Results, key: Key, seeds: Any, figure: str) -> float:
     result = Result.of_arms(
         terms, key[1], seeds, arm, Arm(zeros), heuristic=zeros, oracle=zeros + 1
     )
-    found = result.figures[figure] or result.reward
+    found = result.metrics[metric] or result.reward
     assert found is not None
     return found.mean

@@ -13,25 +13,25 @@ import psutil
 
 
 class Row(NamedTuple):
-    """One measurement. With a peer, the figure is ``ours / peer``."""
+    """One measurement. With a peer, the value is ``ours / peer``."""
 
     name: str
     ours: float
     unit: str
     peer_name: str = ""
     peer: float | None = None
-    #: What the figure should reach, or stay under.
+    #: What the value should reach, or stay under.
     at_least: float | None = None
     at_most: float | None = None
 
     @property
-    def figure(self) -> float:
+    def value(self) -> float:
         return self.ours if self.peer is None else self.ours / self.peer
 
     @property
     def met(self) -> bool:
-        too_low = self.at_least is not None and self.figure < self.at_least
-        return not too_low and (self.at_most is None or self.figure <= self.at_most)
+        too_low = self.at_least is not None and self.value < self.at_least
+        return not too_low and (self.at_most is None or self.value <= self.at_most)
 
 
 def duration(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:

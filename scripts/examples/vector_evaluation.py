@@ -2,7 +2,7 @@
 
     python scripts/examples/vector_evaluation.py [WORLDS]
 
-This is ``clenvs.evaluate`` written out, for a loop of your own. It gives the same figures.
+This is ``clenvs.evaluate`` written out, for a loop of your own. It gives the same results.
 """
 
 import sys

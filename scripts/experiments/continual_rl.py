@@ -63,8 +63,8 @@ def tables(args: argparse.Namespace) -> None:
         rows, ranked_by = [], results[track, agents[0]].ranked_by
         for agent in agents:
             own, ahead = results[track, agent], lead(results, track, agent)
-            wins, score = bool(ahead and ahead.low > 0), own.figures[ranked_by]
-            more = [cell(own.figures[name]) for name in beside]
+            wins, score = bool(ahead and ahead.low > 0), own.metrics[ranked_by]
+            more = [cell(own.metrics[name]) for name in beside]
             rows.append([f"`{agent}`", cell(score), cell(ahead, wins), *more])
             overview[agent].append(cell(score, wins))
         print(f"{track}\n")

@@ -44,7 +44,7 @@ def test_run_prints_a_table_and_draws(cli, tmp_path):
     assert [line[0, 0] for line in axes.collections[-1].get_segments()] == [8, 16, 24, 32]
 
 
-def test_json_is_one_object_keyed_by_the_figures(cli):
+def test_json_is_one_object_keyed_by_the_metrics(cli):
     arguments = [
         "--schedule",
         "short",
@@ -59,8 +59,8 @@ def test_json_is_one_object_keyed_by_the_figures(cli):
     found = json.loads(cli("run", DOORS, "--seeds", "[3,4]", *arguments)[1])
     keywords = {"schedule": "short", "stretch": 2, "noise": 0}
     expected = clenvs.evaluate(DOORS, "adaptive", [3, 4], env_kwargs=keywords, probes=1)
-    for name, figure in expected.figures.items():
-        assert found[name] == (figure and figure._asdict())
+    for name, each in expected.metrics.items():
+        assert found[name] == (each and each._asdict())
     assert (found["schedule"], found["stretch"], found["reveal"]) == ("short", 2, "nothing")
 
 

@@ -61,10 +61,10 @@ def test_score_gives_a_users_own_loop_the_same_result():
         for seed in (5, 9, 2):
             agent = Latest(*SPACES)
             own_loop(StatelessReset(records[-1], agent) if stateless else records[-1], agent, seed)
-    expected = evaluate(DOORS, Latest, [5, 9, 2], env_kwargs={"stretch": 2}).figures
-    assert clenvs.score(DOORS, *records, env_kwargs={"stretch": 2}).figures == expected
+    expected = evaluate(DOORS, Latest, [5, 9, 2], env_kwargs={"stretch": 2}).metrics
+    assert clenvs.score(DOORS, *records, env_kwargs={"stretch": 2}).metrics == expected
     arrays = [record.rewards for record in records]
-    assert clenvs.score(DOORS, *arrays, [5, 9, 2], {"stretch": 2}).figures == expected
+    assert clenvs.score(DOORS, *arrays, [5, 9, 2], {"stretch": 2}).metrics == expected
     with pytest.raises(ConfigError, match="another schedule"):
         clenvs.score(DOORS, *records)
     with pytest.raises(ConfigError, match="given seeds"):
@@ -182,7 +182,7 @@ def test_wrappers_change_what_the_agent_sees_but_not_the_score():
         evaluate(DOORS, Latest, 3, probes=2),
     )
     assert max(rewards) > 90
-    assert wrapped.figures == bare.figures
+    assert wrapped.metrics == bare.metrics
     assert evaluate(DOORS, "oracle", 3, wrappers=scaled).normalized_reward == (1, 1, 1)
 
 
@@ -240,7 +240,7 @@ def test_wrong_arguments(keywords, message):
         evaluate(DOORS, Latest, **keywords)
 
 
-def test_without_baselines_only_their_figures_are_missing():
+def test_without_baselines_only_their_metrics_are_missing():
     result = evaluate(BARE, Latest, 8)
     assert result.normalized_gain is result.normalized_reward is result.oracle_reward is None
     assert result.gain.low > 0

@@ -1,4 +1,4 @@
-"""Ways in which one world, arm or run could reach another, and make a figure wrong."""
+"""Ways in which one world, arm or run could reach another, and make a result wrong."""
 
 import io
 import pickle
@@ -38,9 +38,9 @@ class Indirect(Latest):
 
 
 def test_keywords_and_closures_are_each_worlds_own():
-    expected, table = evaluate(DOORS, Latest, 4).figures, np.zeros(1, int)
-    assert evaluate(DOORS, Indirect, 4, agent_kwargs={"table": table}).figures == expected
-    assert evaluate(DOORS, Indirect(*SPACES), 4).figures == expected
+    expected, table = evaluate(DOORS, Latest, 4).metrics, np.zeros(1, int)
+    assert evaluate(DOORS, Indirect, 4, agent_kwargs={"table": table}).metrics == expected
+    assert evaluate(DOORS, Indirect(*SPACES), 4).metrics == expected
     assert table[0] == 0
 
 
@@ -86,7 +86,7 @@ clenvs.register("Toy/Coy-v0", Coy)
 
 def test_a_lane_gets_no_target_from_its_neighbours():
     alone, together = (evaluate("coy", Patient, 6, batch_size=size) for size in (1, 6))
-    assert alone.figures == together.figures
+    assert alone.metrics == together.metrics
 
 
 def test_tuples_and_occasional_targets_are_batched_as_gymnasium_does():

@@ -27,7 +27,7 @@ def test_each_world_has_its_final_agent_and_no_number_changes(agent, lanes):
     more = {"lanes": lanes, "env_kwargs": KEYWORDS, "batch_size": 3, "probes": 1}
     plain, kept = (clenvs.evaluate(DOORS, agent, 5, keep=keep, **more) for keep in (False, True))
     assert plain.agents is None
-    assert kept.figures == plain.figures
+    assert kept.metrics == plain.metrics
     if agent is Latest:
         chosen = [each.act(None, {}) for each in kept.agents]
     else:

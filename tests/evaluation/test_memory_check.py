@@ -1,4 +1,4 @@
-"""A user's agent gets the right figure or a warning, and an honest one never gets the warning."""
+"""A user's agent gets the right result or a warning, and an honest one never gets the warning."""
 
 # ruff: noqa: NPY002 - users draw from the global generator
 
@@ -228,7 +228,7 @@ def test_a_wrapper_that_does_not_repeat_itself_is_not_held_against_the_agent():
     assert clenvs.evaluate(DOORS, Follows, 2, env_kwargs=LONG, wrappers=[noisy]).warnings == ()
 
 
-def test_the_check_changes_no_figure_and_leaves_the_agent_as_it_ended():
+def test_the_check_changes_no_result_and_leaves_the_agent_as_it_ended():
     closed = []
 
     class Checked(Explores):
@@ -242,7 +242,7 @@ def test_the_check_changes_no_figure_and_leaves_the_agent_as_it_ended():
     for agent in (Checked, Unchecked):
         np.random.seed(0)
         results.append(clenvs.evaluate(DOORS, agent, 4, agent_kwargs={"draws": "numpy"}))
-    assert results[0].figures == results[1].figures
+    assert results[0].metrics == results[1].metrics
     assert results[0].total_cost.steps == results[1].total_cost.steps
     assert closed[:8] == closed[8:]
 
@@ -328,7 +328,7 @@ def through_a_helper(doors):
         through_a_helper,
     ],
 )
-def test_a_function_over_an_agents_own_memory_gets_the_right_figures(reader, as_object):
+def test_a_function_over_an_agents_own_memory_gets_the_right_results(reader, as_object):
     class WithLambda(InAClosure):
         def __init__(self, *args):
             Latest.__init__(self, *args)
@@ -338,4 +338,4 @@ def test_a_function_over_an_agents_own_memory_gets_the_right_figures(reader, as_
     env = gym.make(DOORS)
     agent = WithLambda(env.observation_space, env.action_space) if as_object else WithLambda
     expected = clenvs.evaluate(DOORS, Latest, 4, probes=2)
-    assert clenvs.evaluate(DOORS, agent, 4, probes=2).figures == expected.figures
+    assert clenvs.evaluate(DOORS, agent, 4, probes=2).metrics == expected.metrics

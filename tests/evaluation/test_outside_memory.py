@@ -477,7 +477,7 @@ def test_a_kept_agent_with_a_connection_can_be_evaluated():
     for store in (InAttributes, InADatabase):
         with closing(evaluate(*as_agent(store), keep=True).agents[0]) as kept:
             results.append(evaluate(kept, {}))
-    assert results[0].figures == results[1].figures
+    assert results[0].metrics == results[1].metrics
 
 
 def test_a_subclass_may_hold_on_to_the_memories(truth):

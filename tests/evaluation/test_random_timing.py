@@ -1,4 +1,4 @@
-"""Figures, probes, plots and scores when every world has a schedule of its own."""
+"""Metrics, probes, plots and scores when every world has a schedule of its own."""
 
 import gymnasium as gym
 import numpy as np
@@ -26,11 +26,11 @@ def test_each_world_is_scored_as_if_its_draw_had_been_the_schedule(agent, wrappe
         alone = clenvs.evaluate(DOORS, agent, [row], env_kwargs={"schedule": own}, **options)
         for name in ("stateful", "stateless", "oracle", "concepts", "retention", "untrained"):
             assert np.array_equal(getattr(result, name)[row], getattr(alone, name)[0]), name
-        for figure in result.figures.keys() - {"recall"}:
-            # Some figures need more phases than a schedule has.
-            samples = (each.samples(figure) or () for each in (result, alone))
+        for metric in result.metrics.keys() - {"recall"}:
+            # Some metrics need more phases than a schedule has.
+            samples = (each.samples(metric) or () for each in (result, alone))
             for found, expected in zip(*samples, strict=True):
-                assert found is expected or found[row] == pytest.approx(expected[0]), figure
+                assert found is expected or found[row] == pytest.approx(expected[0]), metric
         assert result.total_costs["steps"][row] == alone.total_costs["steps"][0]
 
 
@@ -71,7 +71,7 @@ def test_a_users_loop_is_scored_alike_and_only_on_its_own_terms(keywords):
         records.append(RecordLifetime(env if stateful else StatelessReset(env, agent)))
         own_loop(records[-1], agent, 2)
     expected = clenvs.evaluate(DOORS, Latest, [2], env_kwargs=keywords)
-    assert clenvs.score(DOORS, *records, env_kwargs=keywords).figures == expected.figures
+    assert clenvs.score(DOORS, *records, env_kwargs=keywords).metrics == expected.metrics
     with pytest.raises(clenvs.ConfigError, match=f"another {next(iter(keywords))}"):
         clenvs.score(DOORS, *records)
 

@@ -97,7 +97,7 @@ def go_on(env, steps):
 
 
 def outcome(path):
-    """What a stored file gives when it is used: its figures, or what it does next."""
+    """What a stored file gives when it is used: its results, or what it does next."""
     if path.parent.name == "stores":
         return {
             " ".join(key): digest(

@@ -17,7 +17,7 @@ def test_the_plain_loop_is_scored():
 
 def test_the_vector_loop_equals_evaluate():
     result = runpy.run_path(EXAMPLES / "vector_evaluation.py")["main"](worlds=2)
-    assert result.figures == clenvs.evaluate("spectrum", "adaptive", 2).figures
+    assert result.metrics == clenvs.evaluate("spectrum", "adaptive", 2).metrics
 
 
 def test_the_guide_shows_the_shared_learner_as_it_is():

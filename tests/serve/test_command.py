@@ -143,7 +143,7 @@ def test_a_program_that_hangs_before_it_connects_stops_the_run():
         evaluate("sleep 60", ONE, timeout=0.05)
 
 
-@pytest.mark.filterwarnings("ignore:these figures")
+@pytest.mark.filterwarnings("ignore:these results")
 def test_what_a_crash_leaves_is_played_with_empty_replies():
     result = evaluate(command("crashing"), ONE)
     assert result.stateful.tolist() == result.stateless.tolist() == [[-0.25]]

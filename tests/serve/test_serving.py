@@ -59,7 +59,7 @@ def play_on(call, codes=None):
 def assert_same(result, expected):
     assert result.stateful.tolist() == expected.stateful.tolist()
     assert result.stateless.tolist() == expected.stateless.tolist()
-    assert result.figures == expected.figures
+    assert result.metrics == expected.metrics
 
 
 def test_a_client_plays_both_arms_of_each_world_and_sees_nothing_hidden(tmp_path, monkeypatch):
@@ -117,7 +117,7 @@ def test_an_instance_is_neither_skipped_nor_played_again(tmp_path):
     assert clenvs.load(tmp_path)[VAULT, "mcp"].stateful[0, 0] == -0.25
 
 
-def test_a_client_that_gives_up_has_the_figures_of_its_whole_worlds(tmp_path):
+def test_a_client_that_gives_up_has_the_results_of_its_whole_worlds(tmp_path):
     with served(tmp_path, seeds=[0, 1]) as url:
         call = partial(program.call, url)
         for _ in range(2 * 4 + 1):

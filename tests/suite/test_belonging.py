@@ -99,7 +99,7 @@ def test_a_world_that_is_there_twice_counts_once_or_is_refused(play, tmp_path, c
     play(skilled())
     play(skilled(), more="seeds = 6", out="b")
     copy()
-    assert clenvs.load(tmp_path / "out")[MINE].figures == clenvs.load(tmp_path / "b")[MINE].figures
+    assert clenvs.load(tmp_path / "out")[MINE].metrics == clenvs.load(tmp_path / "b")[MINE].metrics
     monkeypatch.setenv("UNSKILLED", "")
     play(skilled(), more="seeds = 5", out="b", redo=["mine"])
     copy()

@@ -191,7 +191,7 @@ def test_a_result_names_its_phases_where_there_is_room(schedule):
 
 
 @pytest.mark.filterwarnings("error")
-def test_figures_that_are_missing_zero_or_vast_can_be_drawn():
+def test_metrics_that_are_missing_zero_or_vast_can_be_drawn():
     timing = {"timing": "random", "schedule": "gradual"}
     real = clenvs.evaluate(BARE, Latest, 1, env_kwargs=timing, probes=1)
     values = {"none": np.nan, "zero": 0.0, "vast": 1e150}

@@ -241,7 +241,7 @@ def test_a_cluster_of_our_own_tunes_plays_lanes_and_keeps_agents(write_suite, tm
     results = clenvs.load(out)
     assert results["doors", "lazy"].origin["agent"]["keywords"] == {"start": 0}
     stored, expected = results["wide", agent], clenvs.evaluate(DOORS, agent, 2, lanes=3, keep=True)
-    assert stored.figures == expected.figures
+    assert stored.metrics == expected.metrics
     assert [each.door for each in stored.agents] == [each.door for each in expected.agents]
 
 

@@ -62,7 +62,7 @@ def test_a_suite_with_lanes_stores_what_evaluate_gives(play, tmp_path, timing):
     for agent in (SHARED, WORLDS, "random", "oracle"):
         stored = results[DOORS, agent]
         direct = clenvs.evaluate(DOORS, agent, 3, lanes=4, probes=1, env_kwargs=keywords)
-        assert stored.figures == direct.figures
+        assert stored.metrics == direct.metrics
         assert stored.terms == direct.terms
         np.testing.assert_equal(stored.logs, direct.logs)
         np.testing.assert_array_equal(stored.concepts, direct.concepts)

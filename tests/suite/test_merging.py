@@ -40,7 +40,7 @@ def test_stores_that_overlap_give_each_world_once(play, join, tmp_path):
     for table in ("instances", "probes", "logs"):
         assert rows(tmp_path / "out", table=table) == rows(tmp_path / "whole", table=table)
     ours, theirs = (clenvs.load(tmp_path / name)[MINE] for name in ("out", "whole"))
-    assert (ours.figures, ours.cost.steps) == (theirs.figures, theirs.cost.steps)
+    assert (ours.metrics, ours.cost.steps) == (theirs.metrics, theirs.cost.steps)
     assert np.array_equal(ours.logs["door"], theirs.logs["door"])
 
 
@@ -63,7 +63,7 @@ def test_other_settings_are_refused_before_a_write(play, join, tmp_path, change,
         join("a", redo=["mine"])
     assert contents(tmp_path / "out") == before
     join("b", redo=[label])
-    assert clenvs.load(tmp_path / "out")[MINE].figures == clenvs.load(tmp_path / "b")[MINE].figures
+    assert clenvs.load(tmp_path / "out")[MINE].metrics == clenvs.load(tmp_path / "b")[MINE].metrics
 
 
 def test_a_redo_drops_only_what_it_replaces(play, join, tmp_path):
@@ -140,7 +140,7 @@ def test_a_baseline_gives_way_to_one_that_was_probed(play, join, tmp_path, order
     for name in order:
         join(name)
     results = clenvs.load(tmp_path / "out")
-    assert results[MINE].figures == clenvs.load(tmp_path / "a")[MINE].figures
+    assert results[MINE].metrics == clenvs.load(tmp_path / "a")[MINE].metrics
     assert results[DOORS, "oracle"].retention is not None
 
 
@@ -154,7 +154,7 @@ def test_saved_results_join_on_the_users_word_with_their_agents(join, tmp_path):
     assert join("a", "b", extend=True).lifetimes == 8
     ours = clenvs.load(tmp_path / "out")[MINE]
     whole = clenvs.evaluate(DOORS, "tests.toys:Latest", 4, keep=True)
-    assert ours.figures == whole.figures
+    assert ours.metrics == whole.metrics
     assert [agent.door for agent in ours.agents] == [agent.door for agent in whole.agents]
 
 
@@ -162,7 +162,7 @@ def test_a_store_of_the_release_is_merged_whole(join, tmp_path):
     shutil.copytree(Path(__file__).parent / "stores" / "format-1", tmp_path / "a")
     join("a")
     ours, theirs = clenvs.load(tmp_path / "out"), clenvs.load(tmp_path / "a")
-    assert [(key, ours[key].figures) for key in ours] == [(k, theirs[k].figures) for k in theirs]
+    assert [(key, ours[key].metrics) for key in ours] == [(k, theirs[k].metrics) for k in theirs]
     assert ours.failures == theirs.failures
     for table in ("instances", "costs", "transcripts"):
         assert rows(tmp_path / "out", table=table) == rows(tmp_path / "a", table=table)

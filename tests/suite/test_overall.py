@@ -120,10 +120,10 @@ def test_one_outlying_domain_does_not_decide_the_rank():
     noise = np.linspace(-0.02, 0.02, 8)
     board = overall(even=[0.4 + noise] * 6, uneven=[0.6 + noise] * 5 + [-1.2 + noise])
     assert ranks(board) == {"uneven": "1", "even": "2"}
-    assert [each.figures["normalized_reward"].mean for each in board.entries] == pytest.approx(
+    assert [each.metrics["normalized_reward"].mean for each in board.entries] == pytest.approx(
         [0.3, 0.4]
     )
-    assert board.entries[0].figures[IQM].mean == pytest.approx(0.6, abs=0.005)
+    assert board.entries[0].metrics[IQM].mean == pytest.approx(0.6, abs=0.005)
     assert board.entries[0].profile[0].mean == pytest.approx(5 / 6)
     assert board.improvements["uneven", "even"].mean == pytest.approx(5 / 6)
     assert board.improvements["even", "uneven"].mean == pytest.approx(1 / 6)
@@ -146,12 +146,12 @@ def test_what_is_undefined_is_none():
     board = overall(a=[[1], [1]], b=[[0], [0]], apart=[{7: 0.5}] * 2, lacking=[[2], None])
     assert ranks(board) == {"a": "1=", "apart": "1=", "b": "1=", "lacking": ""}
     first, *_, lacking = board.entries
-    assert first.figures[IQM] == first.profile[0.5] == (1, None, None)
+    assert first.metrics[IQM] == first.profile[0.5] == (1, None, None)
     assert (board.improvements["b", "a"], board.improvements["a", "apart"]) == (
         (0, None, None),
         None,
     )
-    assert (lacking.note, lacking.figures, lacking.profile) == ("lacks d1", {}, {})
+    assert (lacking.note, lacking.metrics, lacking.profile) == ("lacks d1", {}, {})
     assert list(formats.comparison_tables(board))[1].lines == [
         ["rank", "agent", "over a", "over apart", "over b"],
         ["1=", "a", "-", "-", "1.000"],
@@ -181,7 +181,7 @@ def test_every_format_has_the_profile_and_the_improvements(play, cli, tmp_path):
         for path in (store / "report.html", export / "leaderboard.md", export / "leaderboard.tex")
     )
     for text in (printed, page, markdown, latex):
-        for part in ("over random", "above 0.5", f"{best.figures[IQM].mean:.3f}"):
+        for part in ("over random", "above 0.5", f"{best.metrics[IQM].mean:.3f}"):
             assert part in text
         assert f"{chance.mean:.3f}" in text
         assert f"{best.profile[0.5].mean:.3f}" in text

@@ -1,4 +1,4 @@
-"""What a command prints beside its figures."""
+"""What a command prints beside its results."""
 
 import warnings
 

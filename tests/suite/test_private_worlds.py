@@ -32,7 +32,7 @@ def test_a_store_gives_back_each_worlds_phases(play, tmp_path):
     expected = clenvs.evaluate(DOORS, "adaptive", 6, env_kwargs=keywords, probes=2)
     assert stored.terms == expected.terms
     assert stored.schedules == expected.schedules
-    assert stored.figures == expected.figures
+    assert stored.metrics == expected.metrics
     assert np.array_equal(stored.concepts, expected.concepts)
 
 

@@ -32,15 +32,15 @@ def board(folder):
     return only
 
 
-def test_a_published_result_has_every_figure_to_the_last_digit(toy, tmp_path):
+def test_a_published_result_has_every_metric_to_the_last_digit(toy, tmp_path):
     whole, own = clenvs.load(tmp_path / "ours")["track", "adaptive"], toy["track", "adaptive"]
-    assert own.figures == whole.figures
+    assert own.metrics == whole.metrics
     assert own.recall
     assert own.curves["stateful"].mean == pytest.approx(curves_of(whole)["stateful"].mean, 1e-3)
     assert np.array_equal(own.mean_retention, whole.retention.mean(0))
     mine = clenvs.evaluate(DOORS, First, [6, 2, 3, 5, 1, 99], probes=1)
-    for figure in ("reward", "recall", "normalized_final_reward"):
-        assert clenvs.compare(mine, own, figure) == clenvs.compare(mine, whole, figure)
+    for metric in ("reward", "recall", "normalized_final_reward"):
+        assert clenvs.compare(mine, own, metric) == clenvs.compare(mine, whole, metric)
 
 
 def test_a_report_ranks_a_new_method_among_the_published_ones(toy, tmp_path, cli):
@@ -112,7 +112,7 @@ def test_the_shipped_results_are_those_of_todays_suite():
         expected["keywords"] |= own.tuning["tries"][np.argmax(own.tuning["scores"])]
         assert own.settings == expected, advice
         assert own.seeds.tolist() == list(range(10))
-        assert own.figures[own.ranked_by].low is not None
+        assert own.metrics[own.ranked_by].low is not None
         assert not own.warnings
     assert (Path(published.__file__).parent / "builtin/continual-rl.json").stat().st_size < 2e6
 

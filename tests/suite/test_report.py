@@ -64,7 +64,7 @@ def test_ranks_ties_and_who_is_left_out(play, tmp_path):
     ]
     assert len(domains) == 3
     alike = [results[board.title, "twin"].normalized_reward.mean for board in domains[:2]]
-    assert overall.entries[2].figures["normalized_reward"].mean == pytest.approx(np.mean(alike))
+    assert overall.entries[2].metrics["normalized_reward"].mean == pytest.approx(np.mean(alike))
 
     header, *rows = list(formats.tables(overall))[1].lines
     assert header == ["rank", "agent", DOORS, f"{DOORS}[noise=0.2]", "overall"]

@@ -42,19 +42,19 @@ LABELS = [
 
 def boards(labels):
     """An overall board and a tuned one, with each label in every place for a user's text."""
-    figure = Estimate(-0.5, -1.0, 0.25)
-    entries = [Entry(label, 8, {"normalized_reward": figure}, "1=") for label in labels]
+    estimate = Estimate(-0.5, -1.0, 0.25)
+    entries = [Entry(label, 8, {"normalized_reward": estimate}, "1=") for label in labels]
     tuned = [
         replace(entry, tuning={"tries": [{"k": entry.agent}], "worlds": 2, "winner": 0})
         for entry in entries
     ]
     for entry in entries:
         entry.by_env, entry.profile = (
-            dict.fromkeys(labels[:4], figure),
-            dict.fromkeys(formats._TABULATED, figure),
+            dict.fromkeys(labels[:4], estimate),
+            dict.fromkeys(formats._TABULATED, estimate),
         )
         entry.warnings = (entry.agent,) * (entry is entries[0])
-    pairs = {(a, b): figure for a in labels[:3] for b in labels[:3] if a != b}
+    pairs = {(a, b): estimate for a in labels[:3] for b in labels[:3] if a != b}
     return [
         Board(labels[0], labels[1], "normalized_reward", entries, improvements=pairs),
         Board(labels[-2], " ".join(labels[:13]), "normalized_reward", tuned),

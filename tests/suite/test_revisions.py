@@ -32,7 +32,7 @@ def test_another_revision_is_refused_until_it_is_redone(play, tmp_path, monkeypa
     assert clenvs.load(tmp_path / "out")[DOORS, "adaptive"].agent_revision == 2
 
 
-def test_a_baseline_is_not_revised_under_stored_figures(play, tmp_path, monkeypatch):
+def test_a_baseline_is_not_revised_under_stored_results(play, tmp_path, monkeypatch):
     play(more="seeds = 8")
     before = rows(tmp_path / "out")
     revise(monkeypatch, Oracle)
@@ -100,7 +100,7 @@ def test_a_worker_with_another_revision_stores_nothing(play, tmp_path, monkeypat
     assert not rows(tmp_path / "out", "agent = 'adaptive'")
 
 
-def test_figures_are_compared_only_on_the_same_baselines(monkeypatch):
+def test_results_are_compared_only_on_the_same_baselines(monkeypatch):
     first = clenvs.evaluate(DOORS, Latest, 4)
     revise(monkeypatch, Oracle)
     revise(monkeypatch, BatchLatest)
@@ -108,6 +108,6 @@ def test_figures_are_compared_only_on_the_same_baselines(monkeypatch):
     second = clenvs.evaluate(DOORS, agent, 4)
     assert second.to_dict()["agent_revision"] == 2
     assert clenvs.compare(first, second, "gain").mean == 0
-    for figure in ("normalized_reward", "normalized_gain", "stability"):
+    for metric in ("normalized_reward", "normalized_gain", "stability"):
         with pytest.raises(ConfigError, match="oracle at revisions 1 and 2"):
-            clenvs.compare(first, second, figure)
+            clenvs.compare(first, second, metric)

@@ -102,7 +102,7 @@ def test_nothing_is_mixed_or_lost(play, tmp_path):
     later.save(out, "mine", extend=True)
     clenvs.evaluate(DOORS, Latest, 3).save(out, "mine")
     whole = clenvs.evaluate(DOORS, Latest, [0, 1, 2, 5, 6])
-    assert clenvs.load(out)[DOORS, "mine"].figures == whole.figures
+    assert clenvs.load(out)[DOORS, "mine"].metrics == whole.metrics
     other.save(out, "mine", redo=True)
     assert_same(clenvs.load(out)[DOORS, "mine"], other)
 

@@ -47,7 +47,7 @@ def assert_same(folder, tables=("instances",)):
     for table in tables:
         assert rows(folder / "out", table=table) == rows(folder / "whole", table=table)
     ours, theirs = clenvs.load(folder / "out"), clenvs.load(folder / "whole")
-    assert {key: ours[key].figures for key in ours} == {key: theirs[key].figures for key in theirs}
+    assert {key: ours[key].metrics for key in ours} == {key: theirs[key].metrics for key in theirs}
 
 
 @pytest.mark.parametrize("indices", [[1, 2], [2, 0, 1]])
@@ -239,10 +239,10 @@ def test_old_shards_do_not_bring_replaced_rows_back(
 
 def test_a_baseline_that_is_redone_in_shards_covers_every_stored_world(play, array, join, tmp_path):
     play(skilled(), more="seeds = 8")
-    before = clenvs.load(tmp_path / "out")[MINE].figures
+    before = clenvs.load(tmp_path / "out")[MINE].metrics
     array('"oracle"', more="seeds = 2\nprobes = 1")
     assert join()[0] == 0
-    assert clenvs.load(tmp_path / "out")[MINE].figures == before
+    assert clenvs.load(tmp_path / "out")[MINE].metrics == before
 
 
 def test_shards_without_a_common_disk(array, cli, play, tmp_path):

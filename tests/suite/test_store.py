@@ -32,7 +32,7 @@ def test_load_gives_back_what_evaluate_gives(play, tmp_path):
     )
     assert list(results) == [(DOORS, "adaptive")]
     stored = results["doors", "adaptive"]
-    assert (stored.terms, stored.figures) == (expected.terms, expected.figures)
+    assert (stored.terms, stored.metrics) == (expected.terms, expected.metrics)
     assert np.array_equal(stored.retention, expected.retention)
     assert stored.total_cost.steps == expected.total_cost.steps
     lines = rows(tmp_path / "out", "agent = 'adaptive' AND arm = 'stateful'")
@@ -143,7 +143,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(play, tmp_path, monkeypatc
     assert stops > 15
     assert rows(tmp_path / "out") == rows(tmp_path / "whole")
     a, b = (clenvs.load(tmp_path / name)[DOORS, "mine:Logged"] for name in ("out", "whole"))
-    assert (a.figures, a.total_cost.dollars) == (b.figures, b.total_cost.dollars)
+    assert (a.metrics, a.total_cost.dollars) == (b.metrics, b.total_cost.dollars)
     assert not [
         path
         for path in (tmp_path / "out").rglob("*")
@@ -182,8 +182,8 @@ def test_a_store_of_format_1_opens_whole():
     expected = json.loads((Path(__file__).parent / "stores" / "format-1.json").read_text())
     assert [list(key) for key in results] == [each["key"] for each in expected]
     for result, each in zip(results.values(), expected, strict=True):
-        for name, figure in each["figures"].items():
-            assert result.figures[name] == (figure and pytest.approx(figure))
+        for name, stored in each["figures"].items():
+            assert result.metrics[name] == (stored and pytest.approx(stored))
         assert [result.cost.steps, result.total_cost.dollars] == pytest.approx(each["costs"])
     assert len(results.transcript("Toy/Password-v0", "parrot", 1, "stateless")) == 20
     assert list(results.failures) == [(DOORS, "mine:Fragile")]
@@ -199,9 +199,9 @@ def test_a_name_that_now_means_another_class_is_refused(play):
 
 def test_a_baseline_that_is_replaced_covers_every_stored_world(play, tmp_path):
     play(more="seeds = 8")
-    before = clenvs.load(tmp_path / "out")[DOORS, "adaptive"].figures
+    before = clenvs.load(tmp_path / "out")[DOORS, "adaptive"].metrics
     play('"heuristic"', more="seeds = 2\nprobes = 1")
-    assert clenvs.load(tmp_path / "out")[DOORS, "adaptive"].figures == before
+    assert clenvs.load(tmp_path / "out")[DOORS, "adaptive"].metrics == before
 
 
 def test_a_module_imported_late_is_watched_and_a_keyword_keeps_its_case(play, tmp_path):

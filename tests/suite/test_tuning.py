@@ -55,7 +55,7 @@ def test_the_tries_play_the_training_split_alone_and_the_winner_the_test_worlds(
     results, tries = clenvs.load(tmp_path / "out"), Store(tmp_path / "out/tuning.store")
     assert list(results) == [(DOORS, "lazy"), (DOORS, "adaptive")]
     expected = clenvs.evaluate(DOORS, Lazy, 4)
-    assert results[DOORS, "lazy"].figures == expected.figures
+    assert results[DOORS, "lazy"].metrics == expected.metrics
 
     assert tries.envs[DOORS]["settings"]["split"] == "train"
     assert list(tries.envs[DOORS]["agents"]) == [f"lazy[start={n}]" for n in (30, 0, 15)]
@@ -77,7 +77,7 @@ def test_each_environment_has_its_own_winner(play, tmp_path):
         assert store.entry((label, "picky"))["settings"]["keywords"] == {"noise": float(label)}
 
 
-def test_the_ranking_figure_chooses(play, tmp_path):
+def test_the_ranking_metric_chooses(play, tmp_path):
     envs = '{ id = "doors", ranked_by = "plasticity" }'
     play(lazy([10, 0]), envs, more=TUNE)  # they are alike from the middle of the second phase on
     first, second = Store(tmp_path / "out").entry((DOORS, "lazy"))["tuning"]["scores"]
@@ -160,7 +160,7 @@ def test_a_dry_run_skips_what_does_not_fit(write_suite, tmp_path):
     assert list(summary.skipped) == [(DOORS, "llm-context")]
 
 
-def test_a_ranking_figure_lasts_until_a_suite_drops_it(play, tmp_path, cli):
+def test_a_ranking_metric_lasts_until_a_suite_drops_it(play, tmp_path, cli):
     play(envs='{ id = "doors", ranked_by = "plasticity" }')
     assert cli("run", "doors", "--agent", "random", "--seeds", 2, "--out", tmp_path / "out")[0] == 0
     assert clenvs.load(tmp_path / "out").ranked_by(DOORS) == "plasticity"

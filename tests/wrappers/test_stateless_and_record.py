@@ -70,7 +70,7 @@ def test_a_vector_loop_scores_as_evaluate_does(mode):
         agent = clenvs.make_agent("adaptive", envs)
         envs = vector.StatelessReset(envs, agent) if stateless else envs
         arms.append(vector_loop(vector.RecordLifetime(envs), agent, seed=4))
-    assert clenvs.score(DOORS, *arms).figures == clenvs.evaluate(DOORS, Latest, [4, 5, 6]).figures
+    assert clenvs.score(DOORS, *arms).metrics == clenvs.evaluate(DOORS, Latest, [4, 5, 6]).metrics
 
 
 def test_the_vector_record_follows_same_step_autoreset_into_fresh_worlds():

@@ -21,7 +21,7 @@ from clenvs.domains.parts.one_step.base import named
 _POPULATION, _UNKNOWNS = N_COHORTS, N_COHORTS + 1
 _SHAPE = (-1, _UNKNOWNS + len(HORIZONS), _UNKNOWNS)
 
-#: The share of its patients that a study is worth, after censoring. This figure and the next
+#: The share of its patients that a study is worth, after censoring. This number and the next
 #: two are measured on training worlds.
 _EFFECTIVE = 0.62
 #: Variances from enrolment bias: of the pooled estimate, and of a cohort's difference from it.

@@ -66,7 +66,7 @@ def register_agent(
     """Give an agent a name, for one id, for several, or by default for all.
 
     ``agent`` is a class or a ``"module:Class"`` string, and ``keywords`` are its defaults. The
-    names ``oracle`` and ``heuristic`` give an id the baselines of its normalized figures.
+    names ``oracle`` and ``heuristic`` give an id the baselines of its normalized metrics.
     """
     if not isinstance(name, str) or not name or ":" in name:
         raise ConfigError(f"an agent's name is a word without a colon, not {name!r}")

@@ -27,13 +27,13 @@ class DomainBase:
     #: Instances in a phase of the presets, and in the whole of ``short``.
     phase_length: int = 60
     short_length: int = 20
-    #: Instances in which a good learner adapts. Figures after a drift are taken over one window.
+    #: Instances in which a good learner adapts. Metrics after a drift are taken over one window.
     window: int = 10
     #: Whether a probe first teaches a window of its concept, because no instance tells it.
     probe_warmup: bool = True
     #: Probes that an evaluation uses when it is asked for none.
     default_probes: int = 0
-    #: The figure that ranks agents.
+    #: The metric that ranks agents.
     ranked_by: str = "normalized_reward"
     #: The most worlds that an evaluation should hold at once, if worlds are large.
     max_worlds: int | None = None

@@ -136,7 +136,7 @@ def _aggregated(rows: str, aggregate: int, measured: bool) -> str:
         order = f"{'sum(x)' if measured else 'count(*)'}{' DESC' * (aggregate == questions.MOST)}"
         return f"SELECT name FROM (\n  {rows}\n) GROUP BY name ORDER BY {order}, name LIMIT 1"
     if aggregate in _FUNCTIONS:
-        figure = f"round({_FUNCTIONS[aggregate]}(x), 2)"
+        value = f"round({_FUNCTIONS[aggregate]}(x), 2)"
     else:
-        figure = "count(*)" if aggregate == questions.COUNT else "count(DISTINCT x)"
-    return f"SELECT {figure} AS result FROM (\n  {rows}\n)"
+        value = "count(*)" if aggregate == questions.COUNT else "count(DISTINCT x)"
+    return f"SELECT {value} AS result FROM (\n  {rows}\n)"

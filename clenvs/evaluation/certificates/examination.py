@@ -92,7 +92,7 @@ class Examination:
         return "holds" if self.least_tolerance <= tolerance else "too loose"
 
     def to_dict(self, tolerance: float = DEFAULT_TOLERANCE) -> dict[str, Any]:
-        """The figures and every claim, as plain data."""
+        """The numbers and every claim, as plain data."""
         return {
             "accuracy": self.accuracy._asdict(),
             "verdict": self.verdict(tolerance),

@@ -79,7 +79,7 @@ class WrappedArena:
     """Drives one wrapped Gymnasium environment a lane.
 
     The agent sees what the wrappers give it. The score is the domain's own reward, as it is for
-    the baselines, so a wrapper that scales rewards doesn't scale the figures.
+    the baselines, so a wrapper that scales rewards doesn't scale the metrics.
     """
 
     may_give_nan = True

@@ -176,7 +176,7 @@ class ArmRun:
         self.player.close()
 
     def _findings(self, keep: bool) -> tuple[str, ...]:
-        """Why the figures of a lifetime that has just ended may be wrong."""
+        """Why the results of a lifetime that has just ended may be wrong."""
         name = self.player.name
         found = [divergence.of_logs(name, *each) for each in self._diverged.items()]
         found += divergence.of_weights(name, self._authors, self.player.seeds)

@@ -35,7 +35,7 @@ class EnvConfig(Renamed):
     """
 
     _luck: Array | None = None
-    #: For wrappers that draw. It changes no figure, so it is not among the ``keywords``.
+    #: For wrappers that draw. It changes no result, so it is not among the ``keywords``.
     render_mode: str | None = None
 
     def __init__(

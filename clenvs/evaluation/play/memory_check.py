@@ -131,7 +131,7 @@ def warn_of(findings: Iterable[str], usual: type[Warning] = MemoryWarning) -> No
     kinds = {DIVERGED: DivergenceWarning, DEFAULT_MOVES: ReplyWarning, ITS_MODEL: ReplyWarning}
     for text in findings:
         category = next((kind for words, kind in kinds.items() if words in text), usual)
-        warnings.warn(f"these figures may be wrong: {text}", category, stacklevel=3)
+        warnings.warn(f"these results may be wrong: {text}", category, stacklevel=3)
 
 
 def _text(player: Player) -> str | None:

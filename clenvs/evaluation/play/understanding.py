@@ -1,4 +1,4 @@
-"""Finds a text run whose figures come from lost replies, and not from what the agent can do."""
+"""Finds a text run whose results come from lost replies, and not from what the agent can do."""
 
 from typing import Any
 

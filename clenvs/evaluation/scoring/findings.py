@@ -1,4 +1,4 @@
-"""Why the figures of a user's own loop may be wrong. Each function gives one finding, or none."""
+"""Why the results of a user's own loop may be wrong. Each function gives one finding, or none."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,1 +1,1 @@
-"""From rewards to figures, intervals, comparisons and plots. Nothing here plays."""
+"""From rewards to metrics, intervals, comparisons and plots. Nothing here plays."""

@@ -24,7 +24,7 @@ class Arm:
     #: then, and with a salt or lanes, each instance's concept.
     phases: Array | None = None
     concepts: Array | None = None
-    #: Why the agent's figures may be wrong.
+    #: Why the agent's results may be wrong.
     warnings: tuple[str, ...] = ()
     #: By name, worlds by instances: the mean of what the agent logged, and NaN for nothing.
     logs: dict[str, Array] = field(default_factory=dict)

@@ -12,7 +12,7 @@ CONFIDENCE = 0.95
 
 
 class Estimate(NamedTuple):
-    """A figure and its 95% interval. One lifetime has no interval: both limits are None."""
+    """A metric and its 95% interval. One lifetime has no interval: both limits are None."""
 
     mean: float
     low: float | None

@@ -1,4 +1,4 @@
-"""The figures, as functions from arrays of reward to one number a lifetime."""
+"""The metrics, as functions from arrays of reward to one number a lifetime."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from clenvs.core.env.schedule import Schedule
 #: Picks instances out of a schedule.
 Spans = Callable[[Schedule], list[slice]]
 
-#: Each figure's definition, in the order in which tables show them.
+#: Each metric's definition, in the order in which tables show them.
 FORMULAS = {
     "normalized_reward": "(reward - h) / (oracle_reward - h), with h the heuristic agent's reward",
     "normalized_gain": "gain / (oracle_reward - stateless_reward)",
@@ -30,7 +30,7 @@ FORMULAS = {
     "normalized_early_reward": "normalized reward over the first fifth of ten or more phases",
     "normalized_late_reward": "normalized reward over the last fifth of ten or more phases",
 }
-#: The figures that can rank agents: they are the agent's own, and more is better.
+#: The metrics that can rank agents: they are the agent's own, and more is better.
 RANKING = [
     name
     for name in FORMULAS
@@ -39,7 +39,7 @@ RANKING = [
 
 NEED_PROBES = ("final_reward", "forgetting", "forward_transfer", "normalized_final_reward")
 
-#: The baselines that a figure depends on.
+#: The baselines that a metric depends on.
 BASELINES_OF = {
     **dict.fromkeys(
         (
@@ -77,7 +77,7 @@ def whole_lifetime(schedule: Schedule) -> list[slice]:
 
 
 def spans_of(window: int) -> dict[str, Spans]:
-    """The instances over which each normalized figure is taken."""
+    """The instances over which each normalized metric is taken."""
     return {
         "normalized_reward": whole_lifetime,
         "normalized_gain": whole_lifetime,
@@ -89,11 +89,11 @@ def spans_of(window: int) -> dict[str, Spans]:
     }
 
 
-def is_defined(figure: str, schedule: Schedule) -> bool:
-    """Whether a schedule has the phases that a ranking figure is taken over."""
+def is_defined(metric: str, schedule: Schedule) -> bool:
+    """Whether a schedule has the phases that a ranking metric is taken over."""
     parts = {"recall": ["stability", "sample_efficiency"], "forward_transfer": ["plasticity"]}
     spans = spans_of(1)
-    return all(spans[name](schedule) for name in parts.get(figure, [figure]) if name in spans)
+    return all(spans[name](schedule) for name in parts.get(metric, [metric]) if name in spans)
 
 
 def _fifth(schedule: Schedule, is_last: bool) -> list[slice]:

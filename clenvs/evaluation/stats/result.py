@@ -1,4 +1,4 @@
-"""The result of an evaluation: rewards, and the figures that follow from them."""
+"""The result of an evaluation: rewards, and the metrics that follow from them."""
 
 import os
 from collections.abc import Sequence
@@ -15,14 +15,14 @@ from clenvs.core.env.schedule import Schedule
 from clenvs.evaluation.stats import cost as costing
 from clenvs.evaluation.stats import metrics
 from clenvs.evaluation.stats.arm import Arm
-from clenvs.evaluation.stats.figures import Figures, Samples
+from clenvs.evaluation.stats.base_result import BaseResult, Samples
 from clenvs.evaluation.stats.intervals import Estimate, mean_estimate
 from clenvs.evaluation.stats.schedules import Schedules
 from clenvs.evaluation.stats.terms import Terms
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(Figures):
+class Result(BaseResult):
     """Both arms of one agent, beside the baselines. Arrays have one row a world."""
 
     terms: Terms
@@ -47,7 +47,7 @@ class Result(Figures):
     #: What the terms don't tell, as in ``Arm``. ``schedules`` and ``concepts`` read them.
     drawn_phases: Array | None = None
     drawn_concepts: Array | None = None
-    #: Why the figures may be wrong: memory that the wipe missed, divergence, or lost replies.
+    #: Why the results may be wrong: memory that the wipe missed, divergence, or lost replies.
     warnings: tuple[str, ...] = ()
     #: What the stateful arm logged, by name: worlds by instances, with NaN for nothing.
     logs: dict[str, Array] = field(default_factory=dict)
@@ -151,9 +151,9 @@ class Result(Figures):
         return [mean_estimate(np.ascontiguousarray(each)) for each in by_phase.T]
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures, the costs and the terms as plain data: what ``--json`` prints."""
+        """The metrics, the costs and the terms as plain data: what ``--json`` prints."""
         return {
-            **{name: each and each._asdict() for name, each in self.figures.items()},
+            **{name: each and each._asdict() for name, each in self.metrics.items()},
             "phase_gains": [each._asdict() for each in self.phase_gains],
             "cost": asdict(self.cost),
             "total_cost": asdict(self.total_cost),
@@ -209,7 +209,7 @@ class Result(Figures):
             vars(self)["stateless_costs"] = rest
 
     def __repr__(self) -> str:
-        shown = ", ".join(f"{name}={each}" for name, each in self.figures.items() if each)
+        shown = ", ".join(f"{name}={each}" for name, each in self.metrics.items() if each)
         shown += "; may be wrong, see .warnings" if self.warnings else ""
         return f"Result({self.agent} on {self.terms}, {len(self.seeds)} worlds: {shown})"
 
@@ -217,19 +217,19 @@ class Result(Figures):
     def _schedules(self) -> Schedules:
         return Schedules(self.schedule, self.drawn_phases)
 
-    def _samples(self, figure: str) -> Samples | None:
-        if figure == "normalized_final_reward":
+    def _samples(self, metric: str) -> Samples | None:
+        if metric == "normalized_final_reward":
             return self._normalized_final()
-        if figure in metrics.spans_of(self.terms.window):
-            return self._normalized(figure)
-        values = self._plain(figure)
+        if metric in metrics.spans_of(self.terms.window):
+            return self._normalized(metric)
+        values = self._plain(metric)
         return None if values is None else (values, None)
 
-    def _normalized(self, figure: str) -> tuple[Array, Array] | None:
-        base = self.stateless if figure == "normalized_gain" else self.heuristic
+    def _normalized(self, metric: str) -> tuple[Array, Array] | None:
+        base = self.stateless if metric == "normalized_gain" else self.heuristic
         if base is None or self.oracle is None:
             return None
-        spans = metrics.spans_of(self.terms.window)[figure]
+        spans = metrics.spans_of(self.terms.window)[metric]
         above, below = (
             self._schedules.lead(arm, base, spans) for arm in (self.stateful, self.oracle)
         )
@@ -244,22 +244,22 @@ class Result(Figures):
         high: Any = self._schedules.measure(metrics.mean_by_concept, self.oracle)
         return final - low, high - low
 
-    def _plain(self, figure: str) -> Array | None:
+    def _plain(self, metric: str) -> Array | None:
         arms = {
             "reward": self.stateful,
             "stateless_reward": self.stateless,
             "heuristic_reward": self.heuristic,
             "oracle_reward": self.oracle,
         }
-        if figure == "gain":
+        if metric == "gain":
             return self._schedules.lead(self.stateful, self.stateless, metrics.whole_lifetime)
-        if figure in arms:
-            rewards = arms[figure]
+        if metric in arms:
+            rewards = arms[metric]
             return None if rewards is None else np.asarray(rewards.mean(axis=1))
         if self.retention is None or self.untrained is None:
             return None
-        if figure == "final_reward":
+        if metric == "final_reward":
             return metrics.final_reward(self.retention)
-        if figure == "forgetting":
+        if metric == "forgetting":
             return self._schedules.measure(metrics.forgetting, self.retention)
         return self._schedules.measure(metrics.forward_transfer, self.retention, self.untrained)

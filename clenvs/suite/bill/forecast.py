@@ -69,7 +69,7 @@ def _worlds_needed(pair: Pair) -> dict[str, Any]:
     return {
         "env": pair.env.label,
         "worlds": len(pair.env.seeds),
-        "figure": "normalized_reward",
+        "metric": "normalized_reward",
         "difference": worlds.DIFFERENCE,
         "needed": spread and spread.worlds_needed(),
         "needed_for_power": spread and spread.worlds_needed(worlds.POWER),

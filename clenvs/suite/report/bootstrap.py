@@ -1,4 +1,4 @@
-"""Figures over several domains, with intervals by a stratified bootstrap.
+"""Metrics over several domains, with intervals by a stratified bootstrap.
 
 Lifetimes are resampled within each domain (Agarwal et al., 2021). Domains weigh the same, however
 many worlds each has. Agents that played the same worlds get the same resamples, and stay paired.
@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from clenvs.core.batches import Array
-from clenvs.evaluation.stats.figures import Samples
+from clenvs.evaluation.stats.base_result import Samples
 from clenvs.evaluation.stats.intervals import Estimate, critical_t
 from clenvs.suite.report.statistics import (
     interquartile_mean,
@@ -26,7 +26,7 @@ _BLOCK = 1 << 21  # resampled lifetimes held at once
 
 
 class Resampled(NamedTuple):
-    """A figure, its value in each resample, and the lifetimes of the smallest domain."""
+    """A statistic, its value in each resample, and the lifetimes of the smallest domain."""
 
     value: float
     resamples: Array
@@ -41,14 +41,16 @@ class Resampled(NamedTuple):
         return Resampled(self.value - other.value, self.resamples - other.resamples, count)
 
 
-def estimates(figures: Sequence[Resampled]) -> list[Estimate]:
-    """The ``estimate`` of each of some figures of the same lifetimes, in one pass."""
-    count = figures[0].lifetimes
+def estimates(statistics: Sequence[Resampled]) -> list[Estimate]:
+    """The ``estimate`` of each of some statistics of the same lifetimes, in one pass."""
+    count = statistics[0].lifetimes
     if count < 2:
-        return [Estimate(each.value, None, None) for each in figures]
+        return [Estimate(each.value, None, None) for each in statistics]
     tail = ndtr(-critical_t(count) * math.sqrt(count / (count - 1)))
-    limits = np.quantile([each.resamples for each in figures], [tail, 1 - tail], axis=1).T.tolist()
-    return [Estimate(each.value, *own) for each, own in zip(figures, limits, strict=True)]
+    limits = np.quantile(
+        [each.resamples for each in statistics], [tail, 1 - tail], axis=1
+    ).T.tolist()
+    return [Estimate(each.value, *own) for each, own in zip(statistics, limits, strict=True)]
 
 
 def aggregate(domains: Sequence[Samples], interquartile: bool = False) -> Resampled:
@@ -56,21 +58,21 @@ def aggregate(domains: Sequence[Samples], interquartile: bool = False) -> Resamp
     sizes = [len(above) for above, _ in domains]
     weights = np.concatenate([np.full(size, 1 / size / len(sizes)) for size in sizes])
 
-    def figure(picks: list[Array]) -> Array:
+    def statistic(picks: list[Array]) -> Array:
         scores = np.concatenate(list(map(_scores, domains, picks)), axis=1)
         return interquartile_mean(scores, weights) if interquartile else scores.dot(weights)
 
-    return _bootstrap(figure, sizes)[0]
+    return _bootstrap(statistic, sizes)[0]
 
 
 def profile(domains: Sequence[Samples], thresholds: Array) -> list[Resampled]:
     """For each threshold, the share of a domain's lifetimes above it, averaged over domains."""
 
-    def figure(picks: list[Array]) -> Array:
+    def statistic(picks: list[Array]) -> Array:
         shares = (performance_profile(each, thresholds) for each in map(_scores, domains, picks))
         return np.asarray(sum(shares) / len(domains))
 
-    return _bootstrap(figure, [len(above) for above, _ in domains])
+    return _bootstrap(statistic, [len(above) for above, _ in domains])
 
 
 def improvement(ours: Sequence[Samples], theirs: Sequence[Samples]) -> Resampled:
@@ -78,18 +80,18 @@ def improvement(ours: Sequence[Samples], theirs: Sequence[Samples]) -> Resampled
     # A resample rescales both agents' scores alike, which leaves their order as it is.
     xs, ys = ([above / _scale(below) for above, below in each] for each in (ours, theirs))
 
-    def figure(picks: list[Array]) -> Array:
+    def statistic(picks: list[Array]) -> Array:
         chances = map(probability_of_improvement, xs, ys, map(_counts, picks))
         return np.asarray(np.mean(list(chances), axis=0))
 
-    return _bootstrap(figure, [len(x) for x in xs])[0]
+    return _bootstrap(statistic, [len(x) for x in xs])[0]
 
 
-def _bootstrap(figure: Callable[[list[Array]], Array], sizes: list[int]) -> list[Resampled]:
-    """Each column of a figure, which is given every domain's picks: resamples by lifetimes."""
+def _bootstrap(statistic: Callable[[list[Array]], Array], sizes: list[int]) -> list[Resampled]:
+    """Each column of a statistic, which is given every domain's picks: resamples by lifetimes."""
     is_small = RESAMPLES * sum(sizes) <= _BLOCK
-    blocks = [*map(figure, _kept_picks(*sizes) if is_small else _picks(*sizes))]
-    values = figure([np.arange(size)[None] for size in sizes]).ravel().tolist()
+    blocks = [*map(statistic, _kept_picks(*sizes) if is_small else _picks(*sizes))]
+    values = statistic([np.arange(size)[None] for size in sizes]).ravel().tolist()
     columns = np.concatenate(blocks).reshape(RESAMPLES, -1).T
     return [Resampled(*each, min(sizes)) for each in zip(values, columns, strict=True)]
 
@@ -103,7 +105,7 @@ def _picks(*sizes: int) -> Iterator[list[Array]]:
         yield [rng.integers(size, size=(count, size)) for rng, size in draws]
 
 
-@lru_cache(1)  # each figure of each agent has the same
+@lru_cache(1)  # each metric of each agent has the same
 def _kept_picks(*sizes: int) -> list[list[Array]]:
     return [*_picks(*sizes)]
 

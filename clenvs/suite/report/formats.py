@@ -8,17 +8,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from clenvs import moved
 from clenvs.core.config.escapes import printable
 from clenvs.evaluation.stats import metrics
 from clenvs.evaluation.stats.intervals import Estimate
 from clenvs.suite.report import latex
 from clenvs.suite.report.leaderboard import COSTS, Board, Entry
 
-FIGURES = [*metrics.FORMULAS, "normalized_reward_iqm", "normalized_gain_iqm", *COSTS]
+METRICS = [*metrics.FORMULAS, "normalized_reward_iqm", "normalized_gain_iqm", *COSTS]
 
 #: The thresholds at which a table shows the performance profile.
 _TABULATED = (-1, 0, 0.25, 0.5, 0.75, 1)
-#: The figures that a preset is made to show.
+#: The metrics that a preset is made to show.
 _BESIDE = {"long": ["normalized_early_reward", "normalized_late_reward"], "revisits": ["recall"]}
 #: How a cell begins that a spreadsheet would run, or that already looks guarded against that.
 _FORMULA = re.compile(r"['\s]*[-=+@\uff0d\uff1d\uff0b\uff20]")
@@ -31,42 +32,42 @@ class Table(NamedTuple):
     subtitle: str
     lines: list[list[str]]
     legend: str = "Means with 95% intervals"
-    #: Whether the other columns are figures with their intervals, and not words too.
-    has_figures: bool = True
+    #: Whether the other columns are numbers with their intervals, and not words too.
+    has_estimates: bool = True
 
 
 def columns(board: Board) -> list[str]:
-    """The figures that a board shows, the ranking one first."""
+    """The metrics that a board shows, the ranking one first."""
     wanted = [board.ranked_by, *([] if board.terms else ["normalized_reward"])]
     wanted += _BESIDE.get(board.terms.schedule.name, []) if board.terms else []
     wanted += ["normalized_gain", "forgetting"]
     wanted += [] if board.has("normalized_gain") else ["gain"]
     is_timed = board.cost == "seconds"
     wanted += ["seconds", *(["cpu_seconds", "steps"] if is_timed else ["tokens", "dollars"])]
-    return [figure for figure in dict.fromkeys(wanted) if board.has(figure)]
+    return [metric for metric in dict.fromkeys(wanted) if board.has(metric)]
 
 
 def further_columns(board: Board) -> list[str]:
-    """The figures that a board has besides."""
-    return [each for each in FIGURES if board.has(each) and each not in columns(board)]
+    """The metrics that a board has besides."""
+    return [each for each in METRICS if board.has(each) and each not in columns(board)]
 
 
 def without_intervals(board: Board) -> set[str]:
-    """The figures whose columns need no room for an interval."""
-    found = (each for entry in board.entries for each in entry.figures.items())
-    return {*FIGURES} - {name for name, figure in found if figure and interval(figure, name)}
+    """The metrics whose columns need no room for an interval."""
+    found = (each for entry in board.entries for each in entry.metrics.items())
+    return {*METRICS} - {name for name, each in found if each and interval(each, name)}
 
 
-def heading(figure: str) -> str:
-    if figure in COSTS:
-        return f"{figure.replace('_', ' ').replace('cpu', 'CPU')} a lifetime"
-    if figure == "normalized_reward_iqm":
+def heading(metric: str) -> str:
+    if metric in COSTS:
+        return f"{metric.replace('_', ' ').replace('cpu', 'CPU')} a lifetime"
+    if metric == "normalized_reward_iqm":
         return "interquartile mean"
-    return figure.replace("_iqm", " (IQM)").replace("_", " ")
+    return metric.replace("_iqm", " (IQM)").replace("_", " ")
 
 
-def number(value: float, figure: str) -> str:
-    if figure not in COSTS:
+def number(value: float, metric: str) -> str:
+    if metric not in COSTS:
         return f"{value:z.3f}"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
@@ -83,20 +84,20 @@ def env_headings(labels: Iterable[str]) -> list[str]:
     return [label if names.count(name) > 1 else name for label, name in brief.items()]
 
 
-def interval(estimate: Estimate, figure: str) -> str:
-    """Empty for one lifetime, and for a figure that is the same in all."""
+def interval(estimate: Estimate, metric: str) -> str:
+    """Empty for one lifetime, and for a metric that is the same in all."""
     _, low, high = estimate
     if low is None or high is None or math.isclose(low, high, abs_tol=1e-12):
         return ""
-    return f"[{number(low, figure)}, {number(high, figure)}]"
+    return f"[{number(low, metric)}, {number(high, metric)}]"
 
 
 def tables(board: Board) -> Iterator[Table]:
-    """A board's figures. An overall board also has its environments side by side."""
+    """A board's metrics. An overall board also has its environments side by side."""
     shown, mean = columns(board), "normalized_reward"
     lines = [["rank", "agent", *map(heading, shown), "worlds"]]
     for entry in board.entries:
-        cells = (_cell(entry.figures.get(figure), figure) for figure in shown)
+        cells = (_cell(entry.metrics.get(metric), metric) for metric in shown)
         lines.append([*_names(entry), *cells, str(entry.worlds)])
     kinds = "Means" if board.terms else "The interquartile mean, and means,"
     yield Table(board.title, board.subtitle, lines, f"{kinds} with 95% intervals")
@@ -104,7 +105,7 @@ def tables(board: Board) -> Iterator[Table]:
     if envs := board.entries[0].by_env:
         lines = [["rank", "agent", *env_headings(envs), "overall"]]
         for entry in board.entries:
-            estimates = [*entry.by_env.values(), entry.figures.get(mean)]
+            estimates = [*entry.by_env.values(), entry.metrics.get(mean)]
             lines.append([*_names(entry), *(_cell(each, mean) for each in estimates)])
         yield Table("Normalized reward by environment", board.subtitle, lines)
 
@@ -141,7 +142,7 @@ def comparison_tables(board: Board) -> Iterator[Table]:
         for entry in (entry for entry in board.entries if entry.rank and not entry.is_published):
             lines.append([*_names(entry), *_tuning_cells(entry.tuning)])
         legend = "The best of each agent's tries on the training split"
-        yield Table(f"{board.title}: tuning", board.subtitle, lines, legend, has_figures=False)
+        yield Table(f"{board.title}: tuning", board.subtitle, lines, legend, has_estimates=False)
 
 
 def _tuning_cells(tuning: dict[str, Any] | None) -> list[str]:
@@ -166,15 +167,15 @@ def warnings(boards: list[Board]) -> list[str]:
 
 
 def as_csv(boards: list[Board]) -> str:
-    """Every figure of every board at full precision, with a column for each limit."""
-    names = [f"{figure}{part}" for figure in FIGURES for part in ("", "_low", "_high")]
+    """Every metric of every board at full precision, with a column for each limit."""
+    names = [f"{metric}{part}" for metric in METRICS for part in ("", "_low", "_high")]
     rows: list[list[Any]] = [
         ["env", "terms", "rank", "agent", "note", "worlds", *names, "warnings"]
     ]
     for board in boards:
         for entry in board.entries:
             about = board.title, board.subtitle, entry.rank, entry.agent, entry.note, entry.worlds
-            values = [part for each in FIGURES for part in entry.figures.get(each) or [None] * 3]
+            values = [part for each in METRICS for part in entry.metrics.get(each) or [None] * 3]
             rows.append([*about, *values, "; ".join(entry.warnings)])
     return _csv(rows)
 
@@ -219,7 +220,7 @@ def as_markdown(boards: list[Board]) -> str:
         body = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
         parts.append(f"## {escaped(title)}\n\n{escaped(subtitle)}\n\n{body}\n")
     if reasons := "".join(f"- {escaped(text)}\n" for text in warnings(boards)):
-        parts.append(f"## Figures that may be wrong\n\n{reasons}")
+        parts.append(f"## Results that may be wrong\n\n{reasons}")
     return "\n".join(parts)
 
 
@@ -249,15 +250,15 @@ def _names(entry: Entry) -> list[str]:
     return [entry.rank, f"{entry.agent} ({entry.remarks})" if entry.remarks else entry.agent]
 
 
-def _cell(estimate: Estimate | None, figure: str) -> str:
+def _cell(estimate: Estimate | None, metric: str) -> str:
     if estimate is None:
         return "-"
-    return f"{number(estimate.mean, figure)} {interval(estimate, figure)}".strip()
+    return f"{number(estimate.mean, metric)} {interval(estimate, metric)}".strip()
 
 
 def _latex_floats(table: Table, number: int) -> Iterator[str]:
     header, *rows = table.lines
-    rest = latex.figure if table.has_figures else partial(latex.wrapped, side="r")
+    rest = latex.estimate if table.has_estimates else partial(latex.wrapped, side="r")
     name, legend = latex.text(f"{table.title} ({table.subtitle})"), table.legend.replace("%", r"\%")
     return latex.floats(
         f"{name}. {legend}; = marks a tie.",
@@ -265,3 +266,6 @@ def _latex_floats(table: Table, number: int) -> Iterator[str]:
         [latex.wrapped(name, is_header=True, side="r") for name in header],
         [[*map(latex.wrapped, row[:2]), *map(rest, row[2:])] for row in rows],
     )
+
+
+__getattr__ = moved.forwarding(__name__)

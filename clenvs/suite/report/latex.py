@@ -69,7 +69,7 @@ def text(words: str) -> str:
     return re.sub(r"(?<= ) ", r"\\textvisiblespace{}", source)
 
 
-def figure(cell: str) -> str:
+def estimate(cell: str) -> str:
     """With true minus signs, and the interval in small type under the mean."""
     mean, _, limits = re.sub(r"(?<!e)-(?=\d)", "$-$", cell).partition(" ")
     if not limits:

@@ -10,12 +10,13 @@ import numpy as np
 from clenvs.core.batches import Array
 from clenvs.evaluation.evaluate import BASELINES
 from clenvs.evaluation.stats import cost, metrics
+from clenvs.evaluation.stats.base_result import Samples
 from clenvs.evaluation.stats.comparison import paired_difference
 from clenvs.evaluation.stats.curves import Curve, curves_of, curves_of_logs, mean_retention
-from clenvs.evaluation.stats.figures import Samples
 from clenvs.evaluation.stats.intervals import Estimate, estimate, mean_estimate
 from clenvs.evaluation.stats.result import Result
 from clenvs.evaluation.stats.terms import Terms
+from clenvs.moved import Renamed
 from clenvs.suite.published import PUBLISHED, PublishedResult, published
 from clenvs.suite.report.bootstrap import Resampled, aggregate, estimates, improvement, profile
 from clenvs.suite.results import Results
@@ -31,12 +32,12 @@ _OTHER_BASELINES = "other baselines"
 
 
 @dataclass
-class Entry:
+class Entry(Renamed):
     """An agent's line. It keeps a few numbers a lifetime, so a large store fits in memory."""
 
     agent: str
     worlds: int
-    figures: dict[str, Estimate | None]
+    metrics: dict[str, Estimate | None]
     #: ``1``, or ``2=`` for agents that can't be told apart. Empty if ``note`` says why not.
     rank: str = ""
     note: str = ""
@@ -50,7 +51,7 @@ class Entry:
     score: Resampled | None = None
     #: On an overall board: the share of lifetimes that score above each threshold.
     profile: dict[float, Estimate] = field(default_factory=dict)
-    #: Why the figures may be wrong.
+    #: Why the results may be wrong.
     warnings: tuple[str, ...] = ()
     logs: dict[str, Curve] = field(default_factory=dict)
     #: The least and the greatest value of each log. Of a published one, only the means are known.
@@ -82,14 +83,14 @@ class Board:
     #: The paired lead of each of the store's agents over each published one.
     leads: dict[tuple[str, str], Estimate | None] = field(default_factory=dict)
 
-    def has(self, figure: str) -> bool:
-        return any(entry.figures.get(figure) for entry in self.entries)
+    def has(self, metric: str) -> bool:
+        return any(entry.metrics.get(metric) for entry in self.entries)
 
     @property
     def cost(self) -> str:
         """The cost that tells agents apart: money if all of it is known, else tokens, else time."""
         for name in ("dollars", "tokens"):
-            amounts = [entry.figures.get(name) for entry in self.entries if not entry.is_published]
+            amounts = [entry.metrics.get(name) for entry in self.entries if not entry.is_published]
             if all(amounts) and any(amount and amount.mean for amount in amounts):
                 return name
         return "seconds"
@@ -121,7 +122,7 @@ def _entry(result: Result, control: bool) -> Entry:
     return Entry(
         result.agent,
         len(result.seeds),
-        result.figures | {name: mean_estimate(each) for name, each in costs.items()},
+        result.metrics | {name: mean_estimate(each) for name, each in costs.items()},
         note="privileged" if result.privileged else "control" if control else "",
         seeds=result.seeds,
         samples=samples,
@@ -139,7 +140,7 @@ def _published_entry(result: PublishedResult) -> Entry:
     return Entry(
         f"{result.agent} (published)",
         len(result.seeds),
-        dict(result.figures),
+        dict(result.metrics),
         seeds=result.seeds,
         samples={name: each for name in metrics.FORMULAS if (each := result.samples(name))},
         curves=result.curves,
@@ -186,10 +187,10 @@ def _domain(results: Results, env: str, benchmarks: list[PublishedResult]) -> Bo
 
     if not board.has(board.ranked_by):
         board.ranked_by = "reward"
-    figure = board.ranked_by
+    metric = board.ranked_by
 
     def lead(a: Entry, b: Entry) -> Estimate | None:
-        return paired_difference(a.seeds, a.samples[figure], b.seeds, b.samples[figure])
+        return paired_difference(a.seeds, a.samples[metric], b.seeds, b.samples[metric])
 
     _rank(board, lead)
     ranked = [entry for entry in board.entries if entry.rank]
@@ -232,7 +233,7 @@ def _overall(domains: list[Board]) -> Board:
 def _shared(a: dict[str, Entry], b: dict[str, Entry]) -> tuple[list[Samples], list[Samples]] | None:
     """Two agents' normalized rewards in the worlds that both played, environment by environment.
 
-    None if an environment has no such world, or too few for the figure to be defined.
+    None if an environment has no such world, or too few for the metric to be defined.
     """
     shared: tuple[list[Samples], list[Samples]] = [], []
     for pair in zip(a.values(), b.values(), strict=True):
@@ -258,18 +259,18 @@ def _across(agent: str, own: dict[str, Entry], envs: list[str]) -> Entry:
     entry = Entry(agent, sum(each.worlds for each in own.values()), {}, note=max(notes, default=""))
     entry.warnings = tuple(text for each in own.values() for text in each.warnings)
     entry.by_env = dict.fromkeys(envs)
-    entry.by_env |= {env: each.figures["normalized_reward"] for env, each in own.items()}
-    if lacking := [env for env, figure in entry.by_env.items() if figure is None]:
+    entry.by_env |= {env: each.metrics["normalized_reward"] for env, each in own.items()}
+    if lacking := [env for env, each in entry.by_env.items() if each is None]:
         entry.note = f"lacks {', '.join(lacking)}"
         return entry
-    for figure in ("normalized_reward", "normalized_gain", *COSTS):
-        if all(each.figures.get(figure) for each in own.values()):
-            samples = [each.samples[figure] for each in own.values()]
-            entry.figures[figure] = aggregate(samples).estimate()
-            if figure not in COSTS:
+    for metric in ("normalized_reward", "normalized_gain", *COSTS):
+        if all(each.metrics.get(metric) for each in own.values()):
+            samples = [each.samples[metric] for each in own.values()]
+            entry.metrics[metric] = aggregate(samples).estimate()
+            if metric not in COSTS:
                 middle = aggregate(samples, interquartile=True)
-                entry.figures[f"{figure}_iqm"] = middle.estimate()
-            if figure == "normalized_reward":
+                entry.metrics[f"{metric}_iqm"] = middle.estimate()
+            if metric == "normalized_reward":
                 shares = estimates(profile(samples, THRESHOLDS))
                 entry.profile = dict(zip(THRESHOLDS.tolist(), shares, strict=True))
                 entry.score = middle
@@ -280,13 +281,13 @@ def _rank(board: Board, difference: Callable[[Entry, Entry], Estimate | None]) -
     """Sort the entries. An agent shares the rank of the best one above it that doesn't beat it."""
 
     def score(entry: Entry) -> float:
-        figure = entry.figures.get(board.ranked_by)
-        return figure.mean if figure else -np.inf
+        score = entry.metrics.get(board.ranked_by)
+        return score.mean if score else -np.inf
 
     board.entries.sort(key=score, reverse=True)
     groups: list[list[Entry]] = []
     for entry in board.entries:
-        if not entry.figures.get(board.ranked_by):
+        if not entry.metrics.get(board.ranked_by):
             entry.note = entry.note or "too few worlds"
         if not entry.note:
             lead = difference(groups[-1][0], entry) if groups else None

@@ -30,7 +30,7 @@ class Selection:
             for entry in board.entries
             if entry.agent != "random" and entry.note not in ("privileged", "control")
         ]
-        scores = {e.agent: f.mean for e in rivals if (f := e.figures.get("normalized_reward"))}
+        scores = {e.agent: f.mean for e in rivals if (f := e.metrics.get("normalized_reward"))}
         best = max(scores.values(), default=0)
         self._rivals = {e.agent for e in rivals if scores.get(e.agent, best) >= best - FAR_BEHIND}
 

@@ -18,7 +18,7 @@ _RETURNS = ("stability", "recall")
 #: The marker and the sign of a point that is off an axis, by the axis and whether it is too high.
 _ARROWS = {(0, False): "<◀", (0, True): ">▶", (1, False): "v▼", (1, True): "^▲"}
 
-Panel = tuple[str, str]  # the figures across and up
+Panel = tuple[str, str]  # the metrics across and up
 
 
 def trade_offs(board: Board, selection: Selection) -> Figure:
@@ -46,16 +46,16 @@ def trade_offs(board: Board, selection: Selection) -> Figure:
 
 
 def _has(entry: Entry, panel: Panel) -> bool:
-    return all(entry.figures.get(figure) for figure in panel)
+    return all(entry.metrics.get(metric) for metric in panel)
 
 
-def _estimates(entries: list[Entry], figure: str) -> Array:
+def _estimates(entries: list[Entry], metric: str) -> Array:
     """A row for each entry: the mean and its limits, with NaN for none."""
-    return np.array([entry.figures[figure] for entry in entries], float).reshape(-1, 3)
+    return np.array([entry.metrics[metric] for entry in entries], float).reshape(-1, 3)
 
 
 def _means(entries: list[Entry], panel: Panel) -> Array:
-    return np.column_stack([_estimates(entries, figure)[:, 0] for figure in panel])
+    return np.column_stack([_estimates(entries, metric)[:, 0] for metric in panel])
 
 
 def _frontier(entries: list[Entry], panel: Panel) -> list[Entry]:
@@ -71,9 +71,9 @@ def _set_axes(axes: Axes, panel: Panel, entries: list[Entry], selection: Selecti
     if len(rivals) == 1:  # one point has no scale
         rivals = [entry for entry in entries if entry.agent != "random"] or entries
     limits = []
-    for figure in panel:
-        needed, every = _estimates(rivals, figure), _estimates(entries, figure)
-        if figure == "seconds":
+    for metric in panel:
+        needed, every = _estimates(rivals, metric), _estimates(entries, metric)
+        if metric == "seconds":
             needed, every = (np.log10(np.where(e > 0, e, np.nan)) for e in (needed, every))
         # One agent's wide interval may run off the axis.
         margins = [margin for margin in needed[:, 2] - needed[:, 0] if np.isfinite(margin)]
@@ -81,7 +81,7 @@ def _set_axes(axes: Axes, panel: Panel, entries: list[Entry], selection: Selecti
         low, high = scales.span(
             [needed[:, 0] - typical, needed[:, 0] + typical], [*every[:, 0], *every]
         )
-        limits.append((10**low, 10**high) if figure == "seconds" else (low, high))
+        limits.append((10**low, 10**high) if metric == "seconds" else (low, high))
     axes.set_xscale("log" if panel[0] == "seconds" else "linear")
     axes.set(xlim=limits[0], ylim=limits[1], xlabel=heading(panel[0]), ylabel=heading(panel[1]))
     scales.space_ticks(axes)
@@ -109,7 +109,7 @@ def _points(
             where = (f"{arrow[1]}\xa0{scales.brief(point[axis])}" for axis, arrow in beyond.items())
             reaches.append((selection.name(entry), " ".join(where)))
         elif is_named:
-            (x, *across), (y, *up) = (_estimates([entry], figure)[0] for figure in panel)
+            (x, *across), (y, *up) = (_estimates([entry], metric)[0] for metric in panel)
             cross = [*across, np.nan, x, x], [y, y, np.nan, *up]
             axes.plot(*cross, color=look["color"], linewidth=1)
             axes.plot(x, y, markersize=6, **look)

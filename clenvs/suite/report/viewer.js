@@ -21,7 +21,7 @@ function element(tag, className, ...children) {
   return node;
 }
 
-const figure = (value) => String(Number(value.toFixed(3)));
+const rounded = (value) => String(Number(value.toFixed(3)));
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const sought = (kind) => (search.scope === null || search.scope === kind ? search.pattern : null);
 
@@ -59,7 +59,7 @@ function showArm(arm, { steps }) {
       ...said(false),
       action !== null && element("pre", action.trim() ? "action" : "action empty", ...marked(action, sought("action"))),
       element("pre", "observation", ...marked(observation, sought("observation"))),
-      reward && element("small", "reward", `reward ${figure(reward)}`),
+      reward && element("small", "reward", `reward ${rounded(reward)}`),
       ...said(true),
     ]) {
       if (part) row.append(part);
@@ -67,7 +67,7 @@ function showArm(arm, { steps }) {
     return row;
   });
   const total = steps.reduce((sum, { reward }) => sum + reward, 0);
-  const outcome = steps.length ? `reward ${figure(total)} in ${counted(steps.length - 1, "step")}` : "no transcript";
+  const outcome = steps.length ? `reward ${rounded(total)} in ${counted(steps.length - 1, "step")}` : "no transcript";
   byId(arm).replaceChildren(element("h4", arm, `${arm}: ${outcome}`), ...rows);
 }
 
@@ -161,7 +161,7 @@ function drawTimeline() {
     draw("path", { class: `bars ${arm}`, d: `M${x(0)},${y(row, 0)}H${x(length)}`, "stroke-width": 0.5 });
     draw("text", { class: arm, x: 0, y: TOP + (row + 0.6) * ROW }, arm);
   });
-  byId("scale").textContent = `${figure(low)} to ${figure(high)}`;
+  byId("scale").textContent = `${rounded(low)} to ${rounded(high)}`;
   const shown = lifetime.instances.length;
   if (shown < length) band("omitted", shown, length - shown);
   for (const hit of search.hits) if (hit.lifetime === lifetime) band("hit", hit.number, 0.9, BOTTOM + 2, 5);

@@ -112,7 +112,7 @@ def test_template_options_go_to_an_endpoint_too(server):
 
 
 @pytest.mark.parametrize("thought", ["Hmm,\nso", "Not <reasoning>this</reasoning> hmm,\nso"])
-def test_updates_that_are_all_cut_off_mark_the_figures(thought, server):
+def test_updates_that_are_all_cut_off_mark_the_results(thought, server):
     server.script = lambda request: (
         completion(thought, "length") if is_review(request.text) else "yes"
     )

@@ -37,7 +37,7 @@ def play(server, read, agent="llm-context", steps=1, instances=20, **keywords):
 @pytest.mark.parametrize(
     ("read", "steps"), [(capped, 1), (halved, 1), (halved, 20), (without_old_turns, 20)]
 )
-def test_a_count_that_stops_growing_marks_the_figures(read, steps, server):
+def test_a_count_that_stops_growing_marks_the_results(read, steps, server):
     with (
         pytest.warns(UserWarning, match=r"cut prompts in silence.*OLLAMA_CONTEXT_LENGTH"),
         pytest.warns(clenvs.ReplyWarning, match="only a part of some prompts"),

@@ -93,12 +93,12 @@ def _by_hand(world, question):
         and question.status in (NONE, status)
         and question.value in (NONE, value)
     ]
-    figures, totals = [row[0] for row in rows], Counter()
+    values, totals = [row[0] for row in rows], Counter()
     for amount, value, _ in rows:
         totals[value] += amount
     return [
         *(len(rows), len({row[2] for row in rows})),
-        *(sum(figures), sum(figures) / len(rows), max(figures), min(figures)),
+        *(sum(values), sum(values) / len(rows), max(values), min(values)),
         *(max(totals, key=totals.get), min(totals, key=totals.get)),
     ][question.aggregate]
 

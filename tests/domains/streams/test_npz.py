@@ -76,7 +76,7 @@ def test_a_test_set_is_used_under_any_usual_keys(save, keys):
         ({"y_train": np.c_[Y % 2, Y % 3 > 0]}, "one label for each of 60 images"),
     ],
 )
-def test_what_would_give_wrong_figures_is_refused(save, more, message):
+def test_what_would_give_wrong_results_is_refused(save, more, message):
     with pytest.raises(ConfigError, match=message):
         datasets.load(save(**TRAIN | more))
 

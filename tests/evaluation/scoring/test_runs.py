@@ -15,7 +15,7 @@ from clenvs.wrappers import vector
 from clenvs.wrappers.vector import RecordLifetime
 from tests.toys import DOORS, Doors, SharedLatest
 
-pytestmark = pytest.mark.filterwarnings("error:these figures may be wrong")
+pytestmark = pytest.mark.filterwarnings("error:these results may be wrong")
 
 FOLDING, MODES = "Toy/Folding-v0", ("next_step", "same_step", "disabled")
 BLENDED = {"schedule": [Phase(0, 6), Phase(1, 8, 5), Phase(0, 6)]}
@@ -130,7 +130,7 @@ def test_runs_score_as_evaluate_does(keywords):
     for stateless in (runs, door_0, [door_0] * 3, Zero, expected.stateless):
         result = clenvs.score(DOORS, runs, stateless, env_kwargs=keywords)
         assert result.terms == expected.terms
-        assert result.figures == expected.figures
+        assert result.metrics == expected.metrics
     for name in ("seeds", "concepts", "retention", "untrained", "drawn_phases"):
         np.testing.assert_array_equal(getattr(result, name), getattr(expected, name))
     assert (result.cost.steps, result.cost.seconds) == (expected.cost.steps, None)
@@ -147,7 +147,7 @@ def test_the_baselines_replay_whatever_seeds_the_lanes_had(tmp_path, lanes):
     assert not np.array_equal(usual.heuristic, result.heuristic)
     keys = [each.save(tmp_path) for each in (usual, result)]
     for key, each in zip(keys, (usual, result), strict=True):
-        assert clenvs.load(tmp_path)[key].figures == each.figures
+        assert clenvs.load(tmp_path)[key].metrics == each.metrics
         np.testing.assert_array_equal(clenvs.load(tmp_path)[key].concepts, each.concepts)
 
 
@@ -157,7 +157,7 @@ def test_runs_in_one_world_are_scored_when_the_terms_name_it():
         clenvs.score(DOORS, runs, door_0)
     result = clenvs.score(DOORS, runs, door_0, env_kwargs={"world": 3})
     expected = clenvs.evaluate(DOORS, "heuristic", 3, lanes=4, env_kwargs={"world": 3})
-    assert result.figures == expected.figures
+    assert result.metrics == expected.metrics
 
 
 def test_a_stateless_run_may_be_in_fresh_worlds():
@@ -177,7 +177,7 @@ def test_lanes_of_one_world_are_not_taken_for_lifetimes_in_silence():
         assert caught[0].filename == __file__
         quiet = clenvs.score(DOORS, given, given, env_kwargs=keywords, independent=True)
         assert (len(warned.warnings), quiet.warnings) == (1, ())
-        assert warned.figures == quiet.figures
+        assert warned.metrics == quiet.metrics
         np.testing.assert_array_equal(warned.stateful, record.rewards)
 
 

@@ -46,7 +46,7 @@ def test_intervals_cover_a_known_gain_95_times_in_100(lifetimes):
         )
         result = Result(terms, "", np.arange(lifetimes), stateful, base, oracle, base)
         for name, truth in truths.items():
-            found = result.figures[name]
+            found = result.metrics[name]
             covered[name] += found.low <= truth <= found.high
     for count in covered.values():
         assert count / trials == pytest.approx(0.95, abs=0.015)

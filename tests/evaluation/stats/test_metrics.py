@@ -1,4 +1,4 @@
-"""Each figure, on numbers small enough to check by hand."""
+"""Each metric, on numbers small enough to check by hand."""
 
 from dataclasses import replace
 
@@ -25,7 +25,7 @@ RESULT = Result(
 
 
 @pytest.mark.parametrize(
-    ("figure", "value"),
+    ("metric", "value"),
     [
         ("reward", 48 / 8),
         ("gain", 6 - 0),
@@ -40,8 +40,8 @@ RESULT = Result(
         ("normalized_final_reward", (8 - 2) / (12 - 2)),
     ],
 )
-def test_worked(figure, value):
-    assert getattr(RESULT, figure) == (pytest.approx(value), None, None)
+def test_worked(metric, value):
+    assert getattr(RESULT, metric) == (pytest.approx(value), None, None)
 
 
 def test_the_final_reward_is_normalized_concept_by_concept():
@@ -72,7 +72,7 @@ def test_what_is_undefined_is_none():
     missing = {"sample_efficiency", "plasticity", "stability", "recall"}
     missing |= {"forgetting", "forward_transfer"}
     missing |= {"normalized_early_reward", "normalized_late_reward"}
-    assert {name for name, figure in still.figures.items() if figure is None} == missing
+    assert {name for name, each in still.metrics.items() if each is None} == missing
     assert replace(RESULT, oracle=None).normalized_gain is None
     assert replace(RESULT, heuristic=None).normalized_reward is None
 
@@ -96,3 +96,11 @@ def test_compare_refuses_what_is_not_comparable():
         compare(a, replace(a, terms=replace(TERMS, reveal="drift")))
     with pytest.raises(ConfigError, match="no seed in common"):
         compare(a, several([2, 3], 5))
+
+
+def test_a_metric_goes_by_its_released_name_too():
+    a, b = RESULT, replace(RESULT, stateless=RESULT.stateless + 1)
+    assert compare(a, b, metric="gain") == compare(a, b, figure="gain") == (1, None, None)
+    assert compare(a, b).mean == 0
+    assert a.samples(metric="gain") == a.samples(figure="gain") == ([a.gain.mean], None)
+    assert a.figures is a.metrics

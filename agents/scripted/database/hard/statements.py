@@ -31,8 +31,8 @@ _OVER_GROUPS = {
 
 def statement(question: Question, layout: Layout, policies: Policies, *beside: str) -> str:
     """Its one row has the answer, and then the expressions ``beside`` it."""
-    figure = _Writer(question, SUBJECTS[layout.subject], policies).figure()
-    columns = ", ".join([f"({figure}) AS result", *beside])
+    query = _Writer(question, SUBJECTS[layout.subject], policies).query()
+    columns = ", ".join([f"({query}) AS result", *beside])
     return f"WITH sales AS (\n{sales(question, layout, policies)}\n)\nSELECT {columns}"
 
 
@@ -43,7 +43,7 @@ class _Writer(NamedTuple):
     subject: Subject
     policies: Policies
 
-    def figure(self) -> str:
+    def query(self) -> str:
         q = self.question
         if q.form is Form.ACTIVE:
             assert q.among

@@ -27,7 +27,7 @@ REVISED = 2
 
 
 class Internal(NamedTuple):
-    """The accounts that are left out of every figure."""
+    """The accounts that are left out of every answer."""
 
     marker: str
     value: str

@@ -1,4 +1,4 @@
-"""A model is measured on what it saw in training. Each figure is held to a loop written by hand."""
+"""A model is measured on what it saw in training. Each number is held to a loop written by hand."""
 
 import copy
 import pickle
@@ -210,7 +210,7 @@ class Noisy(gym.ObservationWrapper):
         return observation + np.float32(np.random.random() < 2)  # noqa: NPY002
 
 
-def test_the_callback_logs_a_loops_figure_and_leaves_training_alone(tmp_path):
+def test_the_callback_logs_a_loops_number_and_leaves_training_alone(tmp_path):
     def watched(callback):
         logged = partial(Monitor, filename=str(tmp_path / str(bool(callback))))
         stack = [Noisy, dated, stock.NormalizeObservation, logged], [VecNormalize, STACKED]
