@@ -1,61 +1,48 @@
-"""A small MCP client that plays CL/SpectrumText-v0, and keeps its notes in the working folder.
+"""An MCP client that plays CL/SpectrumText-v0, and keeps notes in files. See docs/mcp.md.
 
 python mcp_client.py http://127.0.0.1:8000/mcp
-python mcp_client.py clenvs serve spectrumtext --out results
 """
 
 import asyncio
 import json
-import os
 import re
 import sys
 from pathlib import Path
 
-from mcp import Client, StdioServerParameters
+from mcp import Client
 
 
-def evidence(notes, scan):
-    """The notes, which weigh for each bin that it has a resident, with what a scan adds."""
+def learn(notes, scan):
+    """Count how often each bin has been loud. Old scans fade."""
     powers = re.findall(r"\d+:(-?[\d.]+)", scan)
-    before = notes or [0.0] * len(powers)
-    return [0.9 * old + (float(power) > 4) for old, power in zip(before, powers, strict=True)]
+    counts = notes or [0] * len(powers)
+    return [0.9 * count + (float(power) > 4) for count, power in zip(counts, powers, strict=True)]
 
 
-def choose(notes, scan):
-    """The arguments of ``mark``."""
-    weights = evidence(notes, scan)
-    return {"ranges": [[at, at] for at, weight in enumerate(weights) if weight > max(weights) / 4]}
+def choose(notes):
+    """The arguments of the tool `mark`: the bins that have often been loud."""
+    return {"ranges": [[at, at] for at, count in enumerate(notes) if count > max(notes) / 4]}
 
 
-def learn(notes, scan, feedback):
-    """The notes after an instance. A spot check settles its bin."""
-    weights = evidence(notes, scan)
-    for kind, bins in re.findall(r"and (resident|vacant): ([\d, ]+)", feedback):
-        for at in map(int, bins.split(",")):
-            weights[at] = max(weights) if kind == "resident" else 0.0
-    return weights
+async def call(client, tool, arguments=None):
+    result = await client.call_tool(tool, arguments)
+    if result.is_error:
+        raise RuntimeError(result.content[0].text)
+    return result.structured_content
 
 
-async def play(server):
-    async with Client(server) as client:
-
-        async def call(tool, arguments=None):
-            result = await client.call_tool(tool, arguments)
-            if result.is_error:
-                raise RuntimeError(result.content[0].text)
-            return result.structured_content
-
-        while not (start := await call("begin_instance"))["finished"]:
-            # clenvs serve names each blank memory. The command agent wipes the folder instead.
-            file = Path(f"{start.get('namespace', 'notes')}.json")
+async def play(url):
+    async with Client(url) as client:
+        while not (start := await call(client, "begin_instance"))["finished"]:
+            # `clenvs serve` names each blank memory. The command agent wipes the folder instead.
+            file = Path("notes", f"{start.get('namespace', 'all')}.json")
             notes = json.loads(file.read_text()) if file.exists() else None
-            scan = start["observation"]
-            end = await call("mark", choose(notes, scan))
-            file.write_text(json.dumps(learn(notes, scan, end["observation"])))
-            print(f"instance {start['instance']}: {end['observation'].splitlines()[0]}")
+            notes = learn(notes, start["observation"])
+            end = await call(client, "mark", choose(notes))
+            file.parent.mkdir(exist_ok=True)
+            file.write_text(json.dumps(notes))
+            print(f"instance {start['instance']}: reward {end['reward']:.2f}")
 
 
 if __name__ == "__main__":
-    first, *rest = sys.argv[1:]
-    launched = StdioServerParameters(command=first, args=rest, env=dict(os.environ))
-    asyncio.run(play(first if first.startswith("http") else launched))
+    asyncio.run(play(sys.argv[1]))

@@ -21,14 +21,18 @@ POLICY = runpy.run_path(str(EXAMPLE))
 ID, WAYS = "CL/SpectrumText-v0", ["in-process", "tools", "mcp", "command"]
 
 
+def choose(notes, scan):
+    return POLICY["choose"](POLICY["learn"](notes, scan))
+
+
 class InProcess(clenvs.Agent):
     notes = None
 
     def act(self, observation, info):
-        return json.dumps({"name": "mark", "arguments": POLICY["choose"](self.notes, observation)})
+        return json.dumps({"name": "mark", "arguments": choose(self.notes, observation)})
 
     def learn(self, step):
-        self.notes = POLICY["learn"](self.notes, step.observation, step.next_observation)
+        self.notes = POLICY["learn"](self.notes, step.observation)
 
 
 class Notes(Memory):
@@ -38,14 +42,14 @@ class Notes(Memory):
         return f"NOTES {json.dumps(self.notes)}"
 
     def update(self, transcript, model):
-        self.notes = POLICY["learn"](self.notes, transcript.turns[0][0], transcript.feedback)
+        self.notes = POLICY["learn"](self.notes, transcript.turns[0][0])
 
 
 def model(request):
     """Calls the tool that it is given, with the notes in its prompt."""
     (tool,), (system, scan) = request.body["tools"], request.body["messages"]
     notes, _ = json.JSONDecoder().raw_decode(system["content"].partition("NOTES ")[2])
-    arguments = json.dumps(POLICY["choose"](notes, scan["content"]))
+    arguments = json.dumps(choose(notes, scan["content"]))
     function = {"name": tool["function"]["name"], "arguments": arguments}
     calls = [{"id": "call", "type": "function", "function": function}]
     return completion(None, "tool_calls", tool_calls=calls)
@@ -94,3 +98,8 @@ def test_all_four_stand_in_one_report_with_the_same_rewards(tmp_path, cli, monke
     assert status == 0
     gain = f"{first.normalized_gain.mean:.3f}"
     assert {row[1] for row in rows if gain in row} == set(WAYS)
+
+
+def test_the_manual_shows_the_client_as_it_is():
+    code = EXAMPLE.read_text().partition('"""\n\n')[2]
+    assert f"```python\n{code}```" in (EXAMPLE.parents[2] / "docs/mcp.md").read_text()
