@@ -79,7 +79,6 @@ def test_the_docs_yes_or_no_columns_are_the_methods_behaviour():
     page = (Path(__file__).parents[2] / "docs/architecture-methods.md").read_text()
     rows = [[cell.strip(" `") for cell in row.split("|")[1:]] for row in page.splitlines()]
     stated = {row[0]: row[1:6] for row in rows if {"fixed", "grows"} & {*row}}
-    del stated["finetune"]
     behaviour = importlib.import_module("behaviour").behaviour
     assert stated == {
         name: [family, *behaviour(name).cells()]
