@@ -1,4 +1,4 @@
-"""Writes the commands from the parser, and the ids and agents from the registry, as Markdown.
+"""Writes the commands from the parser, the ids and agents from the registry, and the metrics.
 
 A page asks for one with a comment, such as ``<!-- generated: commands -->``.
 """
@@ -14,6 +14,7 @@ from sphinx.application import Sphinx
 from clenvs.cli.main import make_parser
 from clenvs.core.config import registry
 from clenvs.core.config.loading import load
+from clenvs.evaluation.stats.metrics import FORMULAS
 
 
 def commands() -> str:
@@ -45,6 +46,11 @@ def _help(action: argparse.Action) -> str:
     if isinstance(action, argparse._AppendAction) and "repeat" not in text:
         notes.append("may be repeated")
     return f"{text} ({'; '.join(notes)})" if notes else text
+
+
+def metrics() -> str:
+    entry = "```{{py:attribute}} Result.{}\n:module: clenvs\n\n{}\n```\n"
+    return "\n".join(entry.format(name, formula) for name, formula in FORMULAS.items())
 
 
 def ids() -> str:
@@ -123,7 +129,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-TABLES = {"commands": commands, "ids": ids, "agents": agents, "scripted agents": scripted_agents}
+TABLES = {"commands": commands, "metrics": metrics, "ids": ids, "agents": agents, "scripted agents": scripted_agents}
 
 
 def filled(page: str) -> str:
