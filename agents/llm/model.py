@@ -34,7 +34,11 @@ class _Usage(NamedTuple):
 
 
 class Usage(_Extended, _Usage):
-    """The tokens of one call. No token is in two of the tuple's fields."""
+    """The tokens of one call. No token is in two of the tuple's fields.
+
+    ``input`` is the prompt without what the server read from its cache, which is ``cached``.
+    ``output`` is the reply, and ``embedded`` is the text given to an embedder.
+    """
 
     #: The part of ``input`` that the server wrote to its cache.
     cache_write: int = 0
@@ -76,17 +80,22 @@ class ToolCall(NamedTuple):
 class _Reply(NamedTuple):
     #: A text; or, from an embedder, a vector for each text.
     content: Any
-    #: None is unknown.
+    #: The call's ``Usage``. None is unknown.
     usage: Usage | None = None
+    #: Whether the model or its server refused to answer.
     refused: bool = False
+    #: Whether the reply ran into the limit on its length.
     cut_off: bool = False
+    #: The failed tries before this answer.
     retries: int = 0
 
 
 class Reply(_Extended, _Reply):
     """What one call gave."""
 
+    #: The tool calls that the model made, each with a ``name`` and its ``arguments`` as text.
     calls: tuple[ToolCall, ...] = ()
+    #: The model's reasoning, where it comes apart from the reply.
     reasoning: str = ""
     #: Fields that the server wants back with this turn, in a chat with tools.
     extras: dict[str, Any] | None = None

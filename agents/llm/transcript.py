@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 class Transcript:
     """What was said in an instance. ``str()`` gives it as a text, without the instructions."""
 
+    #: The id's rules and reply format.
     instructions: str
-    #: Each observation that was answered, and its reply.
+    #: A pair for each turn: the observation, and the reply to it.
     turns: list[tuple[str, str]] = field(default_factory=list)
-    #: The last observation.
+    #: The last observation, which says how the instance ended.
     feedback: str = ""
+    #: The instance's reward.
     reward: float = 0.0
 
     def __str__(self) -> str:

@@ -18,23 +18,26 @@ from clenvs.core.kernels.lane_random import LaneRandom
 class Update(ABC):
     """An update of the worlds that are due one. Each tensor has a row for each of those alone."""
 
-    #: The worlds' indices, and how many updates each has made, with this one. Like what
-    #: ``uniform`` gives they are arrays, or tensors if the learner stays on a device.
+    #: The indices of the worlds in this update. It is an array, as ``number`` and the draws of
+    #: ``uniform`` are. All three are tensors if the learner stays on a device.
     worlds: Numbers
+    #: How many updates each of these worlds has made, with this one.
     number: Numbers
+    #: Lists of tensors by name, among them ``"weights"`` and ``"biases"``, as in ``Remedy.start``.
     networks: Networks
     architecture: Architecture
     head: Head
-    #: The new steps, worlds by rows by columns: what was observed, and the legal outputs.
+    #: The observations of the new steps, as worlds by rows by columns, with a row for each step.
     inputs: Tensor
+    #: 1 at the outputs that are legal in each of those steps.
     legal: Tensor
     #: 1 in the rows that begin an episode, as worlds by rows by 1.
     first: Tensor
-    #: The pass that led to the latest step of the optimiser.
+    #: The ``Activations`` of the pass that led to the latest step of the optimiser.
     activations: Activations
-    #: In ``before_step``: those of ``parameters``, before they are clipped.
+    #: In ``before_step``, the gradient of each of ``parameters``, not yet clipped.
     gradients: Sequence[Tensor] = ()
-    #: Takes numbers by name, each for all these worlds or one for each.
+    #: ``log(name=value)`` records for ``result.logs``: one number, or one for each of these worlds.
     log: Callable[..., None]
 
     @property
@@ -56,7 +59,7 @@ class Update(ABC):
         return is_tensor(self.number)
 
     def every(self, period: int) -> Tensor | None:
-        """``where`` the number of updates is a multiple of ``period``."""
+        """The mask that ``where`` gives for the worlds whose ``number`` ``period`` divides."""
         return self.where(self.number % period == 0)
 
     def where(self, chosen: Numbers) -> Tensor | None:

@@ -53,9 +53,11 @@ class Online(BatchAgent):
         hidden: The units of each hidden layer.
         lr: The share of the error against a target that one step corrects.
         reward_lr: The same for the action taken, at an advantage of typical size.
-        hidden_lr, context_lr: How far a hidden unit, and a base model's context, move in a step.
+        hidden_lr: How far a hidden unit moves in a step.
+        context_lr: How far a base model's context moves in a step.
         value_lr: The share of its error that the value corrects.
-        discount, trace: Those of generalised advantage estimation.
+        discount: The discount of generalised advantage estimation.
+        trace: Its λ.
         horizon: The most steps of an instance between updates.
         noise: The spread of exploration in a ``Box``, as a share of half its range; or of
             the noise on the context, if the base model has one.

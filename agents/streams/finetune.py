@@ -25,6 +25,13 @@ class Finetune(StreamAgent):
     """The base of every method that trains a network. Each overrides the steps that set it apart.
 
     A training step is ``loss``, its gradient, ``before_step``, the optimiser, and ``after_step``.
+
+    Args:
+        hidden: The widths of the dense layers. One number means two layers of that width.
+        lr: The learning rate.
+        optimizer: ``"adam"``, ``"adamw"`` or ``"sgd"``.
+        backbone: ``"mlp"``, or ``"conv"`` for convolutions before the dense layers.
+        channels: The channels of those convolutions.
     """
 
     def __init__(

@@ -64,6 +64,7 @@ class StreamAgent(Agent):
         name = type(self).__name__
         if settings is None or settings.keys() != set(Layout._fields):
             raise IncompatibleError(f"{name} is for image streams: build it with make_agent")
+        #: The stream's ``Layout``.
         self.layout = Layout(**settings)
         if self.needs_task and self.layout.scenario != "task":
             raise IncompatibleError(
@@ -72,11 +73,13 @@ class StreamAgent(Agent):
             )
         self.device = choose_device(device)
         self.holdout = holding.Holdout(checks.whole("holdout", holdout))
-        #: The task whose phase is under way, and the share of the phase that has been served.
+        #: The task whose phase is under way.
         self.task: int | None = None
+        #: The share of that phase that has been served.
         self.progress = 0.0
-        #: The tasks begun so far, and those that have ended and not been trained on since.
+        #: The tasks begun so far.
         self.seen: list[int] = []
+        #: The tasks that have ended, and have not been trained on since.
         self.ended: list[int] = []
         #: What ``report`` said after each task.
         self.reports: list[dict[str, Any]] = []

@@ -26,23 +26,30 @@ PUBLISHED = ("continual-rl",)
 class PublishedResult(BaseResult):
     """A result without its rewards. It has every metric, and ``compare`` takes it."""
 
+    #: The ``Terms`` of the measurement.
     terms: Terms
+    #: The agent's label in the suite.
     agent: str
+    #: The seed of each world.
     seeds: Array
     baseline_revisions: dict[str, int]
     #: The metric that ranks its environment's agents.
     ranked_by: str
-    #: The agent's name, revision and keywords; and how its tries scored, if it was tuned.
+    #: The agent's name, revision and keywords.
     settings: dict[str, Any]
+    #: How each of its tries scored. None if it was not tuned.
     tuning: dict[str, Any] | None
     #: What each metric but ``recall`` is estimated from.
     by_world: dict[str, Samples]
-    #: Means over the worlds: of the arms' rewards, of the logs, and of the probes' rewards.
+    #: The arms' rewards, averaged over the worlds. Each has ``instances``, ``mean`` and ``margin``.
     curves: dict[str, Curve]
+    #: What the agent logged, by name, in the form of ``curves``.
     logs: dict[str, Curve]
+    #: The probes' rewards, averaged over the worlds. None without probes.
     mean_retention: Array | None
     #: The mean cost of a stateful lifetime, on the machine that played it.
     costs: dict[str, float] = field(default_factory=dict)
+    #: Why the metrics may be wrong.
     warnings: tuple[str, ...] = ()
 
     def __repr__(self) -> str:

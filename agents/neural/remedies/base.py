@@ -33,16 +33,20 @@ class Remedy:
     stays_on_device: ClassVar[bool] = False
 
     def start(self, networks: Networks) -> None:
-        """Set up the state, given the new ``weights`` and ``biases`` of all worlds."""
+        """Set up the state. It is called once, before any update.
+
+        ``networks["weights"]`` has a tensor for each layer, as worlds by inputs by outputs, and
+        ``networks["biases"]`` has one as worlds by 1 by outputs.
+        """
 
     def before_update(self, update: Update) -> None:
-        """Called once new steps are in, before anything is learned from them."""
+        """Called with an ``Update`` when a rollout is complete, before any learning from it."""
 
     def before_step(self, update: Update) -> None:
         """Called before each step of the optimiser, to change ``update.gradients``."""
 
     def after_update(self, update: Update) -> None:
-        """Called after the last step on the new steps."""
+        """Called after the optimiser's last step on a rollout."""
 
 
 class Remedies:

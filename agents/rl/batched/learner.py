@@ -40,15 +40,22 @@ class OnPolicyLearner(BatchAgent):
 
     ``learn`` only queues a step. A world updates when its lanes next act.
 
+    An update calls ``prepare`` once, and then ``errors`` for each minibatch. Their tensors are
+    worlds by rows by columns, with a row for each step. A subclass can't stay on a device.
+
     Args:
         hidden: The units of each dense hidden layer.
         convolutions: ``[channels, kernel, stride]`` of each layer before those. By default an
             observation with three axes gets some, and ``[]`` flattens it.
         layer_norm: Whether hidden layers are normalised.
         track_inputs: Whether inputs are standardised by the data so far, or by their bounds.
-        learning_rate, momentum: Adam's, of which the second is its β1.
+        learning_rate: Adam's step size.
+        momentum: Adam's β1.
+        max_grad_norm: The norm to which each world's gradient is clipped.
         n_steps: A rollout is this many steps for each lane. By default it has ``ROLLOUT`` in all.
-        batch_size, n_epochs: The steps in a minibatch, and the passes over a rollout.
+        batch_size: The steps in a minibatch.
+        n_epochs: The passes over a rollout.
+        gamma: The discount.
         remedies: Names, classes, objects, or tables of a ``name`` and settings.
         training_seed: Other first weights and other draws, in the same worlds and instances.
         device: ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"mps"``.
@@ -58,10 +65,12 @@ class OnPolicyLearner(BatchAgent):
     run_keywords = ("device", "lanes")
     device_form = "clenvs.agents.rl.batched.device:DeviceLearner"
 
+    #: The steps of a world's rollout over all its lanes, unless ``n_steps`` is given.
     ROLLOUT: ClassVar[int]
-    #: Outputs after the head's.
+    #: The network's outputs after those for the actions, such as PPO's value.
     EXTRA_OUTPUTS: ClassVar[int] = 0
-    #: What a batch holds of each choice, with a column for each of the head's outputs.
+    #: The names under which a batch holds what was noted of each choice. ``legal`` is the mask of
+    #: legal actions, and ``goals`` encodes the action taken.
     NOTED: ClassVar[tuple[str, ...]] = "legal", "goals"
 
     head: Head
@@ -128,31 +137,41 @@ class OnPolicyLearner(BatchAgent):
 
     @abstractmethod
     def choose(self, outputs: Numbers, legal: Numbers, lanes: Numbers) -> tuple[Any, list[Any]]:
-        """The actions, and what is ``NOTED`` after ``legal``."""
+        """Return the actions for the network's outputs, and a list of what to note of them.
+
+        The list has an array for each name in ``NOTED`` after ``legal``.
+        """
 
     @abstractmethod
     def values(self, outputs: Numbers, legal: Numbers) -> Numbers:
-        """What the outputs say that the states are worth."""
+        """Return each row's state value, from the network's outputs."""
 
     def overridden(self, actions: Array, lanes: Array) -> None:
         """Called if a step's actions are not those that were chosen."""
         raise ConfigError(f"{type(self).__name__} can only learn from the actions that it chose")
 
     def prepare(self, batch: Samples, advantages: Tensor) -> Samples:
-        """What the losses read, from a batch with ``inputs``, ``returns`` and what is ``NOTED``."""
+        """Return the dict of tensors that the losses read, for a whole rollout.
+
+        ``batch`` has ``inputs``, ``returns`` and the names in ``NOTED``. ``batch-ppo`` takes out
+        ``policy``, and adds ``log_probs`` and the normalised ``advantages``.
+        """
         return batch
 
     @abstractmethod
     def errors(self, outputs: Tensor, batch: Samples) -> Tensor:
-        """The gradient of each row's ``loss`` at its outputs."""
+        """Return the gradient of each row's ``loss`` with respect to its ``outputs``.
+
+        Training follows this gradient and uses no autograd, so a new objective belongs here.
+        """
 
     @abstractmethod
     def loss(self, outputs: Tensor, batch: Samples) -> Tensor:
-        """Each row's loss."""
+        """Return each row's loss. It is only logged: training follows ``errors``."""
 
     @abstractmethod
     def value_loss(self, outputs: Tensor, batch: Samples) -> Tensor:
-        """Each row's squared error against its return."""
+        """Return each row's squared error against its return. ``Update.loss`` is their mean."""
 
     def act(self, observations: Batch, info: Info, lanes: Array) -> Array:
         lanes = np.asarray(lanes)

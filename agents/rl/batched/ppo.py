@@ -16,7 +16,14 @@ from clenvs.core.kernels.arrays import Numbers
 
 
 class BatchPPO(OnPolicyLearner):
-    """The policy and the value share one network, whose last output is the value."""
+    """PPO in which the policy and the value share one network, whose last output is the value.
+
+    Args:
+        gae_lambda: The λ of generalised advantage estimation.
+        clip_range: How far the probability ratio may move from 1.
+        ent_coef: The weight of the entropy bonus.
+        vf_coef: The weight of the value loss.
+    """
 
     ROLLOUT = 1024
     EXTRA_OUTPUTS = 1

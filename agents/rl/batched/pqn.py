@@ -16,8 +16,14 @@ from clenvs.core.kernels.arrays import Numbers
 
 
 class PQN(OnPolicyLearner):
-    """With the chance ``exploration``, a lane takes any legal action. That never fades, since the
-    world goes on drifting. Adam has no momentum, with which it often settles on folding in Poker.
+    """Q(λ) with no replay buffer and no target network, for discrete actions.
+
+    Adam has no momentum, with which it often settles on folding in Poker.
+
+    Args:
+        q_lambda: The λ of the returns.
+        exploration: The chance that a lane takes any legal action. It never fades, since the world
+            goes on drifting.
     """
 
     ROLLOUT = 256

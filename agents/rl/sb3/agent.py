@@ -97,7 +97,7 @@ class SB3Agent(wrapping.WrappedAgent):
         return self._shared.value
 
     def own_model(self) -> Any:
-        """The model, to change."""
+        """The model, to change. It is copied first if a snapshot shares it."""
         return self._shared.own()
 
     def act(self, observation: Any, info: Info) -> Any:
@@ -150,12 +150,15 @@ class SB3Agent(wrapping.WrappedAgent):
             )
 
     def begin(self, info: Info) -> None:
-        """Start an instance."""
+        """Called before an instance's first action. An override must call ``super().begin(info)``.
+
+        Under ``reveal="drift"``, ``info["drift"]`` is true in the first instance of each phase.
+        """
         if self.steps and not self.steps[-1].done:  # the last one was abandoned
             self.steps[-1] = self.steps[-1]._replace(done=True)
 
     def choose(self, seen: Any, mask: Array | None) -> Any:
-        """The action, as the model knows it."""
+        """Return the action in the model's own space, for one observation and its mask."""
         model = self.model
         policy, greedy = model.policy, self.deterministic
         if hasattr(model, "exploration_rate"):
@@ -183,7 +186,7 @@ class SB3Agent(wrapping.WrappedAgent):
         return action[()]
 
     def outputs(self, policy: Any, observations: Any) -> torch.Tensor:
-        """What decides the action, for a batch: here, the values of a Q-learner."""
+        """What decides the action, for a batch: Q-values, or in ``PPO`` the logits or means."""
         if hasattr(policy, "quantile_net"):
             return policy.quantile_net(observations).mean(1)
         return policy.q_net(observations)
@@ -205,15 +208,19 @@ class SB3Agent(wrapping.WrappedAgent):
         return action.astype(space.dtype)
 
     def remember(self, step: Transition) -> None:
-        """Keep a step to learn from."""
+        """Add a ``Transition`` to ``steps``. An override must call ``super().remember(step)``."""
         self.steps.append(step)
 
     def rewards(self, steps: list[Transition]) -> Array:
-        """The rewards that a rollout is trained on."""
+        """Return the rewards that an on-policy model trains on, one for each of ``steps``."""
         return np.array([step.reward for step in steps])
 
     def train(self, model: Any) -> None:
-        """Make one update from ``steps``."""
+        """Make one update from ``steps``, which an on-policy model then empties.
+
+        ``model`` is the stable-baselines3 model, and may be changed. An override does its own work
+        before or after ``super().train(model)``.
+        """
         if self._on_policy:
             steps = list(self.steps)
             experience.fill_rollout(model, steps, self.rewards(steps), self.remembers)

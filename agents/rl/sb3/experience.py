@@ -15,6 +15,7 @@ class Transition(NamedTuple):
     """One step, with observations and the action as the model knows them."""
 
     observation: Any
+    #: 1 at the legal actions, or None if the id has no mask.
     mask: Array | None
     action: Any
     #: A recurrent policy's state before the step.
@@ -22,7 +23,9 @@ class Transition(NamedTuple):
     reward: float
     next_observation: Any
     next_mask: Array | None
+    #: Whether the instance reached its end.
     terminated: bool
+    #: Whether the instance is over, having ended or been cut short.
     done: bool
 
 

@@ -86,7 +86,10 @@ class Learner(SB3Agent, SometimesOnGpu):
         return self.model.device
 
     def build(self, model: Any) -> None:
-        """Make the model's networks and optimiser."""
+        """Make the model's networks and optimiser.
+
+        It is called once, within the constructor. An override must call ``super().build(model)``.
+        """
         model._setup_model()
 
     def stack(self, policy: Any) -> list[nn.Module] | None:

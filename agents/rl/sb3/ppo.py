@@ -17,7 +17,11 @@ from clenvs.core.config import checks
 
 
 class PPO(Learner):
-    """``MaskablePPO`` for discrete actions and ``PPO`` for others, under their own keywords."""
+    """sb3-contrib's MaskablePPO for discrete actions, and stable-baselines3's PPO for others.
+
+    ``hidden`` gives the widths of the hidden layers. The other keywords are the library's own.
+    ``Learner`` lists the hooks for a subclass.
+    """
 
     run_keywords = ("device",)
 

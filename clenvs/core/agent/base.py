@@ -21,13 +21,19 @@ from clenvs.core.kernels.lane_random import LaneRandom
 class Step(NamedTuple):
     """One transition. For a ``BatchAgent``, each field has one row for each lane still playing."""
 
+    #: What the agent saw when it acted.
     observation: Any
+    #: The action that it took.
     action: Any
+    #: The reward of this step alone.
     reward: Any
+    #: What it saw next. The last observation of an instance carries the feedback.
     next_observation: Any
+    #: Whether the instance reached its end.
     terminated: Any
+    #: Whether the instance was cut short, as by a limit on steps.
     truncated: Any
-    #: The info that followed the action.
+    #: The info that followed the action. Some domains put the right answer in ``"target"``.
     info: Info
 
     @property
@@ -56,7 +62,7 @@ class Uncopyable(NamedTuple):
 class AgentBase:
     """What an agent states about itself, whether it holds one world or many."""
 
-    #: Raised whenever the agent's play changes. A store never mixes two revisions.
+    #: Raise it whenever the agent's play changes. A store never mixes two revisions.
     revision: int = 1
     #: The constructor's keywords that concern the run. ``settings`` gets the domain's public
     #: settings. ``account`` gets an ``Account``, and makes the agent's jobs run one at a time.
@@ -96,7 +102,11 @@ class AgentBase:
         return {}
 
     def close(self) -> None:
-        """Release threads, connections and files."""
+        """Release threads, connections and files.
+
+        Evaluation calls it when an arm ends, unless the agent is kept. An agent with memory in its
+        ``folder`` or ``namespace`` is also closed before it is restored.
+        """
 
 
 class Agent(AgentBase, outside.Housed, ABC):
@@ -104,6 +114,9 @@ class Agent(AgentBase, outside.Housed, ABC):
 
     Every attribute that it sets is its memory, unless ``not_memory`` names it. So are the files in
     its ``folder``, and what a service keeps under its ``namespace``.
+
+    The constructor sets ``observation_space``, ``action_space``, ``seed`` and ``rng``, a NumPy
+    generator. Draw from ``rng``, and both arms get the same random numbers in each instance.
     """
 
     _clenvs_given = memory.GIVEN
@@ -119,21 +132,35 @@ class Agent(AgentBase, outside.Housed, ABC):
 
     @abstractmethod
     def act(self, observation: Any, info: Info) -> Any:
-        """Choose an action."""
+        """Return an action. ``info["action_mask"]``, if there is one, is 1 at the legal ones."""
 
     def learn(self, step: Step) -> None:
-        """Learn from what an action led to."""
+        """Learn from the ``Step`` that an action led to.
+
+        Where a wipe follows, an instance's last step is left out, unless ``needs_last_step`` is
+        set.
+        """
 
     def tell(self, parameters: dict[str, Any]) -> None:
-        """Take the current concept's hidden parameters. Only a ``privileged`` agent is told."""
+        """Take the current concept's hidden parameters. Only a ``privileged`` agent is told.
+
+        It is called before each instance, and by default keeps them as ``self.told``.
+        """
         self.told = parameters
 
     def snapshot(self) -> Any:
-        """The memory, as a value that later learning doesn't change."""
+        """The memory, as a value that later learning doesn't change.
+
+        By default it copies every attribute that ``not_memory`` doesn't name. If you override it,
+        override ``restore`` too.
+        """
         return outside.snapshot(self)
 
     def restore(self, state: Any) -> None:
-        """Go back to a snapshot, which stays usable. ``rng`` and charges are left alone."""
+        """Go back to a snapshot, which stays usable. ``rng`` and charges are left alone.
+
+        Evaluation calls it before each stateless instance, after each probe, and on resuming.
+        """
         outside.restore(self, state)
 
     def charge(self, tokens: float = 0, dollars: float | None = None, **counts: float) -> None:
@@ -151,9 +178,9 @@ class Agent(AgentBase, outside.Housed, ABC):
         return None
 
     def pop_asides(self) -> list[Aside]:
-        """What was said on the side since the last call, for transcripts.
+        """A list of ``Aside``: what was said on the side since the last call, for transcripts.
 
-        They ask after each ``act``, and once an instance is over. Other runs never ask.
+        A run that records transcripts calls it after each ``act``, and once an instance is over.
         """
         return []
 
@@ -162,7 +189,10 @@ class Agent(AgentBase, outside.Housed, ABC):
         self.seed = seed
 
     def rekey(self, label: int) -> None:
-        """Restart ``rng`` from the seed and a label. Evaluation calls it before each instance."""
+        """Restart ``rng`` from the seed and a label. Evaluation calls it before each instance.
+
+        If you have another generator, call ``super().rekey(label)`` and then seed it from ``rng``.
+        """
         if PLACE in self.__dict__:
             self.__dict__[PLACE].use()
         key, low = _generator_keys(self.seed, label)
@@ -181,6 +211,10 @@ class BatchAgent(AgentBase, ABC):
     It is built as ``Mine(observation_space, action_space, seeds, **kwargs)`` from one lane's
     spaces. ``lanes`` are the indices still playing, and the arrays beside it hold those lanes only.
     A world's result must not depend on which worlds share its batch.
+
+    The constructor sets ``observation_space``, ``action_space``, ``seeds`` and ``rng``, which has a
+    stream for each lane: ``rng.random(lanes)`` draws a number for each of ``lanes``. The hooks are
+    called when those of ``Agent`` are.
     """
 
     #: True in a class that is one learner for all its lanes, which are then of one world. One that
@@ -203,10 +237,10 @@ class BatchAgent(AgentBase, ABC):
 
     @abstractmethod
     def act(self, observations: Batch, info: Info, lanes: Array) -> Any:
-        """Choose an action for each lane."""
+        """Return an array with an action for each of ``lanes``."""
 
     def learn(self, step: Step, lanes: Array) -> None:
-        """Learn from what the actions led to."""
+        """Learn from a ``Step`` whose fields have a row for each of ``lanes``."""
 
     def tell(self, parameters: dict[str, Batch]) -> None:
         """Take every lane's hidden parameters. Only a ``privileged`` agent is told."""

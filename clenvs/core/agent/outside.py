@@ -24,6 +24,7 @@ class Housed:
     under the namespace, and ``load_namespace(dump)``, which makes it hold just that.
     """
 
+    #: Attributes that the default snapshot leaves alone, such as a client or a frozen model.
     not_memory: tuple[str, ...] = ()
     #: The attributes that a base class sets, and that no snapshot holds.
     _clenvs_given: ClassVar[frozenset[str]] = frozenset({PLACE})

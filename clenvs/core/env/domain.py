@@ -17,15 +17,18 @@ from clenvs.core.kernels.jit import Record
 class DomainBase:
     """What a domain states about itself, in its class or its constructor."""
 
+    #: The Gymnasium space of one lane's observations. Every domain must set it.
     observation_space: Space[Any]
+    #: The Gymnasium space of one lane's actions. Every domain must set it.
     action_space: Space[Any]
 
-    #: Raised whenever the domain's numbers change.
+    #: Raise it whenever the domain's numbers change. A store never mixes two revisions.
     revision: int = 1
     #: An instance is truncated after this many steps.
     max_steps: int = 1000
-    #: Instances in a phase of the presets, and in the whole of ``short``.
+    #: Instances in a phase of the preset schedules.
     phase_length: int = 60
+    #: Instances in the whole of the schedule ``short``.
     short_length: int = 20
     #: Instances in which a good learner adapts. Metrics after a drift are taken over one window.
     window: int = 10
@@ -39,9 +42,10 @@ class DomainBase:
     max_worlds: int | None = None
     #: The least bytes that a lane takes beside its observation. Too many lanes are refused by it.
     lane_bytes: int = 0
-    #: The worlds that the audit samples; and, where worlds are slow to build, how many of a
-    #: lifetime's first instances it plays under ``world="fresh"``.
+    #: The number of worlds that the audit samples.
     audit_worlds: int = 256
+    #: Where worlds are slow to build, how many of a lifetime's first instances the audit plays
+    #: under ``world="fresh"``.
     audit_fresh_instances: int | None = None
     #: The rules and the reply format, for a domain that is played in text.
     instructions: str | None = None
@@ -79,12 +83,17 @@ class DomainBase:
 class Outcome(NamedTuple):
     """What ``Domain.step`` returns. A tuple of the first three will do."""
 
+    #: What the agent sees next. The last one of an instance carries the feedback.
     observation: Any
+    #: The reward of this step.
     reward: float
+    #: Whether the instance is over.
     done: bool
+    #: What the feedback revealed of the right action. The agent gets it as ``info["target"]``.
     target: Any = None
     #: Where ``target`` is known; everywhere by default.
     target_mask: Any = None
+    #: Whether the instance was cut short by a limit of the domain's own.
     truncated: bool = False
 
 

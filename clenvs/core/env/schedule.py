@@ -21,8 +21,11 @@ MAX_PHASES = 10**7
 class Phase(NamedTuple):
     """A run of instances under one concept. The old one fades during the first ``blend``."""
 
+    #: The concept's number within the world.
     concept: int
+    #: The phase's length.
     instances: int
+    #: The number of first instances that may still be of the previous phase's concept.
     blend: int = 0
 
 

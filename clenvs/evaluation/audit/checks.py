@@ -30,7 +30,22 @@ def audit(
     agent_kwargs: Mapping[str, Any] | None = None,
     progress: bool | None = None,
 ) -> Audit:
-    """Run the five checks, with ``agent`` in the place of ``adaptive`` if one is given."""
+    """Test whether an environment can measure continual learning, by five checks.
+
+    ``docs/own-domain.md`` explains each check, and what to change if it fails.
+
+    Args:
+        id: A registered id, or its short form.
+        agent: The learner to test with, in any form that ``evaluate`` takes. By default, the id's
+            ``adaptive``.
+        seeds: A count of worlds, or their seeds. By default, the domain's ``audit_worlds``.
+        env_kwargs: Keywords of the environment.
+        agent_kwargs: Keywords of the agent's constructor.
+        progress: Whether to show a progress bar; by default, on a terminal.
+
+    Returns:
+        An ``Audit``. A check that fails raises nothing.
+    """
     config = EnvConfig(id, env_kwargs)
     worlds = seed_array(config.prototype.audit_worlds if seeds is None else seeds)
     if len(worlds) < 2:

@@ -10,9 +10,13 @@ from clenvs.evaluation.stats.terms import Terms
 class Claim(NamedTuple):
     """One thing that a check needs to be true. ``passed`` is None if it could not be tested."""
 
+    #: The claim in words.
     text: str
+    #: Whether it holds.
     passed: bool | None
+    #: The ``Estimate`` that decides it.
     estimate: Estimate | None = None
+    #: Why it could not be tested.
     skipped: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
@@ -24,6 +28,7 @@ class Claim(NamedTuple):
 class Check:
     """A check fails if any of its claims does, and passes only if all were tested and hold."""
 
+    #: A list of ``Claim``.
     claims: list[Claim]
 
     @property
@@ -33,6 +38,7 @@ class Check:
 
     @property
     def passed(self) -> bool | None:
+        """True or False, or None if no claim failed and one could not be tested."""
         return self.deciding.passed
 
     def to_dict(self) -> dict[str, Any]:
@@ -44,9 +50,14 @@ class Check:
 class Audit:
     """The checks of one environment, by name."""
 
+    #: The ``Terms`` of the environment.
     terms: Terms
+    #: The name of the learner that played.
     agent: str
+    #: The number of worlds played.
     worlds: int
+    #: A ``Check`` for each of ``headroom``, ``shared_structure``, ``learning_signal``,
+    #: ``plasticity`` and ``stability``.
     checks: dict[str, Check]
 
     @property

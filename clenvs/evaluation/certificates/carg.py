@@ -25,7 +25,9 @@ class Gaps:
     """Some methods examined on the same worlds, and the gaps between them."""
 
     terms: Terms
+    #: The most that a claim may be, for its certificate to hold.
     tolerance: float
+    #: Each method's ``Examination``, by name.
     methods: dict[str, Examination]
 
     @property

@@ -39,9 +39,11 @@ class Lifetime(NamedTuple):
 class Examination:
     """One agent's accuracy and certificate, over some lifetimes."""
 
+    #: The agent's name.
     agent: str
     #: "method", "upper bound" or "control".
     role: str
+    #: A ``Lifetime`` for each seed.
     lifetimes: list[Lifetime]
 
     @property
@@ -51,6 +53,7 @@ class Examination:
 
     @property
     def accuracy(self) -> Estimate:
+        """The ``Estimate`` of ``accuracies``."""
         return mean_estimate(self.accuracies)
 
     @property
@@ -61,10 +64,12 @@ class Examination:
 
     @property
     def stores_examples(self) -> bool:
+        """Whether the agent kept any example after its task had ended."""
         return any(life.stores_examples for life in self.lifetimes)
 
     @cached_property
     def claims(self) -> list[Claim]:
+        """Every ``Claim`` of every lifetime."""
         return [claim for life in self.lifetimes for claim in life.claims]
 
     def limits(self, claim: Claim) -> tuple[float, float]:

@@ -39,7 +39,11 @@ def examine(
     images: int = DEFAULT_IMAGES,
     progress: bool | None = None,
 ) -> Examination:
-    """Play an agent's lifetimes on a stream, and test what it certifies after each phase."""
+    """Play an agent's lifetimes on a stream, and test what it certifies after each phase.
+
+    ``images`` is the number of held-out images of a task on which flips are counted. The other
+    arguments are those of ``evaluate``. It returns an ``Examination``.
+    """
     examiner = Examiner(EnvConfig(id, env_kwargs), seeds, images)
     factory = AgentFactory(agent, examiner.config.id, agent_kwargs)
     with progress_bar(examiner.instances, progress) as report:

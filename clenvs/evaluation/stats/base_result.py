@@ -53,7 +53,7 @@ class BaseResult(ABC):
 
     @cached_property
     def metrics(self) -> dict[str, Estimate | None]:
-        """Every metric by its name."""
+        """A dict of every metric by its name. Each is an ``Estimate`` or None."""
         samples = {name: self.samples(name) for name in FORMULAS}
         return {name: each and estimate(*each) for name, each in samples.items()}
 

@@ -18,12 +18,15 @@ NAMES = ("seconds", "steps", "memory_bytes", "tokens", "dollars", "cpu_seconds")
 class Cost:
     """Time, steps, memory and money. None is unknown, which is not the same as 0."""
 
-    #: In the agent, not the environment.
+    #: Time in the agent, without the environment's. The worlds of a batch share it.
     seconds: float | None
+    #: The number of actions taken.
     steps: float | None
     #: The size of the snapshot at the end of a lifetime, pickled.
     memory_bytes: float | None
+    #: The tokens that the agent was charged.
     tokens: float | None
+    #: The money that the agent was charged. Unknown if some tokens had no price.
     dollars: float | None
     #: Anything else that the agent counted, such as cached tokens or empty replies.
     counts: dict[str, float] = field(default_factory=dict)

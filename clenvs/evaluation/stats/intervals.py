@@ -33,7 +33,7 @@ def critical_t(count: int) -> float:
 
 
 def mean_estimate(samples: Array) -> Estimate:
-    """mean ± t * s / sqrt(n)."""
+    """The mean of independent samples, with the interval ``mean ± t * s / sqrt(n)``."""
     count, mean = len(samples), float(np.mean(samples))
     if count < 2:
         return Estimate(mean, None, None)

@@ -23,38 +23,55 @@ from clenvs.evaluation.stats.terms import Terms
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(BaseResult):
-    """Both arms of one agent, beside the baselines. Arrays have one row a world."""
+    """An agent's rewards with its memory kept and with it wiped, beside those of the baselines.
 
+    Each array has a row for each world, in the order of ``seeds``.
+    """
+
+    #: The ``Terms`` of the measurement: the id, the schedule and the keywords.
     terms: Terms
+    #: The agent's name.
     agent: str
+    #: The seed of each world.
     seeds: Array
-    #: Rewards, worlds by instances. With several lanes, their mean.
+    #: Rewards with memory kept, as worlds by instances. With several lanes, their mean.
     stateful: Array
+    #: Rewards with memory wiped before each instance, as worlds by instances.
     stateless: Array
+    #: The oracle's rewards, as worlds by instances. None if the id has no oracle.
     oracle: Array | None = None
+    #: The heuristic's rewards, as worlds by instances. None if the id has no heuristic.
     heuristic: Array | None = None
-    #: Probe rewards after each phase, worlds by phases by concepts; and before any, by concepts.
+    #: Probe rewards after each phase, as worlds by phases by concepts, with the concepts in rising
+    #: order. None without probes.
     retention: Array | None = None
+    #: Probe rewards before the first phase, as worlds by concepts. None without probes.
     untrained: Array | None = None
     #: Whether the agent was told the hidden parameters.
     privileged: bool = False
-    #: What each stateful lifetime cost, and everything spent on each world.
+    #: What each stateful lifetime cost: for each name in ``cost``, an array with a value for each
+    #: world. NaN is unknown.
     costs: costing.Ledger = field(default_factory=dict)
+    #: Everything spent on each world, in the form of ``costs``.
     total_costs: costing.Ledger = field(default_factory=dict)
-    #: The revisions that played. The domain's is in ``terms``.
+    #: The revision of the agent that played. The domain's is in ``terms``.
     agent_revision: int = 1
+    #: The revisions of ``"oracle"`` and ``"heuristic"``.
     baseline_revisions: dict[str, int] = field(default_factory=dict)
-    #: What the terms don't tell, as in ``Arm``. ``schedules`` and ``concepts`` read them.
+    #: Under random timing, worlds by phases by the fields of ``Phase``. Read it as ``schedules``.
     drawn_phases: Array | None = None
+    #: Each instance's concept, where it doesn't follow from the terms. Read it as ``concepts``.
     drawn_concepts: Array | None = None
     #: Why the results may be wrong: memory that the wipe missed, divergence, or lost replies.
     warnings: tuple[str, ...] = ()
-    #: What the stateful arm logged, by name: worlds by instances, with NaN for nothing.
+    #: What the agent gave to ``log`` in the stateful arm. For each name it holds the mean within
+    #: each instance, as worlds by instances, with NaN where nothing was logged.
     logs: dict[str, Array] = field(default_factory=dict)
-    #: Each stateful lifetime's final agent, if they were kept.
+    #: With ``keep=True``, the final agent of each stateful lifetime.
     agents: Sequence[Any] | None = None
-    #: The parts of ``total_costs`` beside ``costs``.
+    #: The probes' part of ``total_costs``.
     probe_costs: costing.Ledger = field(default_factory=dict)
+    #: The stateless arm's part of ``total_costs``.
     stateless_costs: costing.Ledger = field(default_factory=dict)
     #: What a store is to know of the ``agent``, of the ``env``'s code, and if it is a ``control``.
     origin: dict[str, Any] = field(default_factory=dict)
@@ -91,41 +108,47 @@ class Result(BaseResult):
 
     @property
     def env(self) -> str:
+        """The environment's id."""
         return self.terms.env
 
     @property
     def schedule(self) -> Schedule:
+        """The ``Schedule``, already stretched."""
         return self.terms.schedule
 
     @property
     def stretch(self) -> float:
+        """The factor on every phase's length."""
         return self.terms.stretch
 
     @property
     def reveal(self) -> str:
+        """What the agent was told of drifts: ``"nothing"``, ``"drift"`` or ``"concept"``."""
         return self.terms.reveal
 
     @property
     def lanes(self) -> int:
+        """The number of lanes that fed each world's learner."""
         return self.terms.lanes
 
     @property
     def timing(self) -> str:
+        """``"fixed"``, or ``"random"`` if each world drew its own order and lengths of phases."""
         return "random" if self.terms.random_timing else "fixed"
 
     @cached_property
     def schedules(self) -> list[Schedule]:
-        """What each world played: ``schedule``, unless the timing is random."""
+        """The ``Schedule`` of each world. They differ only under random timing."""
         return [own for rows, own in self._schedules for _ in self.seeds[rows]]
 
     @property
     def cost(self) -> costing.Cost:
-        """The mean cost of a stateful lifetime."""
+        """The mean ``Cost`` of a stateful lifetime."""
         return costing.Cost.of({name: each.mean() for name, each in self.costs.items()})
 
     @property
     def total_cost(self) -> costing.Cost:
-        """Everything that the agent spent, the stateless arm and probes included."""
+        """The ``Cost`` of the whole evaluation, with the stateless arm and the probes."""
         return costing.Cost.of({name: each.sum() for name, each in self.total_costs.items()})
 
     @cached_property
@@ -140,7 +163,7 @@ class Result(BaseResult):
 
     @cached_property
     def phase_gains(self) -> list[Estimate]:
-        """The gain within each world's first phase, its second, and so on."""
+        """An ``Estimate`` of the gain within each world's first phase, its second, and so on."""
 
         def gains(stateful: Array, stateless: Array, schedule: Schedule) -> Array:
             spans = metrics.whole_phases(schedule, list(range(len(schedule.phases))))

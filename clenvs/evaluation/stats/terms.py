@@ -11,20 +11,29 @@ from clenvs.core.env.schedule import Schedule
 class Terms:
     """The terms on which a result was measured. Only results on equal terms are compared."""
 
+    #: The environment's id.
     env: str
+    #: The domain's revision.
     revision: int
-    #: Already stretched.
+    #: The ``Schedule``, already stretched.
     schedule: Schedule
+    #: The factor on every phase's length.
     stretch: float
+    #: None if each seed picks its world, the number of a pinned world, or ``"fresh"``.
     world: int | str | None
+    #: ``"test"`` or ``"train"``.
     split: str
+    #: What the agent was told of drifts: ``"nothing"``, ``"drift"`` or ``"concept"``.
     reveal: str
     #: The domain's own keywords.
     keywords: dict[str, Any]
+    #: The instances after a drift over which ``sample_efficiency`` and ``stability`` are taken.
     window: int
+    #: The metric by which the domain ranks agents.
     ranked_by: str
     #: Whether each world drew its own order and lengths of the schedule's phases.
     random_timing: bool = False
+    #: A digest of the salt of private worlds. The salt itself is never kept.
     salt_digest: str | None = None
     #: The lanes that fed each world's learner.
     lanes: int = 1
