@@ -129,7 +129,13 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-TABLES = {"commands": commands, "metrics": metrics, "ids": ids, "agents": agents, "scripted agents": scripted_agents}
+TABLES = {
+    "commands": commands,
+    "metrics": metrics,
+    "ids": ids,
+    "agents": agents,
+    "scripted agents": scripted_agents,
+}
 
 
 def filled(page: str) -> str:
