@@ -52,11 +52,7 @@ OUTCOMES = {
     "memory": lambda v: v.on_disk.gain.mean != 0 and v.result.cost.counts["calls"] > 120,
     "learners": lambda v: v.result.reward.mean > v.result.stateless_reward.high,
     "methods": lambda v: v.found.accuracy.mean > 0.1,  # twice chance, among 20 classes
-    "own-domain": lambda v: (
-        v.result.gain.low > 0
-        and v.result.normalized_gain is None
-        and v.found.checks["shared_structure"].passed
-    ),
+    "own-domain": lambda v: v.clenvs.evaluate("Mine/Cafe-v0", "adaptive", 8).recall.mean > 0,
     "poker": lambda v: v.done and v.player.startswith("player_") and not v.env.agents,
     "replies": lambda v: "rows)" in v.tables and "might change the move" in v.refusal,
     "rl": lambda v: v.callback.reports[-1]["steps"] == 3 * 256 and v.result.gain.mean == 0,
