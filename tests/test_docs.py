@@ -23,7 +23,7 @@ OUTCOMES = {
     ),
     "codebase": lambda v: v.done and 0 < v.reward < 1,
     "codebase-hard": lambda v: v.done and v.reward == 0 and "Reviewer: " in v.text,
-    "cohort": lambda v: v.terminated and "study" in v.report.lower(),
+    "cohort": lambda v: v.terminated and abs(v.reward) < 1e-6,
     "concepts": lambda v: Path("curves.png").exists() and v.fresh.unwrapped.clock.world == "fresh",
     "continual-rl": lambda v: v.lead.low > 0 and len(v.results) == 64,
     "database": lambda v: v.done and v.reward == 0 and v.tables.count("\n") > 5,
@@ -33,7 +33,7 @@ OUTCOMES = {
     "fair-comparisons": lambda v: (
         v.result.recall.mean > 0 and v.salt not in str(v.result.to_dict())
     ),
-    "forage": lambda v: v.window[2, 2, :3].tolist() == [0, 0, 0] and not v.terminated,
+    "forage": lambda v: v.view[2, 2, :3].tolist() == [0, 0, 0] and not v.terminated,
     "games": lambda v: v.result.gain.mean == v.result.forgetting.mean == 0,
     "gpu": lambda v: v.rewards.shape == (64,) and v.result.devices == ("cpu, with the domain",),
     "histories": lambda v: len(v.rewards) == 600 and len(v.labels) == len(v.episode) > 600,
@@ -57,7 +57,7 @@ OUTCOMES = {
     "replies": lambda v: "rows)" in v.tables and "might change the move" in v.refusal,
     "rl": lambda v: v.callback.reports[-1]["steps"] == 3 * 256 and v.result.gain.mean == 0,
     "sales": lambda v: v.terminated and 0 < v.reward < 1,
-    "spectrum": lambda v: 0 < v.reward < 1 and len(v.rewards) == 4,
+    "spectrum": lambda v: 0 < v.reward == v.rewards["receiver_0"] < 1,
     "streams": lambda v: (
         v.result.final_reward.mean == pytest.approx(0.25, abs=0.1)
         and v.env.reset(seed=0)[0]["images"].shape == (10, 3, 8, 8)
