@@ -2,6 +2,8 @@
 
 python scripts/experiments/batch_learners.py parity   # batch-ppo against MaskablePPO
 python scripts/experiments/batch_learners.py null     # pqn against itself, 40 times
+
+Its results are in docs/results.md.
 """
 
 import argparse

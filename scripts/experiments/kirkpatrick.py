@@ -4,6 +4,8 @@ The tasks are three concepts of Forage with a visible cue, or else games.
 
 python scripts/experiments/kirkpatrick.py --plot forage.png
 python scripts/experiments/kirkpatrick.py --atari breakout space_invaders pong --instances 2000
+
+Its results are in docs/results.md.
 """
 
 import argparse

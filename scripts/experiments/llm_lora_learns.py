@@ -2,6 +2,8 @@
 
 The task is ``scripts/examples/door.py``. The default model is a download of 270 MB, and the run
 takes a few minutes on one core.
+
+Its results are in docs/results.md.
 """
 
 import argparse

@@ -8,6 +8,8 @@
 real tokenizers. It shares nothing with the dry run's stand-in: it plays ``adaptive``'s moves after
 prose of random length, fumbles one reply in twenty, and keeps notes in its own way. ``--model``
 plays a few instances with a real model.
+
+Its results are in docs/results.md.
 """
 
 import argparse

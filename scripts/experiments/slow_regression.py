@@ -5,6 +5,8 @@
 A fixed teacher of 100 threshold units reads 20 bits. Five are drawn for each example, and the other
 15 are drawn anew every 10,000. A learner of 5 ReLUs takes a step of SGD on each example. The task
 never gets harder, so a rising error is a loss of plasticity.
+
+Its results are in docs/results.md.
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""Compares the methods that give each task a part of the network, with the task given."""
+"""Compares the methods that give each task a part of the network, with the task given.
+
+Its results are in docs/results.md.
+"""
 
 from pathlib import Path
 

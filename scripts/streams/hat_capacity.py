@@ -1,4 +1,7 @@
-"""HAT against AdaHAT on more tasks than the network has room for, as in Wang et al. (2024)."""
+"""HAT against AdaHAT on more tasks than the network has room for, as in Wang et al. (2024).
+
+Its results are in docs/results.md.
+"""
 
 import jobs
 import lifetimes

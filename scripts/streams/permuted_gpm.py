@@ -1,4 +1,7 @@
-"""Reproduces the Permuted MNIST accuracy of gradient projection memory (Saha et al., 2021)."""
+"""Reproduces the Permuted MNIST accuracy of gradient projection memory (Saha et al., 2021).
+
+Its results are in docs/results.md.
+"""
 
 import jobs
 

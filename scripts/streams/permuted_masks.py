@@ -1,4 +1,7 @@
-"""Reproduces the Permuted MNIST accuracies of PackNet, SupSup and WSN."""
+"""Reproduces the Permuted MNIST accuracies of PackNet, SupSup and WSN.
+
+Its results are in docs/results.md.
+"""
 
 import jobs
 

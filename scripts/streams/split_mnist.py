@@ -1,4 +1,7 @@
-"""Reproduces table 4 of van de Ven and Tolias (2019), Split MNIST in three scenarios."""
+"""Reproduces table 4 of van de Ven and Tolias (2019), Split MNIST in three scenarios.
+
+Its results are in docs/results.md.
+"""
 
 import jobs
 
