@@ -29,10 +29,8 @@ exclude_patterns = [".*", "build", "results"]  # not worth a walk
 templates_path = ["_site/templates"]
 myst_heading_anchors = 6
 highlight_language = "text"
-smartquotes = False  # they would turn --flag into a dash
+smartquotes_action = "D"  # the dash after a parameter's name; quotes stay straight
 
-autodoc_default_options = {"members": ""}  # True would override a list of members
-autodoc_inherit_docstrings = False  # or Gymnasium's would describe our `reset` and `step`
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # an array's annotation takes a line, and doesn't tell its shape
 napoleon_numpy_docstring = False

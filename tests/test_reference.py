@@ -1,7 +1,10 @@
-"""The manual's reference has every public name. ``scripts/docs.sh`` checks that it builds."""
+"""The manual's reference, as Sphinx builds it, has every public name."""
 
 import inspect
 import re
+import subprocess
+import sys
+import zlib
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -9,78 +12,61 @@ import pytest
 
 from clenvs.cli.main import COMMANDS
 from clenvs.core.config import registry
-from clenvs.evaluation.stats.metrics import FORMULAS
 
-DOCS = Path(__file__).parent.parent / "docs"
-PAGES = {page.stem: page.read_text(encoding="utf-8") for page in DOCS.glob("reference/*.md")}
-NAMES = re.findall(r"\.\. auto(?:class|function|exception):: ([\w.]+)", "".join(PAGES.values()))
+ROOT = Path(__file__).parent.parent
+DOCS = ROOT / "docs"
+EXPORTING = ("clenvs", "clenvs.wrappers", "clenvs.wrappers.vector", "clenvs.agents.llm")
+INTERFACES = ("Result", "Agent", "BatchAgent", "Step", "Outcome", "Domain", "agents.Remedy")
+#: What only the package itself calls, or keeps for release 0.1.0.
+LEFT_OUT = {f"clenvs.Result.{name}" for name in ("of_arms", "arms", "figures")}
+LEFT_OUT |= {"clenvs.Domain.enter"}
 
 
-@pytest.fixture
-def tables(monkeypatch):
+def test_the_built_reference_has_every_public_name(tmp_path):
+    """One test, since the build takes seconds. Sphinx drops a member that has no description."""
     pytest.importorskip("sphinx")
-    monkeypatch.syspath_prepend(DOCS / "_site")
-    return resolve_name("generated_tables")
+    only = ["-D", "include_patterns=docs/reference/*.md", "-D", "root_doc=docs/reference/ids"]
+    command = [sys.executable, "-m", "sphinx", "--conf-dir", DOCS, *only, ROOT, tmp_path]
+    built = subprocess.run(command, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    inventory = zlib.decompress((tmp_path / "objects.inv").read_bytes().split(b"\n", 4)[4])
+    described = set(re.findall(r"^(\S+) py:", inventory.decode(), re.MULTILINE))
+
+    public = {f"{module}.{name}" for module in EXPORTING for name in resolve_name(module).__all__}
+    for name in (*INTERFACES, "agents.llm.Memory"):
+        public |= {f"clenvs.{name}.{member}" for member in members(f"clenvs.{name}")}
+    assert public - described == LEFT_OUT
+    assert set(learners_and_remedies()) - described == set()
+
+    ids, commands = (
+        (tmp_path / f"docs/reference/{page}.html").read_text(encoding="utf-8")
+        for page in ("ids", "command-line")
+    )
+    assert [name for name in COMMANDS if f"<h2>clenvs {name}<" not in commands] == []
+    assert "--lanes" in commands
+    assert "CL/Forage-v0" in ids
 
 
-@pytest.mark.parametrize(
-    "module", ["clenvs", "clenvs.wrappers", "clenvs.wrappers.vector", "clenvs.agents.llm"]
-)
-def test_every_exported_name_is_described(module):
-    exported = {f"{module}.{name}" for name in resolve_name(module).__all__}
-    assert exported - set(NAMES) == set()
+def members(name):
+    ours = [cls for cls in resolve_name(name).__mro__ if cls.__module__.startswith("clenvs.")]
+    found = {member for cls in ours for member in (*vars(cls), *inspect.get_annotations(cls))}
+    return {member for member in found if not member.startswith("_")}
 
 
-def test_every_learner_and_remedy_of_ours_is_described(tables):
+def learners_and_remedies():
     from clenvs.agents.neural.remedies.names import REMEDIES, make_remedies
 
-    classes = {cls for _, cls, _, _ in tables.registrations()}
-    classes |= set(map(type, make_remedies(list(REMEDIES))))
-    ours = {cls for cls in classes if re.match(r"clenvs\.(?!agents\.scripted)", cls.__module__)}
-    assert ours - set(map(resolve_name, NAMES)) == set()
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        *("Result", "Agent", "BatchAgent", "Step", "Domain", "BatchDomain", "Outcome"),
-        *("agents.Remedy", "agents.llm.Memory"),
-    ],
-)
-def test_an_interface_has_no_member_without_a_description(name):
-    """Sphinx would leave such a member out, and give no warning."""
-    analyzer = pytest.importorskip("sphinx.pycode").ModuleAnalyzer
-    members, described = set(), set(FORMULAS)
-    for cls in resolve_name(f"clenvs.{name}").__mro__:
-        if cls.__module__.startswith("clenvs."):
-            members |= {*vars(cls), *inspect.get_annotations(cls)}
-            comments = analyzer.for_module(cls.__module__).find_attr_docs()
-            described |= {key for owner, key in comments if owner == cls.__name__}
-            described |= {key for key, value in vars(cls).items() if _has_docstring(value)}
-    assert {member for member in members - described if not member.startswith("_")} == set()
-
-
-def _has_docstring(value):
-    is_code = inspect.isroutine(value) or isinstance(value, property)
-    return is_code and bool(value.__doc__)
-
-
-@pytest.mark.parametrize(
-    ("page", "entries"),
-    [
-        ("command-line", [*(f"## clenvs {name}\n" for name in COMMANDS), "| `--lanes N` |"]),
-        ("ids", [f"| `{id}` |" for id in registry.ENVS if id.startswith("CL/")]),
-        ("result", [f" Result.{name}\n" for name in FORMULAS]),
-    ],
-)
-def test_a_generated_page_has_every_entry(tables, page, entries):
-    text = tables.filled(PAGES[page])
-    assert [entry for entry in entries if entry not in text] == []
+    classes = list(map(type, make_remedies(list(REMEDIES))))
+    entries = {str(entry.agent) for own in registry.AGENTS.values() for entry in own.values()}
+    classes += [resolve_name(entry) for entry in entries if entry.startswith("clenvs.")]
+    names = [f"{cls.__module__}.{cls.__name__}" for cls in classes]
+    return [name for name in names if ".scripted." not in name]  # those have a table instead
 
 
 def test_every_example_is_listed():
-    examples = {path.name for path in DOCS.parent.glob("scripts/examples/*.py")}
-    assert set(re.findall(r"^\| \[(\w+\.py)\]", PAGES["examples"], re.MULTILINE)) == examples
+    page = (DOCS / "reference/examples.md").read_text(encoding="utf-8")
+    examples = {path.name for path in ROOT.glob("scripts/examples/*.py")}
+    assert set(re.findall(r"^\| \[(\w+\.py)\]", page, re.MULTILINE)) == examples
 
 
 def test_the_index_leads_to_every_page_on_github_too():

@@ -138,13 +138,8 @@ TABLES = {
 }
 
 
-def filled(page: str) -> str:
-    """The page, with what its comments ask for."""
-    return re.sub(r"<!-- generated: (.*) -->", lambda found: TABLES[found[1]](), page)
-
-
 def fill(app: Sphinx, docname: str, source: list[str]) -> None:
-    source[0] = filled(source[0])
+    source[0] = re.sub(r"<!-- generated: (.*) -->", lambda found: TABLES[found[1]](), source[0])
 
 
 def setup(app: Sphinx) -> None:
