@@ -10,11 +10,13 @@ import copy
 import gymnasium as gym
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.distributions import Categorical
 
 import clenvs
 from clenvs.wrappers.vector import RecordLifetime
+
+GAE_LAMBDA, CLIP, ENT_COEF, EPOCHS, MINIBATCHES = 0.9, 0.2, 0.02, 4, 4
 
 
 class Policy(nn.Module):
@@ -27,43 +29,32 @@ class Policy(nn.Module):
             for n in (actions, 1)
         )
 
-    def forward(self, seen: torch.Tensor, legal: torch.Tensor) -> tuple[Categorical, torch.Tensor]:
-        logits = self.actor(seen).masked_fill(legal == 0, -1e8)
-        return Categorical(logits=logits, validate_args=False), self.critic(seen)[..., 0]
+    def forward(self, observations: Tensor, masks: Tensor) -> tuple[Categorical, Tensor]:
+        logits = self.actor(observations).masked_fill(masks == 0, -1e8)
+        return Categorical(logits=logits, validate_args=False), self.critic(observations)[..., 0]
 
     @torch.no_grad()
     def act(self, observations: np.ndarray, info: dict) -> np.ndarray:
-        choice, _ = self(torch.as_tensor(observations), torch.as_tensor(info["action_mask"]))
-        return choice.sample().numpy()
+        dist, _ = self(torch.as_tensor(observations), torch.as_tensor(info["action_mask"]))
+        return dist.sample().numpy()
 
 
-def update(
-    policy: Policy, optimizer: torch.optim.Optimizer, rollout: list, last_value: torch.Tensor
-) -> None:
-    seen, legal, actions, log_probs, values, rewards, done = map(
-        torch.stack, zip(*rollout, strict=True)
-    )
-    advantages, ahead, later = torch.zeros_like(rewards), 0.0, last_value
-    for t in reversed(range(len(rollout))):
-        going = 1 - done[t]
-        ahead = advantages[t] = rewards[t] + going * later - values[t] + 0.9 * going * ahead
-        later = values[t]
-    columns = (
-        seen,
-        legal,
-        actions,
-        log_probs,
-        advantages / (advantages.std() + 1e-8),
-        advantages + values,
-    )
-    columns = [column.flatten(0, 1) for column in columns]
-    for _ in range(4):
-        for rows in torch.randperm(rewards.numel()).chunk(4):
-            seen, legal, action, before, lead, target = (column[rows] for column in columns)
-            choice, value = policy(seen, legal)
-            ratio = (choice.log_prob(action) - before).exp()
-            loss = -torch.minimum(ratio * lead, ratio.clamp(0.8, 1.2) * lead)
-            loss += 0.5 * (value - target) ** 2 - 0.02 * choice.entropy()
+def update(policy: Policy, optimizer: torch.optim.Adam, rollout: list, next_value: Tensor) -> None:
+    *steps, values, rewards, dones = map(torch.stack, zip(*rollout, strict=True))
+    advantages, gae = torch.zeros_like(rewards), 0.0
+    for t in reversed(range(len(rollout))):  # episodes are short, so there is no discount
+        alive = 1 - dones[t]
+        gae = advantages[t] = rewards[t] + alive * next_value - values[t] + GAE_LAMBDA * alive * gae
+        next_value = values[t]
+    columns = *steps, advantages / (advantages.std() + 1e-8), advantages + values
+    batch = [column.flatten(0, 1) for column in columns]
+    for _ in range(EPOCHS):
+        for rows in torch.randperm(rewards.numel()).chunk(MINIBATCHES):
+            obs, masks, actions, old_log_probs, advantage, returns = (each[rows] for each in batch)
+            dist, value = policy(obs, masks)
+            ratio = (dist.log_prob(actions) - old_log_probs).exp()
+            loss = -torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)
+            loss += 0.5 * (value - returns) ** 2 - ENT_COEF * dist.entropy()
             optimizer.zero_grad()
             loss.mean().backward()
             nn.utils.clip_grad_norm_(policy.parameters(), 0.5)
@@ -84,17 +75,17 @@ def train(args: argparse.Namespace, env_kwargs: dict, world: int) -> tuple[Recor
     optimizer, rollout = torch.optim.Adam(policy.parameters(), args.learning_rate), []
     observations, info = envs.reset(seed=world * args.lanes)  # the instances that evaluate plays
     while not envs.finished:
-        seen, legal = torch.as_tensor(observations), torch.as_tensor(info["action_mask"])
+        obs, masks = torch.as_tensor(observations), torch.as_tensor(info["action_mask"])
         if len(rollout) == args.steps:
-            update(policy, optimizer, rollout, policy(seen, legal)[1].detach())
+            update(policy, optimizer, rollout, policy(obs, masks)[1].detach())
             rollout = []
         with torch.no_grad():
-            choice, value = policy(seen, legal)
-            action = choice.sample()
-        observations, rewards, terminated, truncated, info = envs.step(action.numpy())
+            dist, values = policy(obs, masks)
+            actions = dist.sample()
+        observations, rewards, terminated, truncated, info = envs.step(actions.numpy())
         outcome = np.array([rewards / args.reward_scale, terminated | truncated], np.float32)
         rollout.append(
-            (seen, legal, action, choice.log_prob(action), value, *torch.as_tensor(outcome))
+            (obs, masks, actions, dist.log_prob(actions), values, *torch.tensor(outcome))
         )
     return envs, untrained
 
@@ -120,9 +111,7 @@ def main(argv: list[str] | None = None) -> clenvs.Result:
     env_kwargs = {"stretch": args.stretch, "split": args.split}
     seeds = range(args.worlds) if args.world is None else [args.world]
     runs, untrained = zip(*(train(args, env_kwargs, world) for world in seeds), strict=True)
-    # Wiping this learner before every instance would leave it as it starts, so that is the
-    # stateless arm.
-    stateless = [policy.act for policy in untrained]
+    stateless = [policy.act for policy in untrained]  # what wiping the learner would leave
     result = clenvs.score(args.id, runs, stateless, env_kwargs=env_kwargs, name=args.label)
     if args.out:
         result.save(args.out)
