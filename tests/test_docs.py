@@ -38,14 +38,14 @@ OUTCOMES = {
     "gpu": lambda v: v.rewards.shape == (64,) and v.result.devices == ("cpu, with the domain",),
     "histories": lambda v: len(v.rewards) == 600 and len(v.labels) == len(v.episode) > 600,
     "lanes": lambda v: (
-        v.mine.oracle_reward == v.looped.oracle_reward
-        and len(v.clenvs.load("results/short")) == 2
-        and v.run.seeds == v.runs[1].seeds
-        and v.run.finished
+        v.looped.gain.mean > 0
+        and v.clenvs.load("results/lanes")[v.ID, "my-ppo"].seeds.tolist() == [0, 1, 2, 3, 4]
+        and v.looped.warnings == v.mine.warnings == ()
+        and (v.mine.logs["loss"] > 0).any()
     ),
     "libraries": lambda v: (
         v.run.seeds == list(range(16))
-        and v.run.passed > 1
+        and v.run.finished
         and v.model.num_timesteps == 64
         and [episode.infos["instance"][0] for episode in v.dataset] == [0, 1, 2]
     ),
@@ -55,7 +55,12 @@ OUTCOMES = {
     "own-domain": lambda v: v.clenvs.evaluate("Mine/Cafe-v0", "adaptive", 8).recall.mean > 0,
     "poker": lambda v: v.done and v.player.startswith("player_") and not v.env.agents,
     "replies": lambda v: "rows)" in v.tables and "might change the move" in v.refusal,
-    "rl": lambda v: v.callback.reports[-1]["steps"] == 3 * 256 and v.result.gain.mean == 0,
+    "rl": lambda v: (
+        v.trained.stateful.shape == (2, 20)
+        and v.callback.reports[-1]["steps"] == 2 * 256
+        and (v.shrunk.stateful != v.shrunk.stateless).any()
+        and v.result.gain.mean == 0
+    ),
     "sales": lambda v: v.terminated and 0 < v.reward < 1,
     "spectrum": lambda v: 0 < v.reward == v.rewards["receiver_0"] < 1,
     "streams": lambda v: (
