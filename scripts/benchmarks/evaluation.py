@@ -57,7 +57,7 @@ def run() -> Iterator[Row]:
         for worlds in (1, 8, 64):
             ours, peer = rates(_evaluating(id, worlds), _by_hand(id, worlds), seconds=0.2)
             label = f"{name}, a plain Agent, seeds={worlds}"
-            target = 1 if worlds > 1 else None  # a batch of one pays for the batching in full
+            target = 1 if worlds > 1 else 0.8
             yield Row(label, ours, "lifetimes/s", "a loop by hand", peer, at_least=target)
 
 

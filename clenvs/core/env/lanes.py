@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
 
-from clenvs.core.batches import Array, Batch, Info, StepResult, objects
+from clenvs.core.batches import Array, Batch, Info, StepResult, objects, only_info, take
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, UnexpectedKeywordError
 from clenvs.core.config.loading import is_ours, load
@@ -95,6 +95,11 @@ class Lanes:
         if feedback is not None:
             info["target"], info["target_mask"] = feedback
         return observations, rewards, terminated, truncated, info
+
+    def play_one(self, lane: Array, action: Any) -> tuple[Any, float, bool, bool, Info]:
+        """Check and play the action of the one lane in ``lane``, as a single environment does."""
+        seen, rewards, ended, cut, infos = self.play(lane, self.validate([action], 1))
+        return take(seen, 0), rewards.item(), ended.item(), cut.item(), only_info(infos)
 
     def observe(self, lanes: Array) -> Batch:
         """The observations."""

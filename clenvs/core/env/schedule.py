@@ -1,5 +1,6 @@
 """Schedules: which concept holds during which instances."""
 
+import functools
 import os
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -119,6 +120,11 @@ class Schedule:
 
 def standard_presets(length: int, short: int) -> dict[str, Schedule]:
     """The presets, for phases of ``length`` instances and ``short`` instances in all."""
+    return dict(_standard_presets(length, short))
+
+
+@functools.lru_cache(typed=True)  # they are most of the time of making an environment
+def _standard_presets(length: int, short: int) -> dict[str, Schedule]:
     order = [0, 1, 0, 2, 1]
     # Each block of five brings two new concepts and recalls the block before and the very first.
     long = order + [c for n in range(3, 21, 2) for c in (n, n - 1, n + 1, 0, n)]

@@ -61,13 +61,11 @@ class Env(gym.Env[Any, Any]):
         return take(lanes.observe(lanes.all), 0), only_info(lanes.first_info(lanes.all))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
-        lanes = self.lanes
         if not self._playing:
             raise ResetNeeded("no instance is being played: call reset()")
-        seen, rewards, ended, cut, infos = lanes.play(lanes.all, lanes.validate([action], 1))
-        terminated, truncated = ended.item(), cut.item()
+        _, _, terminated, truncated, _ = result = self.lanes.play_one(self.lanes.all, action)
         self._playing = not (terminated or truncated)
-        return take(seen, 0), rewards.item(), terminated, truncated, only_info(infos)
+        return result
 
     def action_masks(self) -> Array:
         """The legal actions, for MaskablePPO."""

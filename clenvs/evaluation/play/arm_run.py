@@ -22,6 +22,7 @@ from clenvs.evaluation.play.placement import player_for
 from clenvs.evaluation.play.player import Player, Watcher
 from clenvs.evaluation.play.probes import probe, require_copyable
 from clenvs.evaluation.play.progress import Report
+from clenvs.evaluation.play.solo_player import SoloPlayer
 from clenvs.evaluation.stats import cost
 from clenvs.evaluation.stats.arm import Arm
 
@@ -134,6 +135,21 @@ class ArmRun:
         self.arm.rewards[:, self.played : self.played + count] = earned
         self._steps += steps
         self.played += count
+
+    def advance_far(self) -> None:
+        """The same, but a lone agent plays several instances, where nothing comes between them."""
+        player, checked = self.player, self._check.instances if self._check else 0
+        is_unwatched = not self._counts_lost and self.played >= max(checked, 2)
+        if not (isinstance(player, SoloPlayer) and is_unwatched) or self.probing:
+            self.advance()
+            return
+        stop, count = [*self._stops, len(self.schedule)][self._probed], 0
+        with self._logbook:
+            for reward, steps in player.play_on(self.played, stop, self._blank):
+                self._file_logs()
+                self.arm.rewards[0, self.played] = reward
+                self.played, count = self.played + 1, count + steps
+        self._steps += count
 
     def finish(self, keep: bool = False) -> Arm:
         """The arm, with its costs settled. With ``keep``, a stateful one has its agents too."""
@@ -254,7 +270,7 @@ def play_arm(
         with closing(run):
             while not run.finished:
                 before = run.played
-                run.advance()
+                run.advance_far()
                 report((run.played - before) * len(chunk), label)
             return run.finish(keep)
 

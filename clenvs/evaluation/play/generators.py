@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.agent.adapters import Ensemble, SingleAgent
-from clenvs.core.agent.base import BatchAgent
+from clenvs.core.agent.base import Agent, BatchAgent
 from clenvs.core.agent.worlds import WorldAgent
 
 #: By a name that holds in another process too. A lane's own generator has the lane in its name.
 States = dict[tuple[int | None, str], Any]
 
 _Access = tuple[Callable[[], Any], Callable[[Any], Any]]  # reads a state, and sets one
+_KINDS = np.random.Generator, random.Random, np.random.RandomState
+#: They hold no generator, and are most of what there would be to search.
+_BASES = {*Agent.__mro__, *BatchAgent.__mro__}
 
 
 def states(agent: BatchAgent) -> States:
@@ -45,10 +48,15 @@ def _outside(batch: BatchAgent) -> dict[tuple[int | None, str], _Access]:
         found[None, "torch"] = torch.get_rng_state, torch.set_rng_state
         if torch.cuda.is_initialized():
             found[None, "cuda"] = torch.cuda.get_rng_state_all, torch.cuda.set_rng_state_all
+    kinds = (*_KINDS, torch.Generator) if torch else _KINDS
     for cls in type(agents[0]).__mro__:
+        if cls in _BASES:
+            continue
         functions = (each for each in vars(cls).values() if hasattr(each, "__globals__"))
         for scope in (vars(cls), getattr(next(functions, None), "__globals__", {})):
-            found |= {(None, f"{cls.__name__}.{k}"): _access(v) for k, v in scope.items()}
+            for name, value in scope.items():
+                if isinstance(value, kinds):
+                    found[None, f"{cls.__name__}.{name}"] = _access(value)
     for lane, agent in enumerate(agents):
         owner = lane if len(agents) > 1 else None
         found[owner, "action_space"] = _access(agent.action_space.np_random)

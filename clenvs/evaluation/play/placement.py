@@ -9,12 +9,14 @@ from clenvs.core.config.errors import ConfigError, require
 from clenvs.core.env.compiled_domain import CompiledDomain
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.evaluation.play.player import Player
+from clenvs.evaluation.play.solo_player import SoloPlayer
 
 
 def player_for(config: EnvConfig, factory: AgentFactory, seeds: Array) -> Player:
     """On the agent's device, if that was asked for and can be. If it can't, a line says why."""
     if not (factory.takes_domain and isinstance(config.prototype, CompiledDomain)):
-        return Player(config, factory, seeds)
+        kind = SoloPlayer if SoloPlayer.suits(config, factory, seeds) else Player
+        return kind(config, factory, seeds)
     if not (reason := _host_only(config, factory)):
         from clenvs.evaluation.play.device_player import DevicePlayer  # it needs PyTorch
 

@@ -36,8 +36,7 @@ class Player:
         self.size = len(seeds) * self.width
         self._closes_agent = not factory.shares_clients  # those are the user's to close
         self._needs_last_step = factory.played_by.needs_last_step
-        # One NaN would spoil a network of ours for good. Another agent may have a use for it.
-        self._is_our_network = is_ours(factory.played_by) and "device" in factory.run_keywords
+        self._is_our_network = is_our_network(factory)
         self.arena = (WrappedArena if config.wrappers else NativeArena)(config, seeds)
         #: Spent in the agent. The environment's time depends on what it has cached, so is left out.
         self.seconds = self.cpu_seconds = 0.0
@@ -199,12 +198,14 @@ class Player:
                 if isinstance(agent, JoinedAgent) and isinstance(error, ActionError):
                     # It reads its members' actions before the arena can.
                     raise self._invalid(ActionError(str(error)), lanes) from None
-            where = self._place(np.arange(self.size) if lanes is None else lanes)
-            raise AgentError(f"{self.name} raised {error!r} in {where}") from error
+            raise self._raised(error, np.arange(self.size) if lanes is None else lanes) from error
         finally:
             self.cpu_seconds += processor_time() - busy
             self.seconds += working_time() - start
             pulse.beat()
+
+    def _raised(self, error: Exception, lanes: Array) -> AgentError:
+        return AgentError(f"{self.name} raised {error!r} in {self._place(lanes)}")
 
     def _invalid(self, error: ActionError, lanes: Array) -> AgentError:
         where = self._place(lanes if error.row is None else lanes[[error.row]])
@@ -232,6 +233,11 @@ class Player:
         if self._concept is None:
             return f"{worlds}, instance {instance}"
         return f"{worlds}, probe instance {instance} of concept {self._concept}"
+
+
+def is_our_network(factory: AgentFactory) -> bool:
+    """One NaN would spoil such an agent for good. Another may have a use for it."""
+    return is_ours(factory.played_by) and "device" in factory.run_keywords
 
 
 def label_of(instance: Any, concept: int | None) -> Any:
