@@ -36,7 +36,7 @@ def link_names(app: Sphinx, what: str, name: str, obj: Any, options: Any, lines:
         return f":py:obj:`{found[1]} <{homes().get(owner, '')}{found[1]}>`"
 
     lines[:] = [re.sub(r"``([A-Z][\w.]*|clenvs\.[\w.]+)``", link, line) for line in lines]
-    lines[:] = [re.sub(r"``(docs/[\w/-]+)\.md``", r":doc:`/\1`", line) for line in lines]
+    lines[:] = [re.sub(r"``(docs/[\w/-]+)\.md``", r":doc:`\1.md </\1>`", line) for line in lines]
 
 
 @functools.cache
