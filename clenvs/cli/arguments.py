@@ -86,9 +86,8 @@ def add_agent_options(parser: Parser) -> None:
 
 
 def add_store_options(parser: Parser) -> None:
-    parser.add_argument(
-        "--workers", metavar="N", type=int, help="jobs at once (default: one a core)"
-    )
+    about = "processes (default: one a core; without --out, for the scripted agents only)"
+    parser.add_argument("--workers", metavar="N", type=int, help=about)
     about = "fail a pair if one call of its agent, or one step of its worlds, takes longer"
     parser.add_argument("--time-limit", metavar="SECONDS", type=float, help=about)
     about = "replace the stored rows of an agent or an environment"

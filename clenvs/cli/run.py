@@ -13,7 +13,9 @@ from clenvs.core.config.escapes import printable
 from clenvs.core.config.registry import resolve_id
 
 if TYPE_CHECKING:
+    from clenvs.core.agent.factory import AgentFactory
     from clenvs.evaluation.film import Film
+    from clenvs.evaluation.play.env_config import EnvConfig
     from clenvs.evaluation.stats.cost import Cost
     from clenvs.evaluation.stats.result import Result
     from clenvs.suite.choices import Suite
@@ -40,13 +42,14 @@ def configure(parser: arguments.Parser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     from clenvs.evaluation.evaluate import DEFAULT_SEEDS, evaluate
+    from clenvs.suite.engines import cores
 
     if args.plot:
         from clenvs.evaluation.stats.plots import check_path
 
         check_path(args.plot)
-    if not args.out and (args.label or args.env_label or args.redo or args.workers or args.keep):
-        raise ConfigError("--label, --env-label, --redo, --workers and --keep go with --out")
+    if not args.out and (args.label or args.env_label or args.redo or args.keep):
+        raise ConfigError("--label, --env-label, --redo and --keep go with --out")
     if not args.out and args.time_limit is not None:
         raise ConfigError("--time-limit goes with --out")
     if args.shard is not None and (not args.out or args.json or args.plot or args.gif):
@@ -62,7 +65,7 @@ def execute(args: argparse.Namespace) -> None:
     with contextlib.redirect_stdout(sys.stderr):  # what an agent prints must not spoil the JSON
         if args.out:
             result, args.is_stored = _stored(args, seeds, args.out), True
-        elif args.tensorboard is not None:  # it is a suite's jobs that report as they play
+        elif args.tensorboard is not None or _needs_spawning(args):  # as a suite's jobs
             with tempfile.TemporaryDirectory() as folder:
                 result = _stored(args, seeds, folder)
         else:
@@ -76,6 +79,7 @@ def execute(args: argparse.Namespace) -> None:
                 probes=args.probes,
                 lanes=args.lanes,
                 progress=True,
+                workers=cores() if args.workers is None else args.workers,
             )
     if args.json:
         print_json(result.to_dict())
@@ -89,15 +93,27 @@ def execute(args: argparse.Namespace) -> None:
             film.write()
 
 
-def _film(args: argparse.Namespace, seeds: Any) -> "Film":
+def _needs_spawning(args: argparse.Namespace) -> bool:
+    """Whether several workers are asked for, which ``evaluate`` would not use."""
+    from clenvs.evaluation.play.forks import can_fork
+
+    return (args.workers or 1) > 1 and not can_fork(*_pair(args))
+
+
+def _pair(args: argparse.Namespace) -> tuple["EnvConfig", "AgentFactory"]:
     from clenvs.core.agent.factory import AgentFactory
-    from clenvs.evaluation.film import Film
-    from clenvs.evaluation.play.env_config import EnvConfig, seed_array
+    from clenvs.evaluation.play.env_config import EnvConfig
 
     keywords = arguments.env_kwargs(args)
     config = EnvConfig(args.env, keywords, lanes=args.lanes)
-    factory = AgentFactory(args.agent, config.id, arguments.agent_kwargs(args))
-    return Film(config, factory, int(seed_array(seeds)[0]), args.gif)
+    return config, AgentFactory(args.agent, config.id, arguments.agent_kwargs(args))
+
+
+def _film(args: argparse.Namespace, seeds: Any) -> "Film":
+    from clenvs.evaluation.film import Film
+    from clenvs.evaluation.play.env_config import seed_array
+
+    return Film(*_pair(args), int(seed_array(seeds)[0]), args.gif)
 
 
 def _dry_run(args: argparse.Namespace, seeds: Any) -> None:

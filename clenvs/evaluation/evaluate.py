@@ -10,6 +10,7 @@ from clenvs.core.batches import Array
 from clenvs.core.config import checks
 from clenvs.evaluation.play.arm_run import play_arm
 from clenvs.evaluation.play.env_config import EnvConfig, seed_array
+from clenvs.evaluation.play.forks import Forks, Part, can_fork
 from clenvs.evaluation.play.memory_check import warn_of
 from clenvs.evaluation.play.progress import Report, progress_bar
 from clenvs.evaluation.stats.result import Result
@@ -32,6 +33,7 @@ def evaluate(
     keep: bool = False,
     device: Any = None,
     progress: bool | None = None,
+    workers: int = 1,
 ) -> Result:
     """Play an agent's lifetimes with its memory kept and wiped, and measure what it learned.
 
@@ -49,6 +51,9 @@ def evaluate(
         device: ``"cuda"`` keeps the agent, and a compiled domain, on the GPU. ``"cpu"`` runs that
             same loop without one.
         progress: Whether to show a progress bar; by default, on a terminal.
+        workers: The most processes to play in. Only the scripted agents on a compiled domain use
+            several, and only on Linux without ``keep``. ``clenvs run --workers`` and suites
+            spread any agent.
     """
     config, worlds = EnvConfig(id, env_kwargs, wrappers, lanes), seed_array(seeds)
     factory = AgentFactory(agent, config.id, agent_kwargs, device)
@@ -63,14 +68,24 @@ def evaluate(
     ]
     config.require_room(len(worlds), 2 + len(others), probes)
     total = (2 + len(others)) * len(worlds) * len(config.terms.schedule)
-    with progress_bar(total, progress) as report:
-        stateful = play_arm(
-            config, factory, worlds, True, probes, batch_size, report, check=True, keep=keep
-        )
-        warn_of(stateful.warnings)
-        stateless = play_arm(config, factory, worlds, False, 0, batch_size, report)
-        warn_of(stateless.warnings)
-        baselines = play_baselines(config, others, worlds, batch_size, report)
+    if checks.whole("workers", workers, 1) > 1 and not keep and can_fork(config, factory):
+        own = Part(config, factory, worlds, True, probes, batch_size)
+        plain = own._replace(probes=0)
+        scales = [plain._replace(factory=AgentFactory(name, config.id)) for name in others]
+        forks = Forks([own, plain._replace(stateful=False), *scales], workers)
+        with forks.running(), progress_bar(total, progress) as report:
+            stateful, stateless, *rest = forks.collect(report)
+        baselines = {name: arm.rewards for name, arm in zip(others, rest, strict=True)}
+        warn_of(stateful.warnings + stateless.warnings)
+    else:
+        with progress_bar(total, progress) as report:
+            stateful = play_arm(
+                config, factory, worlds, True, probes, batch_size, report, check=True, keep=keep
+            )
+            warn_of(stateful.warnings)
+            stateless = play_arm(config, factory, worlds, False, 0, batch_size, report)
+            warn_of(stateless.warnings)
+            baselines = play_baselines(config, others, worlds, batch_size, report)
     if is_baseline:
         baselines[agent] = stateful.rewards
     return Result.of_arms(

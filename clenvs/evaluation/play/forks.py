@@ -1,0 +1,128 @@
+"""Plays the arms of one evaluation side by side, in processes forked from this one.
+
+A spawned worker would import and load kernels for about as long as a scripted run takes. A fork is
+not safe for PyTorch, CUDA, connections or subprocesses, so those are left to a suite's workers.
+"""
+
+import math
+import multiprocessing
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.core.batches import Array
+from clenvs.core.config.loading import is_ours
+from clenvs.core.env.compiled_domain import CompiledDomain
+from clenvs.evaluation.play.arm_run import ArmRun, play_arm
+from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.evaluation.play.progress import Report
+from clenvs.evaluation.stats.arm import Arm
+
+#: In a smaller batch, the fixed cost of a step is most of its time.
+FEWEST_LANES = 128
+
+
+class Part(NamedTuple):
+    """An arm in some worlds: the arguments of ``play_arm``."""
+
+    config: EnvConfig
+    factory: AgentFactory
+    seeds: Array
+    stateful: bool = True
+    probes: int = 0
+    batch_size: int | None = None
+
+
+def can_fork(config: EnvConfig, factory: AgentFactory) -> bool:
+    """Whether the agent and the baselines are scripted ones of ours, on a compiled domain."""
+    domain = config.prototype
+    factories = filter(None, [factory, config.baseline("oracle"), config.baseline("heuristic")])
+    return (
+        sys.platform == "linux"
+        and isinstance(domain, CompiledDomain)
+        and is_ours(type(domain))
+        and not config.wrappers
+        and all(each.cls.__module__.startswith("clenvs.agents.scripted.") for each in factories)
+    )
+
+
+class Forks:
+    """Processes that each take the next part that no other has."""
+
+    def __init__(self, arms: Sequence[Part], workers: int) -> None:
+        # An agent's two arms are most of the work, so two workers need no smaller parts.
+        seeds, lanes = arms[0].seeds, arms[0].config.terms.lanes
+        count = min(math.ceil(workers / 2), len(seeds), max(1, len(seeds) * lanes // FEWEST_LANES))
+        shares = np.array_split(seeds, count)
+        self._arms, self._shares = arms, len(shares)
+        self._parts = [arm._replace(seeds=share) for arm in arms for share in shares]
+        self._workers = min(workers, len(self._parts))
+        self._pipes: list[Connection] = []
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Enter this before a thread starts, such as a progress bar's: a fork copies its locks."""
+        for arm in self._arms:  # so that the kernels are compiled or loaded once, for all
+            with closing(ArmRun(arm.config, arm.factory, arm.seeds[:2], arm.stateful)) as run:
+                run.advance()
+        context, processes = multiprocessing.get_context("fork"), []
+        taken = context.Value("i", 0)
+        try:
+            for _ in range(self._workers):
+                ours, theirs = context.Pipe(duplex=False)
+                self._pipes.append(ours)
+                process = context.Process(target=self._work, args=(taken, theirs), daemon=True)
+                with closing(theirs):
+                    process.start()
+                processes.append(process)
+            yield
+        finally:
+            for process in processes:
+                process.kill()
+                process.join()
+            for pipe in self._pipes:
+                pipe.close()
+
+    def collect(self, report: Report) -> list[Arm]:
+        """Wait for the arms. A part whose worker failed is played here, where its error shows."""
+        found: dict[int, Arm] = {}
+        waiting = list(self._pipes)
+        while waiting and len(found) < len(self._parts):
+            pipe: Any
+            for pipe in wait(waiting):
+                try:
+                    index, news = pipe.recv()
+                except (EOFError, OSError):
+                    waiting.remove(pipe)
+                    continue
+                if isinstance(news, Arm):
+                    found[index] = news
+                else:
+                    report(*news)
+        played = [
+            found.get(index) or play_arm(*part, report) for index, part in enumerate(self._parts)
+        ]
+        starts = range(0, len(played), self._shares)
+        return [Arm.join(played[start : start + self._shares]) for start in starts]
+
+    def _work(self, taken: Any, pipe: Connection) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to deal with
+        for inherited in self._pipes:  # so that sending fails once the parent is gone
+            inherited.close()
+
+        def report(amount: float, label: str) -> None:
+            pipe.send((index, (amount, label)))
+
+        with suppress(Exception):
+            while True:
+                with taken.get_lock():
+                    index, taken.value = taken.value, taken.value + 1
+                if index >= len(self._parts):
+                    return
+                pipe.send((index, play_arm(*self._parts[index], report)))
