@@ -8,7 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 
+import clenvs
 from clenvs.cli.main import COMMANDS, make_parser
+from clenvs.core.agent.factory import AgentFactory
+from clenvs.evaluation.play.env_config import EnvConfig
+from clenvs.evaluation.play.player import Player
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -98,6 +102,34 @@ def test_a_pages_code_runs(page):
         for package in ("torchrl", "supersuit", "jax"):
             pytest.importorskip(package)
     assert OUTCOMES[page.stem](SimpleNamespace(**run_page(page)))
+
+
+def test_the_readmes_ten_lines_play_a_published_track(monkeypatch, capsys):
+    """Their training takes minutes, so the learner is built, and a published result stands in."""
+    stand_in = clenvs.published("continual-rl")["recall-poker", "pqn"]
+
+    def evaluate(id, agent, seeds, lanes, env_kwargs, agent_kwargs):
+        config = EnvConfig(id, env_kwargs, lanes=lanes)
+        assert (config.terms, seeds) == (stand_in.terms, len(stand_in.seeds))
+        Player(config, AgentFactory(agent, config.id, agent_kwargs), stand_in.seeds).close()
+        return stand_in
+
+    monkeypatch.setattr(clenvs, "evaluate", evaluate)
+    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    exec(code, {})
+    assert len(code.splitlines()) == 10
+    assert len(capsys.readouterr().out.splitlines()) == 1 + 16
+
+
+def test_the_readmes_results_are_those_of_the_results_page():
+    def headline(page):
+        table = (ROOT / page).read_text().split("| domain |")[1].split("\n\n")[0]
+        rows = (line.strip("| ").split(" | ") for line in table.splitlines()[2:])
+        return {cells[0]: cells[-2:] for cells in rows}
+
+    readme, results = headline("README.md"), headline("docs/results.md")
+    assert readme == results
+    assert len(readme) == 7
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
