@@ -2,12 +2,15 @@
 
 import importlib
 import itertools
+import re
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import clenvs
+from clenvs.cli.main import main
 from tests.toys import DOORS
 
 pytest.importorskip("stable_baselines3")
@@ -91,6 +94,21 @@ def test_the_docs_have_the_table_of_the_published_results(script, capsys, tmp_pa
     assert len(tracks) == 4
     assert overview in (root / "docs/results.md").read_text()
     assert (tmp_path / "leads.png").stat().st_size > 10_000
+
+
+def test_the_guides_remedy_is_tuned_and_played_by_the_guides_suite(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/continual-rl.md").read_text()
+    remedy, suite = (
+        re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("python", "toml")
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("lookahead.py").write_text(remedy)
+    Path("mine.toml").write_text('envs = [{ id = "poker", schedule = "short" }]\n' + suite)
+    assert main(["suite", "mine.toml", "--lanes", "8", "--seeds", "2", "--workers", "1"]) == 0
+    entry = clenvs.load("results/mine").store.entry(("CL/Poker-v0", "pqn+lookahead"))
+    often, _, never = entry["tuning"]["scores"]  # this lifetime has fewer than 32 updates
+    assert often != never
 
 
 def test_the_two_ppos_are_compared_on_the_same_instances(script, capsys):
