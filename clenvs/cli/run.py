@@ -201,6 +201,8 @@ def _cost_text(cost: "Cost") -> str:
         parts.append(f"{cost.tokens:,.0f} tokens")
         parts.append("an unknown price" if cost.dollars is None else f"${cost.dollars:,.4f}")
     parts += [
-        f"{count:,.6g} {name.replace('_', ' ')}" for name, count in cost.counts.items() if count
+        f"{round(count, 3):,.15g} {name.replace('_', ' ')}"
+        for name, count in cost.counts.items()
+        if count
     ]
     return ", ".join(parts)

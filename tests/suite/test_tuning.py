@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import clenvs
+from clenvs.cli.main import main
 from clenvs.suite import runner
 from clenvs.suite.spec import read_suite
 from clenvs.suite.store import Store
@@ -67,6 +68,14 @@ def test_the_tries_play_the_training_split_alone_and_the_winner_the_test_worlds(
     )
     assert record["scores"] == pytest.approx([each.reward.mean for each in on_train])
     assert (record["winner"], record["worlds"]) == (1, 3)
+
+
+def test_an_agent_without_a_rank_still_shows_its_winner(play, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(Lazy, "privileged", True)
+    play(lazy([30, 0]), more=TUNE)
+    assert main(["report", str(tmp_path / "out")]) == 0
+    (row,) = [line for line in capsys.readouterr().out.splitlines() if "start=0" in line]
+    assert not row[0].isdigit()
 
 
 def test_each_environment_has_its_own_winner(play, tmp_path):

@@ -139,8 +139,9 @@ def comparison_tables(board: Board) -> Iterator[Table]:
 
     if any(entry.tuning for entry in board.entries if not entry.is_published):
         lines = [["rank", "agent", "tries", "training worlds", "winner"]]
-        for entry in (entry for entry in board.entries if entry.rank and not entry.is_published):
-            lines.append([*_names(entry), *_tuning_cells(entry.tuning)])
+        for entry in board.entries:
+            if (entry.rank or entry.tuning) and not entry.is_published:
+                lines.append([*_names(entry), *_tuning_cells(entry.tuning)])
         legend = "The best of each agent's tries on the training split"
         yield Table(f"{board.title}: tuning", board.subtitle, lines, legend, has_estimates=False)
 
