@@ -15,13 +15,21 @@ from clenvs.core.agent import pulse, scratch
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.agent.place import Place
 from clenvs.core.agent.worlds import device_of
+from clenvs.core.config import cgroups, limits
 from clenvs.suite.backlog import missing_jobs
-from clenvs.suite.engines import cgroups, cores
+from clenvs.suite.engines import cores
 from clenvs.suite.plan import make_plan
 from clenvs.suite.spec import read_suite
 from clenvs.suite.store import Store
 
 V1, V2 = "cgroup cgroup rw,cpu,cpuacct", "cgroup2 cgroup2 rw"
+
+
+def mount(tmp_path, groups, root, system, files):
+    mounts = f"1 0 8:1 / / rw - ext4 /dev/a rw\n2 1 0:2 {root} {tmp_path} rw shared:9 - {system}"
+    for name, text in {"cgroup": groups, "mountinfo": mounts, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
 
 
 def v1(folder, quota):
@@ -45,15 +53,32 @@ def v1(folder, quota):
 def test_cores_keep_within_every_quota(
     groups, root, system, files, expected, tmp_path, monkeypatch
 ):
-    mounts = f"1 0 8:1 / / rw - ext4 /dev/a rw\n2 1 0:2 {root} {tmp_path} rw shared:9 - {system}"
-    for name, text in {"cgroup": groups, "mountinfo": mounts, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(f"{text}\n")
+    mount(tmp_path, groups, root, system, files)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64), raising=False)
     monkeypatch.setattr(cgroups, "PROCESS", tmp_path)
     assert cores() == expected
     monkeypatch.setattr(cgroups, "PROCESS", tmp_path / "no cgroups")
     assert cores() == 64
+
+
+@pytest.mark.parametrize(
+    ("groups", "system", "files"),
+    [
+        ("0::/", V2, {"memory.max": 2**27}),
+        ("0::/a/b", V2, {"a/memory.max": 2**27, "a/b/memory.max": "max", "c/memory.max": 1}),
+        (
+            "3:cpu:/c\n2:memory:/a",
+            "cgroup cgroup rw,memory",
+            {"a/memory.limit_in_bytes": 2**27, "c/memory.limit_in_bytes": 1},
+        ),
+    ],
+)
+def test_memory_keeps_within_every_limit(groups, system, files, tmp_path, monkeypatch):
+    mount(tmp_path, groups, "/", system, files)
+    monkeypatch.setattr(cgroups, "PROCESS", tmp_path)
+    assert limits.memory() == 2**27
+    monkeypatch.setattr(cgroups, "PROCESS", tmp_path / "no cgroups")
+    assert limits.memory() > 2**27
 
 
 def test_the_jobs_of_an_agent_on_an_endpoint_ask_for_no_gpu(write_suite, tmp_path):

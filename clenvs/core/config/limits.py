@@ -6,15 +6,14 @@ Callers count only what they are sure to need, so that nothing which would run i
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path
 
+from clenvs.core.config.cgroups import memory_limits
 from clenvs.core.config.errors import ConfigError
 
 #: Less than this fits anywhere, and is not worth a look at the machine.
 _SMALL = 1 << 26
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _worlds = ContextVar("worlds", default=1)
 
 
@@ -42,14 +41,12 @@ def in_each_of(worlds: int) -> Iterator[None]:
 
 
 def memory() -> int:
-    """The machine's memory in bytes, or less if a container or ``ulimit -v`` allows less."""
+    """The machine's memory in bytes, or less if a control group or ``ulimit -v`` allows less."""
     if sys.platform == "win32":  # which has neither call, and never promises what it lacks
         return sys.maxsize
     import resource
 
     sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     sizes.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # there is no such file, or it says "max"
-            sizes.append(int(Path(path).read_text()))
+    sizes += memory_limits()
     return min(size for size in sizes if size > 0)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-from clenvs.suite.engines.cgroups import cpu_quotas
+from clenvs.core.config.cgroups import cpu_quotas
 from clenvs.suite.job import Event, Job
 
 THREAD_SETTINGS = (
