@@ -9,6 +9,7 @@ import cloudpickle
 import numpy as np
 
 from clenvs.core.batches import Array
+from clenvs.core.config import registry
 from clenvs.core.config.errors import ConfigError
 from clenvs.evaluation.evaluate import BASELINES
 from clenvs.suite.job import Job
@@ -52,7 +53,8 @@ def missing_jobs(
     jobs, sharing = [], sharing or Sharing(store, [], stale, share=False)
     for pair in plan.pairs:
         factory, config = pair.factory, pair.config
-        parts = cloudpickle.dumps((config.domain, config.keywords, factory.cls, factory.keywords))
+        registered = registry.ENVS[config.id]._replace(domain=config.domain)
+        parts = cloudpickle.dumps((registered, config.keywords, factory.cls, factory.keywords))
         device = factory.device_for(config.prototype.observation_space)
         shared = config.id, parts, (config.terms.revision, factory.revision), imports, device
         played: dict[str, Any] = {"lanes": config.terms.lanes, "memoryless": factory.memoryless}

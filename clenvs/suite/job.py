@@ -52,7 +52,7 @@ class Job:
     seeds: Array
     probes: int
     id: str
-    #: The domain, its keywords, the agent's class and its keywords, pickled. They are opened
+    #: The id's entry, its keywords, the agent's class and its keywords, pickled. They are opened
     #: inside ``work``, so that an import which fails on a worker is reported like any failure.
     parts: bytes
     #: The domain's and the agent's, under which the rows will be stored.
@@ -139,8 +139,8 @@ def _play(job: Job) -> Iterator[Event]:
         raise RunStoppedError(f"a worker has clenvs {__version__}, not {job.version}")
     for module in job.imports:
         importlib.import_module(module)
-    domain, env_keywords, agent, agent_keywords = pickle.loads(job.parts)
-    registry.register(job.id, domain)
+    entry, env_keywords, agent, agent_keywords = pickle.loads(job.parts)
+    registry.register(job.id, entry.domain, entry.summary, **entry.keywords)
     pulse.enter("building its worlds and agents")
     config = EnvConfig(job.id, env_keywords, lanes=job.lanes)
     factory = AgentFactory(agent, job.id, agent_keywords)

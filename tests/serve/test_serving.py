@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import clenvs
+from clenvs.core.config import registry
 from clenvs.core.env.text.tools import Call
 from clenvs.serve.client_agent import INSTRUCTIONS
 from clenvs.serve.seat import Seat
@@ -24,7 +25,7 @@ from clenvs.suite.choices import EnvChoice
 from clenvs.suite.serving import Serving
 from tests.agents.llm.tasks import COLOURS_ID
 from tests.serve import program
-from tests.serve.vault import VAULT, Policy
+from tests.serve.vault import VAULT, Policy, Vault
 
 ROOT = Path(__file__).parents[2]
 TOKEN = "0123456789abcdef"
@@ -86,6 +87,16 @@ def test_a_client_plays_both_arms_of_each_world_and_sees_nothing_hidden(tmp_path
     assert result.stateful.tolist() == [[0.75, 1, 0, 1]] * 2
     assert result.oracle_reward.mean == 1
     assert {result.cost.tokens, result.cost.dollars, result.cost.memory_bytes} == {None}
+
+
+def test_an_id_that_is_served_keeps_its_defaults(tmp_path):
+    id = "Toy/OpenVault-v0"
+    clenvs.register(id, Vault, "a vault that tells its concept", reveal="concept")
+    entry = registry.ENVS[id]
+    with served(tmp_path, id=id) as url:
+        assert "concept" in play_on(partial(program.call, url))[0]
+    assert registry.ENVS[id] == entry
+    assert gym.make(id).unwrapped.clock.reveal == "concept"
 
 
 def test_what_reveal_asks_for_is_told(tmp_path):
