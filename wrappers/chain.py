@@ -30,6 +30,11 @@ class JoiningInstances:
     joins_instances = True
 
 
+def is_env(value: Any) -> bool:
+    """Whether a value is an environment of any kind, with or without wrappers."""
+    return hasattr(value, "unwrapped")
+
+
 def require_single(env: Any, wrapper: str) -> None:
     """Refuse anything but a single Gymnasium environment, and say where the right wrapper is."""
     if not isinstance(env, gym.Env):
@@ -42,6 +47,11 @@ def require_single(env: Any, wrapper: str) -> None:
 def members(env: Any) -> list[Any]:
     """The single environments at the bottom of a ``SyncVectorEnv``. Others have none in reach."""
     return env.unwrapped.envs if isinstance(env.unwrapped, SyncVectorEnv) else []
+
+
+def first_unwrapped(env: Any) -> Any:
+    """The environment within all wrappers; of a ``SyncVectorEnv``, within its first member's."""
+    return (members(env) or [env])[0].unwrapped
 
 
 def clocks_of(env: Any) -> list[Clock]:

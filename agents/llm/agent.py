@@ -26,6 +26,7 @@ from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, IncompatibleError
 from clenvs.core.config.files import user_path
+from clenvs.core.env.text.revealed import revealed_sentences
 from clenvs.core.env.text.space import Text
 
 ENDPOINT_CONCURRENCY = 8
@@ -155,7 +156,7 @@ class LanguageAgent(RememberingAgent, SometimesOnGpu):
             prompts[lane] = observations[row]
             if conversation is None or conversation.instance != instance or own.get("instructions"):
                 self.conversations[lane] = Conversation(instance, own.get("instructions") or "")
-                prompts[lane] = _revealed(own) + observations[row]
+                prompts[lane] = "\n".join([*revealed_sentences(own), observations[row]])
         return self._each(list(prompts), lambda lane, model: self.reply(lane, prompts[lane], model))
 
     def learn(self, step: Step, lanes: Array) -> None:
@@ -232,9 +233,3 @@ def _tools_of(action_space: Space[Any]) -> Tools:
     if not (isinstance(action_space, Text) and action_space.tools):
         raise IncompatibleError("this id has no commands to offer as tools: leave out tools=true")
     return action_space.tools
-
-
-def _revealed(info: Info) -> str:
-    """What the keyword ``reveal`` adds to an instance's first ``info``, in words."""
-    drift = "The world has just changed.\n" if info.get("drift") and info.get("instance") else ""
-    return drift + (f"The world is in state {info['concept']}.\n" if "concept" in info else "")

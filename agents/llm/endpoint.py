@@ -17,6 +17,7 @@ from clenvs.agents.llm.model import Message, Model, OverlongError, Reply, Tools,
 from clenvs.agents.llm.tool_calls import as_dicts, as_functions
 from clenvs.agents.llm.truncation import TruncationCheck
 from clenvs.core.config.errors import ConfigError, RunStoppedError
+from clenvs.core.config.escapes import encodable
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 LONGEST_WAIT = 120.0  # seconds
@@ -183,7 +184,7 @@ def _cleaned(value: Any, key: str) -> Any:
         return {name: _cleaned(each, key) for name, each in value.items()}
     if not isinstance(value, str):
         return value
-    text = value.encode(errors="replace").decode()
+    text = encodable(value)
     # A short key is a placeholder such as "x", and removing it would spoil the text.
     return text.replace(key, "[key]") if len(key) >= 8 else text
 

@@ -12,7 +12,7 @@ from clenvs.agents.llm.trimming import KEPT, SHORTEST
 from clenvs.core.agent import outside, rebuilding
 from clenvs.core.agent.declarations import unless_own
 from clenvs.core.config.errors import ConfigError
-from clenvs.core.config.loading import load
+from clenvs.core.config.loading import loaded
 
 
 class Memory(outside.Housed, ABC):
@@ -49,7 +49,7 @@ class Memory(outside.Housed, ABC):
 
 def blank_memory(given: Any) -> Memory:
     """The memory that each world gets a copy of, from a class, its entry or an object."""
-    found = load(given) if isinstance(given, str) else given
+    found = loaded(given)
     if not all(callable(getattr(found, name, None)) for name in ("recall", "update", "shorten")):
         raise ConfigError(
             "memory must be a subclass of clenvs.agents.llm.Memory, or 'file.py:Class', "

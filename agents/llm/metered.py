@@ -18,6 +18,7 @@ from clenvs.agents.llm.trimming import cut_longest, without_middle
 from clenvs.core.agent.base import Aside
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.escapes import encodable
 from clenvs.core.env.text.tags import begins_in_reasoning, split_reasoning
 
 #: No tokenizer makes more than a token a byte. A chat template adds at most about this many a turn.
@@ -113,7 +114,7 @@ class MeteredModel:
     def note(self, kind: str, *paragraphs: str) -> None:
         """Add an aside to the transcript, unless it is empty."""
         if text := "\n\n".join(filter(None, paragraphs)):
-            self.asides.append(Aside(kind, _encodable(text)))
+            self.asides.append(Aside(kind, encodable(text)))
 
     def embed(self, texts: Sequence[str]) -> Array:
         """A vector of length 1 for each text."""
@@ -170,7 +171,7 @@ class MeteredModel:
             # A template may have opened the tag, and then a thought looks like any other text.
             text, thoughts = "", [reply.content.strip()]
         reasoning = "\n\n".join(filter(None, thoughts))
-        return reply._replace(content=_encodable(text.strip()), reasoning=reasoning)
+        return reply._replace(content=encodable(text.strip()), reasoning=reasoning)
 
     def _embed_metered(self, texts: list[str]) -> Array:
         worst = Usage(embedded=sum(_bytes(text) + _TEMPLATE_TOKENS for text in texts))
@@ -200,11 +201,6 @@ class MeteredModel:
 
 def _key(request: object) -> str:
     return hashlib.sha256(ascii(request).encode()).hexdigest()
-
-
-def _encodable(text: str) -> str:
-    """JSON can carry half a surrogate pair, which no later request or store could encode."""
-    return text.encode(errors="replace").decode()
 
 
 def _bytes(text: str) -> int:

@@ -19,7 +19,7 @@ from clenvs.core.agent import outside, rebuilding
 from clenvs.core.agent.account import Account
 from clenvs.core.agent.base import BatchAgent, Uncopyable
 from clenvs.core.agent.memory import can_copy, snapshot
-from clenvs.core.agent.place import PLACE
+from clenvs.core.agent.place import PLACE, place_if_any
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.loading import is_ours
@@ -139,7 +139,7 @@ class RememberingAgent(BatchAgent):
 
 def _has_more(memory: Memory) -> bool:
     """Whether it has more than attributes that can be copied."""
-    return PLACE in getattr(memory, "__dict__", ()) or bool(getattr(memory, "not_memory", ()))
+    return bool(place_if_any(memory) or getattr(memory, "not_memory", ()))
 
 
 def _is_plain(memory: Memory) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clenvs.agents.llm.model import Message, Reply, ToolCall, Tools
+from clenvs.core.config.escapes import encodable
 from clenvs.core.env.text.calls import calls_in
 from clenvs.core.env.text.tools import NotUnderstoodError
 
@@ -30,7 +31,7 @@ def action_of(reply: Reply) -> str:
     if reply.cut_off:  # a server may have closed the JSON itself, or left a call out
         calls[-1] = _as_written(reply.calls[-1], " [cut off]")
     action = json.dumps(calls[0] if len(calls) == 1 else calls, ensure_ascii=False)
-    return action.encode(errors="replace").decode()
+    return encodable(action)
 
 
 def turn_of(reply: Reply, tools: Tools) -> Message:

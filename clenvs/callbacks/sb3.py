@@ -1,7 +1,6 @@
 """A callback that logs what a stable-baselines3 model has learned, while it trains."""
 
 import copy
-import random
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import Any
@@ -18,10 +17,10 @@ from clenvs.evaluation.evaluate import evaluate
 from clenvs.evaluation.play.env_config import MAX_WORLDS, EnvConfig
 from clenvs.evaluation.play.player import Player
 from clenvs.evaluation.play.probes import probe
+from clenvs.evaluation.scoring.policy import generators_kept
 
 require("stable_baselines3")
 
-import torch  # noqa: E402
 from stable_baselines3.common.callbacks import BaseCallback  # noqa: E402
 
 from clenvs.wrappers.sb3.training import training_of  # noqa: E402
@@ -115,13 +114,8 @@ class GainCallback(BaseCallback):
 
     def _report(self) -> None:
         # A wrapper may draw from the generators that training does.
-        states = random.getstate(), np.random.get_state()  # noqa: NPY002
-        try:
-            with torch.random.fork_rng(devices=[]):
-                self._measure()
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])  # noqa: NPY002
+        with generators_kept(self._stateless):
+            self._measure()
 
     def _measure(self) -> None:
         config, agent = self._config, self._agent(self.model)

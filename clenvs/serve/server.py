@@ -10,6 +10,8 @@ from mcp import types
 from mcp.server.lowlevel import Server
 
 from clenvs.core.config.errors import IncompatibleError
+from clenvs.core.config.escapes import encodable
+from clenvs.core.env.text.revealed import revealed_sentences
 from clenvs.core.env.text.space import Text
 from clenvs.core.env.text.tools import Call, Tool, string
 from clenvs.serve.seat import BEGIN, ONLY_CALLS, RefusedError, Seat, View
@@ -55,7 +57,7 @@ def make_server(seat: Seat, commands: Sequence[dict[str, Any]], instructions: st
             move = arguments["text"]
         else:
             raise RefusedError(f'Not played: call {_REPLY.name}, with a string as "text".')
-        return seat.play(move.encode(errors="replace").decode())  # Parquet holds no surrogate
+        return seat.play(encodable(move))  # Parquet holds no surrogate
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
         seat.was_reached = True
@@ -94,11 +96,7 @@ def _in_words(view: View) -> str:
     elif "namespace" in view:
         parts.append(f"Go on with the memory {view['namespace']}.")
         parts.append(f"The last instance ended with:\n{view['last_feedback']}")
-    parts += [view["instructions"], ONLY_CALLS]
-    if view.get("drift") and view["instance"]:
-        parts.append("The world has just changed.")
-    if "concept" in view:
-        parts.append(f"The world is in state {view['concept']}.")
+    parts += [view["instructions"], ONLY_CALLS, *revealed_sentences(view)]
     for turn in view["history"]:
         parts += [turn["observation"], f"You played: {turn['move']}"]
     return "\n\n".join(filter(None, [*parts, view["observation"]]))

@@ -5,7 +5,7 @@ from typing import Any
 
 from clenvs.core.agent.declarations import hidden_revisions
 from clenvs.core.agent.factory import AgentFactory
-from clenvs.core.config.loading import is_ours, load
+from clenvs.core.config.loading import is_ours, loaded
 from clenvs.suite import sources
 from clenvs.suite.spec import default_label
 
@@ -26,7 +26,7 @@ def of_agent(factory: AgentFactory, name: str, probes: int) -> dict[str, Any]:
 
 def of_code(named: str | type, keywords: dict[str, Any]) -> dict[str, Any]:
     """The user's code behind a name, which may since have been registered to another class."""
-    cls = load(named) if isinstance(named, str) else named
+    cls = loaded(named)
     own = {} if is_ours(cls) else {"class": cls.__qualname__}
     inputs = sources.input_digests(cls, keywords)
     return {

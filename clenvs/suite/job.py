@@ -24,7 +24,7 @@ from clenvs.core.batches import Array, take
 from clenvs.core.config import notices, registry
 from clenvs.core.config.errors import AgentError, IncompatibleError, RunStoppedError
 from clenvs.core.config.escapes import print_trace
-from clenvs.core.config.loading import load
+from clenvs.core.config.loading import loaded
 from clenvs.evaluation.play.arm_run import ArmRun
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.evaluation.play.placement import player_for
@@ -192,7 +192,7 @@ def _play(job: Job) -> Iterator[Event]:
 
 def _require_unedited(job: Job, config: EnvConfig, factory: AgentFactory) -> None:
     """A worker may read the user's files long after the command has taken their hashes."""
-    domain: Any = load(config.domain) if isinstance(config.domain, str) else config.domain
+    domain: Any = loaded(config.domain)
     keywords = config.terms.keywords
     data = sources.declared_digests(domain, keywords)
     edited = [name for name, digest in job.data.items() if data.get(name, digest) != digest]

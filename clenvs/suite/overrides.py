@@ -6,7 +6,7 @@ from typing import Any
 
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError, IncompatibleError, unknown
-from clenvs.core.config.loading import load
+from clenvs.core.config.loading import loaded
 from clenvs.suite.choices import AgentChoice, Suite, within
 
 
@@ -50,7 +50,7 @@ def _keywords_of(agent: AgentChoice, suite: Suite) -> set[str]:
             named = registry.resolve_agent(agent.name, env.id).agent
         except IncompatibleError:
             continue
-        cls = load(named) if isinstance(named, str) else named
+        cls = loaded(named)
         names = checks.keywords_of(cls, 3)[0] if isinstance(cls, type) else []
         found.append({name.lower() for name in names})
     return set.intersection(*found) if found else set()

@@ -10,7 +10,7 @@ from clenvs.core.agent.paying import is_paying
 from clenvs.core.batches import Array
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError, IncompatibleError
-from clenvs.core.config.loading import load
+from clenvs.core.config.loading import loaded
 from clenvs.core.env.lanes import KEYWORDS
 from clenvs.evaluation.evaluate import BASELINES, probe_count
 from clenvs.evaluation.play.env_config import DEFAULT_CHUNK, EnvConfig
@@ -175,9 +175,9 @@ def _add(
         plan.skipped[env.label, agent.label] = str(error)
 
 
-def _respelled(keywords: dict[str, Any], cls: str | type, *also: str) -> dict[str, Any]:
+def _respelled(keywords: dict[str, Any], named: str | type, *also: str) -> dict[str, Any]:
     """The keywords in the letter case in which a class takes them."""
-    cls = load(cls) if isinstance(cls, str) else cls
+    cls = loaded(named)
     names = [*also, *(checks.keywords_of(cls)[0] if isinstance(cls, type) else [])]
     spellings = {name.lower(): name for name in names} | {name: name for name in names}
     return {spellings.get(k, spellings.get(k.lower(), k)): value for k, value in keywords.items()}

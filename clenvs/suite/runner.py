@@ -12,7 +12,7 @@ import numpy as np
 
 from clenvs.core.config import checks, limits
 from clenvs.core.config.errors import ConfigError, IncompatibleError, require
-from clenvs.core.config.loading import load
+from clenvs.core.config.loading import loaded
 from clenvs.evaluation.play.memory_check import warn_of
 from clenvs.evaluation.play.progress import progress_bar
 from clenvs.evaluation.stats.result import Result
@@ -250,7 +250,7 @@ def _ray(plan: Plan, suite: Suite, workers: int | None, address: str | None) -> 
     from clenvs.suite.engines.ray import RayEngine
 
     named = [each for pair in plan.pairs for each in (pair.factory.cls, pair.config.domain)]
-    classes = [load(each) if isinstance(each, str) else each for each in named]
+    classes = [loaded(each) for each in named]
     modules = [sys.modules[name] for name in suite.imports]
     modules += [each for pair in plan.pairs for each in sources.named_code(pair.factory.keywords)]
     files = sources.own_files([*classes, *modules])

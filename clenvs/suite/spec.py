@@ -14,7 +14,7 @@ import numpy as np
 from clenvs.core.config import checks, registry
 from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.core.config.files import fold_keys, read_file, user_path
-from clenvs.core.config.loading import is_ours, load, load_module, search_in
+from clenvs.core.config.loading import is_ours, load_module, loaded, search_in
 from clenvs.core.env import salt
 from clenvs.core.env.batch_domain import BatchDomain
 from clenvs.core.env.lanes import common_keywords
@@ -135,7 +135,7 @@ def _is_domains(id: str, key: str) -> bool:
     if key not in ("lanes", "ranked_by"):
         return False
     domain = registry.ENVS[id].domain
-    cls = load(domain) if isinstance(domain, str) else domain
+    cls = loaded(domain)
     if not isinstance(cls, type) or is_ours(cls):
         return False
     names, takes_any = checks.keywords_of(cls, int(issubclass(cls, BatchDomain)))

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.escapes import encodable
 from clenvs.core.env.clock import concepts_played
 from clenvs.core.env.schedule import Phase
 from clenvs.evaluation.stats import cost
@@ -116,7 +117,7 @@ def encode(
         tables["logs"] = {
             "seed": seeds[row],
             "instance": instance,
-            "name": pa.DictionaryArray.from_arrays(name, list(map(_encodable, arm.logs))),
+            "name": pa.DictionaryArray.from_arrays(name, list(map(encodable, arm.logs))),
             "value": pa.array(values.ravel(), from_pandas=True),
         }
     files = {name: _parquet(labels, stamp, [columns]) for name, columns in tables.items()}
@@ -240,7 +241,7 @@ def _row_groups(rows: Iterator[tuple[Any, ...]], schema: Any) -> Iterator[dict[s
             group.append(row)
             size += sum(len(value) for value in row if isinstance(value, str))
         yield {
-            each.name: pa.array(map(_encodable, values), each.type)
+            each.name: pa.array(map(_cell, values), each.type)
             for each, values in zip(schema, zip(*group, strict=True), strict=True)
         }
 
@@ -276,6 +277,5 @@ def _labelled(labels: Mapping[str, str], columns: dict[str, Any]) -> Any:
     return pa.table({**constant, **columns})
 
 
-def _encodable(value: Any) -> Any:
-    """Parquet's text is UTF-8, which has no lone surrogates."""
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+def _cell(value: Any) -> Any:
+    return encodable(value) if isinstance(value, str) else value

@@ -27,7 +27,7 @@ from clenvs.core.agent.worlds import WorldAgent
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks, limits, registry
 from clenvs.core.config.errors import ConfigError, IncompatibleError
-from clenvs.core.config.loading import is_ours, load
+from clenvs.core.config.loading import is_ours, loaded
 from clenvs.core.env.clock import lane_seeds, pinned_world
 from clenvs.core.env.lanes import Lanes
 from clenvs.core.env.single import Env
@@ -61,7 +61,7 @@ class AgentFactory:
         if isinstance(agent, str):
             entry = registry.resolve_agent(agent, id)
             self.name, self.keywords = agent, {**entry.keywords, **self.keywords}
-            agent = load(entry.agent) if isinstance(entry.agent, str) else entry.agent
+            agent = loaded(entry.agent)
         else:
             named = agent.batch if isinstance(agent, WorldAgent) else agent
             self.name = (named if isinstance(named, type) else type(named)).__name__

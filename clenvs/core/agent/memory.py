@@ -14,7 +14,7 @@ import numpy as np
 
 from clenvs.core.agent.place import PLACE
 from clenvs.core.batches import Array
-from clenvs.core.config.errors import ConfigError
+from clenvs.core.config.errors import ConfigError, cause_of
 
 #: The attributes that an agent's base class sets.
 GIVEN = frozenset(
@@ -91,7 +91,7 @@ def snapshot(agent: Any, without: Collection[str] = ()) -> dict[str, Any]:
                 state[name] = copy.deepcopy(value, memo)
         except (TypeError, RuntimeError) as error:
             raise ConfigError(
-                f"{type(agent).__name__}.{name} can't be copied ({str(error).splitlines()[0]}): "
+                f"{type(agent).__name__}.{name} can't be copied ({cause_of(error)}): "
                 "name it in not_memory, or override snapshot and restore"
             ) from error
     rebind(state, agent, _Kept, memo)

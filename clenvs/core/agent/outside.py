@@ -8,7 +8,7 @@ from uuid import UUID
 
 from clenvs.core.agent import files, handles, memory, rebuilding
 from clenvs.core.agent.declarations import unless_own
-from clenvs.core.agent.place import PLACE, Mark, Place, place_of
+from clenvs.core.agent.place import PLACE, Mark, Place, place_if_any, place_of
 from clenvs.core.agent.renaming import CUT_SHORT, image, mentions, renamed
 from clenvs.core.config.errors import ConfigError
 
@@ -83,7 +83,7 @@ def duplicate(owner: _T) -> _T:
 
 def in_service(owner: Any) -> str | None:
     """Why a snapshot made now would lack what the owner keeps in a service, if it would."""
-    place = getattr(owner, "__dict__", {}).get(PLACE)
+    place = place_if_any(owner)
     if place is None or not place.name or hasattr(owner, "dump_namespace"):
         return None
     return (
@@ -119,7 +119,7 @@ def restore(owner: Any, state: dict[str, Any]) -> None:
 def covering_snapshot(agent: Any) -> Any:
     """``agent.snapshot()``, with the place even if that method is the agent's own."""
     state = agent.snapshot()
-    if PLACE not in getattr(agent, "__dict__", ()) or _holds_place(state):
+    if not place_if_any(agent) or _holds_place(state):
         return state
     return Covered(state, _save(agent))
 
@@ -129,7 +129,7 @@ def covering_restore(agent: Any, state: Any, *lanes: Any) -> None:
     if isinstance(state, Covered):
         _load(agent, state.saved, lambda: agent.restore(state.own))
         return
-    place = None if _holds_place(state) else getattr(agent, "__dict__", {}).get(PLACE)
+    place = None if _holds_place(state) else place_if_any(agent)
     if place and not _restores_place(agent):
         _load(agent, None, lambda: agent.restore(state))
     else:
@@ -141,7 +141,7 @@ def release(owner: Any) -> None:
     try:
         owner.close()
     finally:
-        if place := getattr(owner, "__dict__", {}).get(PLACE):
+        if place := place_if_any(owner):
             place.release()
 
 

@@ -110,6 +110,12 @@ def _delete(folder: Path, parent: Scratch) -> None:
     files.delete(folder)
 
 
+def place_if_any(owner: Any) -> Place | None:
+    """The place of any object, if it has asked for one."""
+    place: Place | None = getattr(owner, "__dict__", {}).get(PLACE)
+    return place
+
+
 def place_of(owner: Any) -> Place:
     """The owner's place, which is made if it has none."""
     if PLACE not in vars(owner):

@@ -25,3 +25,8 @@ def print_trace(lines: Iterable[str]) -> None:
 def escape(character: str) -> str:
     r"""Such as ``\n`` or ``\u03bb``."""
     return character.encode("unicode_escape").decode()
+
+
+def encodable(text: str) -> str:
+    """The text with ``?`` for each lone surrogate: JSON can carry one, but UTF-8 can't."""
+    return text.encode(errors="replace").decode()

@@ -24,6 +24,11 @@ def load(entry: str) -> Any:
     return found
 
 
+def loaded(given: Any) -> Any:
+    """The object that an entry names, or the object itself if that is given."""
+    return load(given) if isinstance(given, str) else given
+
+
 def load_module(where: str) -> ModuleType:
     """Import a module by its name, or by the path of its file."""
     try:

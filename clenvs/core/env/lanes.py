@@ -14,7 +14,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from clenvs.core.batches import Array, Batch, Info, StepResult, objects, only_info, take
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, UnexpectedKeywordError
-from clenvs.core.config.loading import is_ours, load
+from clenvs.core.config.loading import is_ours, loaded
 from clenvs.core.env import actions as action_rules
 from clenvs.core.env import returns
 from clenvs.core.env.action_log import ActionLog
@@ -237,7 +237,7 @@ def common_keywords(domain: str | type, keywords: Mapping[str, Any]) -> dict[str
     """
     common = {name: keywords[name] for name in CLOCK_KEYWORDS if name in keywords}
     for name in common.keys() & {"timing", "salt"}:
-        cls, value = load(domain) if isinstance(domain, str) else domain, common[name]
+        cls, value = loaded(domain), common[name]
         named, takes_any = checks.keywords_of(cls) if isinstance(cls, type) else ([], False)
         is_usable = isinstance(value, str) and (name == "salt" or value.lower() in TIMINGS)
         if name in named or (takes_any and not is_ours(cls) and not is_usable):
@@ -247,7 +247,7 @@ def common_keywords(domain: str | type, keywords: Mapping[str, Any]) -> dict[str
 
 def takes_device(domain: str | type) -> bool:
     """Whether ``device`` is a keyword of a user's domain. Otherwise it is the environment's."""
-    cls = load(domain) if isinstance(domain, str) else domain
+    cls = loaded(domain)
     if not isinstance(cls, type) or is_ours(cls):
         return False
     named, takes_any = checks.keywords_of(cls)
@@ -256,7 +256,7 @@ def takes_device(domain: str | type) -> bool:
 
 def build_domain(domain: str | type, size: int, keywords: dict[str, Any]) -> BatchDomain:
     """A batch of a domain, from its class or its ``"module:Class"`` string."""
-    cls = load(domain) if isinstance(domain, str) else domain
+    cls = loaded(domain)
     if not (isinstance(cls, type) and issubclass(cls, Domain | BatchDomain)):
         raise ConfigError(f"{domain!r} is not a subclass of clenvs.Domain or clenvs.BatchDomain")
     if inspect.isabstract(cls):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.classic_control import CartPoleEnv
 
-from clenvs.core.config.errors import ConfigError, unknown
+from clenvs.core.config.errors import ConfigError, cause_of, unknown
 
 #: From these MuJoCo's compiler derives masses and bounding boxes, which ``mj_setConst`` does not.
 SHAPES = frozenset(
@@ -57,7 +57,7 @@ def write(env: Any, values: dict[str, Any]) -> None:
         except AttributeError:
             raise ConfigError(f"the attribute {path!r} is read-only") from None
         except (TypeError, ValueError) as error:
-            raise ConfigError(f"can't set {path}: {_first_line(error)}") from None
+            raise ConfigError(f"can't set {path}: {cause_of(error)}") from None
     for model in models.values():
         _set_constants(env, model)
     if isinstance(env, CartPoleEnv):
@@ -86,7 +86,7 @@ def recompile(env: Any, values: dict[str, Any]) -> None:
         spec.copy_back(edited)
         after = spec.compile()
     except ValueError as error:
-        raise ConfigError(f"MuJoCo can't compile these shapes: {_first_line(error)}") from None
+        raise ConfigError(f"MuJoCo can't compile these shapes: {cause_of(error)}") from None
     # In place, since the data and the renderer hold the model; and its constructor's edits stay.
     for name in dir(after):
         new = getattr(after, name)
@@ -103,7 +103,7 @@ def _set_constants(env: Any, model: Any) -> None:
     try:
         mujoco.mj_setConst(*env._clenvs_scratch)
     except mujoco.FatalError as error:
-        raise ConfigError(f"MuJoCo refuses these values: {_first_line(error)}") from None
+        raise ConfigError(f"MuJoCo refuses these values: {cause_of(error)}") from None
 
 
 def _is_mujoco_model(value: Any) -> bool:
@@ -112,7 +112,3 @@ def _is_mujoco_model(value: Any) -> bool:
 
 def _is_box2d_vector(value: Any) -> bool:
     return type(value).__name__ in ("b2Vec2", "b2Vec3")
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]

@@ -14,7 +14,7 @@ from gymnasium.wrappers import TimeLimit
 
 from clenvs.core.config import checks
 from clenvs.core.config.errors import ConfigError, cause_of, unknown
-from clenvs.core.config.loading import load
+from clenvs.core.config.loading import loaded
 from clenvs.core.env.single import Env
 from clenvs.domains.games.padding import is_numeric
 
@@ -98,7 +98,7 @@ class Member:
 
     def _wrapped(self, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
         for entry in self._wrappers:
-            wrapper = load(entry) if isinstance(entry, str) else entry
+            wrapper = loaded(entry)
             try:
                 env, cause = wrapper(env), ""
             except (TypeError, ValueError, AssertionError) as error:

@@ -13,7 +13,7 @@ from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.evaluation.play.player import Player
 from clenvs.evaluation.play.probes import probe
 from clenvs.evaluation.scoring import policy as policies
-from clenvs.wrappers.chain import clocks_of, members
+from clenvs.wrappers.chain import clocks_of, first_unwrapped
 from clenvs.wrappers.vector import RecordLifetime
 
 
@@ -67,7 +67,7 @@ def _starts(record: RecordLifetime) -> Any:
 
 def _config(record: RecordLifetime, wrappers: Any) -> EnvConfig:
     """What the record's environment was made with."""
-    base, clock = (members(record) or [record])[0].unwrapped, clocks_of(record)[0]
+    base, clock = first_unwrapped(record), clocks_of(record)[0]
     if base.spec is None or base.spec.id not in registry.ENVS:
         raise ConfigError("add_probes needs an environment from gym.make or gym.make_vec")
     keywords = {name: getattr(clock, name) for name in ("schedule", "world", "split", "reveal")}

@@ -9,12 +9,12 @@ from clenvs.core.config import registry
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.env import salt
 from clenvs.evaluation.stats.terms import Terms
-from clenvs.wrappers.chain import clocks_of, members
+from clenvs.wrappers.chain import clocks_of, first_unwrapped, is_env
 
 
 def rewards_of(arm: str, record: Any, terms: Terms) -> Array:
     """One arm's rewards, checked against the id and its keywords."""
-    if hasattr(record, "unwrapped"):
+    if is_env(record):
         if not hasattr(record, "rewards"):
             raise ConfigError(f"{arm} must be the RecordLifetime wrapper itself, or its rewards")
         clock = clocks_of(record)[0]
@@ -39,7 +39,7 @@ def rewards_of(arm: str, record: Any, terms: Terms) -> Array:
                 f"{arm} drifted at other times than world={terms.world!r} does: make it with that "
                 "world, and wrap it in StatelessReset(env) for fresh worlds"
             )
-        base = (members(record) or [record])[0].unwrapped
+        base = first_unwrapped(record)
         if base.lanes.recipe != (registry.ENVS[terms.env].domain, terms.keywords):
             raise ConfigError(
                 f"{arm} was not played on {terms.env} with the keywords {terms.keywords}: give its "

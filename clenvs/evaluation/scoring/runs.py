@@ -22,7 +22,7 @@ from clenvs.evaluation.stats.arm import Arm
 from clenvs.evaluation.stats.result import Result
 from clenvs.evaluation.stats.terms import Terms
 from clenvs.wrappers import RecordLifetime, vector
-from clenvs.wrappers.chain import clocks_of, layers
+from clenvs.wrappers.chain import clocks_of, is_env, layers
 
 
 class _Run(NamedTuple):
@@ -37,7 +37,7 @@ class _Run(NamedTuple):
 def are_runs(value: Any) -> bool:
     """Whether an argument of ``score`` is training runs, and not rows of lifetimes."""
     if isinstance(value, list | tuple):
-        return any(hasattr(each, "unwrapped") for each in value)
+        return any(map(is_env, value))
     return isinstance(value, vector.RecordLifetime) and value.together
 
 
@@ -169,7 +169,7 @@ def _policies(stateless: Any, runs: Sequence[Any], config: EnvConfig) -> list[Ag
 
 
 def _recorded(stateless: Any, runs: list[_Run], terms: Terms) -> Arm:
-    if not (are_runs(stateless) or hasattr(stateless, "unwrapped")):
+    if not (are_runs(stateless) or is_env(stateless)):
         given = _listed(stateless)
         if not all(isinstance(each, Iterable | Real) for each in given):
             raise ConfigError(

@@ -15,6 +15,7 @@ from clenvs.evaluation.scoring.records import rewards_of
 from clenvs.evaluation.scoring.runs import are_runs, score_runs
 from clenvs.evaluation.stats.result import Result
 from clenvs.wrappers import RecordLifetime
+from clenvs.wrappers.chain import is_env
 
 
 def score(
@@ -60,7 +61,7 @@ def _score_rows(
     independent: bool,
     progress: bool | None,
 ) -> Result:
-    if is_policy(stateless) and not hasattr(stateless, "unwrapped"):
+    if is_policy(stateless) and not is_env(stateless):
         raise ConfigError(
             "stateless can be a policy only for training runs: give stateful as a list of recorded "
             "environments, even if there is one"

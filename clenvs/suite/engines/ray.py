@@ -16,7 +16,7 @@ from typing import Any
 import ray
 
 from clenvs.core.agent.scratch import scratch
-from clenvs.core.config.errors import ConfigError, RunStoppedError
+from clenvs.core.config.errors import ConfigError, RunStoppedError, cause_of
 from clenvs.suite.engines import cores, exported, one_thread
 from clenvs.suite.engines.address import JOB_CONFIG
 from clenvs.suite.engines.tasks import Tasks
@@ -102,9 +102,8 @@ def _connected() -> Iterator[None]:
     try:
         yield
     except (ConnectionError, ray.exceptions.RayError) as error:
-        cause = str(error).partition("\n")[0]
         raise RunStoppedError(
-            f"the Ray cluster was lost ({cause}); the same command goes on from here"
+            f"the Ray cluster was lost ({cause_of(error)}); the same command goes on from here"
         ) from None
 
 

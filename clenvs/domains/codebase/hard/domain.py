@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from clenvs.core.batches import Array
+from clenvs.core.config.escapes import encodable
 from clenvs.core.env.text.domain import ToolDomain
 from clenvs.core.env.text.tools import Call
 from clenvs.domains.codebase.base import Sandboxed
@@ -58,13 +59,13 @@ class CodebaseHard(Sandboxed, ToolDomain):
         else:
             written = "".join(_texts(call.arguments))
             try:
-                if _plain(written) != written:
+                if encodable(written) != written:
                     raise ToolError("A text has half of a surrogate pair.")
                 output = self._output(call.name, **call.arguments)
             except ToolError as error:
                 output = f"Error: {error}"
-            output = _plain(output[:MAX_OUTPUT]) + ("\n[cut]" if output[MAX_OUTPUT:] else "")
-            workspace.spend(len(_plain(written).encode()), len(output.encode()))
+            output = encodable(output[:MAX_OUTPUT]) + ("\n[cut]" if output[MAX_OUTPUT:] else "")
+            workspace.spend(len(encodable(written).encode()), len(output.encode()))
         return f"{output}\n{wording.status(workspace)}", workspace.reward, workspace.done
 
     def luck(self) -> dict[str, Any]:
@@ -121,7 +122,3 @@ def _texts(value: Any) -> list[str]:
         parts = value.values() if isinstance(value, dict) else value
         return [text for part in parts for text in _texts(part)]
     return [value] if isinstance(value, str) else []
-
-
-def _plain(text: str) -> str:
-    return text.encode(errors="replace").decode()

@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeAlias
 
 from clenvs.core.config import checks
+from clenvs.core.config.escapes import encodable
 from clenvs.domains.parts.sql import protocol
 from clenvs.domains.parts.sql.protocol import TIMED_OUT, Signal
 from clenvs.domains.parts.sql.recent import Recent
@@ -46,7 +47,7 @@ class Sandbox:
         ``key`` names the tables' content, and is plain data: equal keys must mean equal tables, in
         every domain. ``tables`` is called only if the worker doesn't hold them yet.
         """
-        sql = sql.encode(errors="replace").decode()  # DuckDB can't take a lone surrogate
+        sql = encodable(sql)  # DuckDB can't take a lone surrogate
         request = key, sql, self.seconds
         result = _RESULTS.get(request)
         if result is None:
