@@ -69,6 +69,8 @@ class Suite:
     tuning: Tuning | None = None
     #: The run's, in seconds. It decides no row.
     time_limit: float | None = None
+    #: The agents' keywords that it leaves to the command line, each with how to give it.
+    required: dict[str, str] = field(default_factory=dict)
 
 
 def require_unicode(label: str) -> None:

@@ -12,14 +12,11 @@ from clenvs.suite.choices import AgentChoice, Suite, within
 
 def with_keywords(suite: Suite, keywords: Mapping[str, Any]) -> Suite:
     """The suite with these keywords in place of its own. Each must be some agent's."""
-    if suite.source.lower() == "agents" and "model" not in map(str.lower, keywords):
-        raise ConfigError(
-            "the suite agents needs a model: add --agent-arg model=NAME, and in the same way any "
-            "base_url, input_price, output_price and max_dollars"
-        )
-    if not keywords:
-        return suite
     given = {key.lower(): value for key, value in keywords.items()}
+    for key in suite.required.keys() - given.keys():
+        raise ConfigError(f"the suite {suite.source} needs a {key}: {suite.required[key]}")
+    if not given:
+        return suite
     if len(given) < len(keywords):
         raise ConfigError("--agent-arg has a keyword twice, in different letter cases")
     with within(suite.source):

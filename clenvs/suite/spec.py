@@ -24,6 +24,13 @@ from clenvs.evaluation.stats.metrics import RANKING
 from clenvs.suite.choices import AgentChoice, EnvChoice, Suite, Tuning, require_unicode, within
 
 BUILTIN = ("quick", "full", "text", "continual-rl", "agents")
+#: By built-in suite: its ``Suite.required``.
+_REQUIRED = {
+    "agents": {
+        "model": "add --agent-arg model=NAME, and in the same way any base_url, input_price, "
+        "output_price and max_dollars"
+    }
+}
 MAX_AGENTS = 1000
 TUNING_SEEDS = 8
 
@@ -35,9 +42,9 @@ def read_suite(name: str | os.PathLike[str], seeds: Any = None, lanes: int | Non
     given = {
         key: each for key, each in {"seeds": seeds, "lanes": lanes}.items() if each is not None
     }
-    path = user_path(name)
+    path, required = user_path(name), {}
     if os.fspath(name).lower() in BUILTIN and not path.is_file():
-        path = _builtin(path.name.lower())
+        path, required = _builtin(path.name.lower()), _REQUIRED.get(path.name.lower(), {})
     elif not path.suffix and not path.exists():
         raise unknown("suite", os.fspath(name), BUILTIN)
     with within(os.fspath(name)):
@@ -64,7 +71,7 @@ def read_suite(name: str | os.PathLike[str], seeds: Any = None, lanes: int | Non
             labels = [choice.label for choice in choices]
             if repeated := [label for label in labels if labels.count(label) > 1]:
                 raise ConfigError(f"{key}: {repeated[0]!r} is there twice: give each its own label")
-    return Suite(envs, agents, imports, os.fspath(name), tuning)
+    return Suite(envs, agents, imports, os.fspath(name), tuning, required=required)
 
 
 def _builtin(name: str) -> Path:

@@ -2,6 +2,8 @@ import codecs
 
 import pytest
 
+from clenvs import ConfigError
+from clenvs.suite.overrides import with_keywords
 from clenvs.suite.plan import make_plan
 from clenvs.suite.spec import BUILTIN, read_suite
 from tests.toys import DOORS
@@ -92,3 +94,11 @@ def test_a_built_in_suite_covers_the_six_domains(name):
     assert len({pair.env.id for pair in plan.pairs}) == 6
     assert not plan.broken
     assert not plan.skipped
+
+
+def test_only_the_built_in_suite_agents_needs_a_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ConfigError, match="needs a model"):
+        with_keywords(read_suite("agents"), {})
+    (tmp_path / "agents").write_text('envs = ["poker"]\nagents = ["random"]')
+    assert [agent.name for agent in with_keywords(read_suite("agents"), {}).agents] == ["random"]
