@@ -133,6 +133,8 @@ MOVED = {
     "EnvConfig.traits": "EnvConfig.prototype",
     "Recap.done": "Recap.encode_action",
     "Recap.seen": "Recap.encode_observation",
+    "Store.keep": "Store.save_checkpoint",
+    "Store.kept": "Store.checkpoint",
     "Summary._actions": "Summary._action_sum",
     "Summary._rewards": "Summary._reward_sum",
     "Summary.done": "Summary.encode_action",

@@ -13,15 +13,15 @@ ACCOUNT = "account"  # the name of the checkpoint that a pair's jobs share
 
 def stored_account(store: Store, key: Key) -> Account:
     """A pair's account. One that is damaged is made again from the costs of the stored rows."""
-    if kept := store.kept(key, ACCOUNT):
-        account: Account = pickle.loads(kept)
+    if saved := store.checkpoint(key, ACCOUNT):
+        account: Account = pickle.loads(saved)
         return account
     return Account(_spent_on_rows(store, key) if ACCOUNT in store.checkpoints(key) else {})
 
 
-def keep_account(store: Store, key: Key, account: Account) -> None:
+def save_account(store: Store, key: Key, account: Account) -> None:
     if account != Account():
-        store.keep(key, ACCOUNT, pickle.dumps(account))
+        store.save_checkpoint(key, ACCOUNT, pickle.dumps(account))
 
 
 def join_accounts(store: Store, key: Key, sources: Iterable[Store]) -> None:
@@ -34,7 +34,7 @@ def join_accounts(store: Store, key: Key, sources: Iterable[Store]) -> None:
             account.spent[name] = max(amount, account.spent.get(name, 0))
         for other in others:
             account.answers |= other.answers
-        keep_account(store, key, account)
+        save_account(store, key, account)
 
 
 def allowance(whole: Store, shard: Store, pair: Pair, worlds: set[int]) -> Allowance:

@@ -108,7 +108,7 @@ def _retire_tries(store: Store, pairs: list[Pair]) -> None:
     """A try that has left its grid keeps its rows, but has not failed, and nothing waits for it."""
     tuned, keys = {(pair.env.label, pair.try_of) for pair in pairs}, {pair.key for pair in pairs}
     for env, label in store.pairs():
-        entry = store.envs[env]["agents"][label]
+        entry = store.entry_of((env, label))
         if (env, label) in keys:
             entry.pop("retired", None)
         elif "try_of" in entry and (env, entry["try_of"]) in tuned:
@@ -120,7 +120,7 @@ def end_redo(store: Store, keys: Collection[Key], failed: Collection[Key] = ()) 
     """Let the next ``--redo`` of these pairs and their tries start over, unless one has failed."""
 
     def begun(store: Store) -> dict[Key, dict[str, Any]]:
-        entries = {key: store.envs[key[0]]["agents"][key[1]] for key in store.pairs()}
+        entries = {key: store.entry_of(key) for key in store.pairs()}
         return {
             key: entry
             for key, entry in entries.items()

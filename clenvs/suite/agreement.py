@@ -42,7 +42,7 @@ class Agreement:
         for key, holders in self.holders.items():
             if not store.entry(key) and key not in self.dropped:
                 store.require_adoptable(
-                    key, identity_of(self.envs[key[0]], _entry(holders[0], key))
+                    key, identity_of(self.envs[key[0]], holders[0].entry_of(key))
                 )
             for arm in () if keep_first else ARMS:
                 self._require_same_rewards(key, arm)
@@ -82,14 +82,14 @@ class Agreement:
     def _settle_pair(self, key: Key) -> list[Store]:
         naming = self._naming(key)
         holders = [each for each in naming if each.has_progress(key)] or naming[:1]
-        settings = {each: admission.with_revision(_entry(each, key)) for each in naming}
+        settings = {each: admission.with_revision(each.entry_of(key)) for each in naming}
         if key[1] in BASELINES:  # one that nobody asked for gives way to one that was probed
             probed = [each for each in holders if settings[each]["probes"]]
             for each in set(holders) - set(probed) if probed else ():
-                if not _entry(each, key)["listed"]:
+                if not each.entry_of(key)["listed"]:
                     self._require_covered(key, each, probed, "only the others' were probed")
                     holders.remove(each)
-        what, label = f"{key[1]} on {key[0]}", _entry(holders[0], key).get("try_of", key[1])
+        what, label = f"{key[1]} on {key[0]}", holders[0].entry_of(key).get("try_of", key[1])
         self._require_same(what, label, {each: settings[each] for each in holders})
         self._require_one_agent(key, holders)
         if self.store in naming and self.store not in holders:
@@ -112,12 +112,12 @@ class Agreement:
                 print(admission.unhashed(other, name, label), file=sys.stderr)
 
     def _require_one_agent(self, key: Key, holders: list[Store]) -> None:
-        first, ours = holders[0], _entry(holders[0], key)
+        first, ours = holders[0], holders[0].entry_of(key)
         for other in holders[1:] if first.is_saved(key) else ():
             both = f"{first.folder} and {other.folder} have saved results of {key[1]} on {key[0]}"
-            if ours["baselines"] != _entry(other, key)["baselines"]:
+            if ours["baselines"] != other.entry_of(key)["baselines"]:
                 raise ConfigError(f"{both} with other baselines: keep them apart")
-            if ours.get("lineage") != _entry(other, key).get("lineage") and not self._extend:
+            if ours.get("lineage") != other.entry_of(key).get("lineage") and not self._extend:
                 raise ConfigError(f"{both}: --extend says that they are of the same agent")
 
     def _require_covered(self, key: Key, store: Store, others: list[Store], why: str) -> None:
@@ -147,11 +147,6 @@ class Agreement:
             return ""
         loss = ", saved results too" if label in self.store.envs else ""
         return f"--redo {shlex.quote(label)} replaces those in {self.store.folder}{loss}, or "
-
-
-def _entry(store: Store, key: Key) -> dict[str, Any]:
-    entry: dict[str, Any] = store.envs[key[0]]["agents"][key[1]]
-    return entry
 
 
 def _baselines(env: str) -> set[Key]:

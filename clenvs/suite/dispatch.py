@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from clenvs.core.config import notices
 from clenvs.core.config.errors import RunStoppedError
 from clenvs.evaluation.play.progress import Report
-from clenvs.suite.accounts import keep_account, stored_account
+from clenvs.suite.accounts import save_account, stored_account
 from clenvs.suite.activity import Activity
 from clenvs.suite.backlog import Backlog
 from clenvs.suite.engines import Engine
@@ -87,7 +87,7 @@ class Dispatcher:
         """Record a pair's failure, and give up its other jobs."""
         self._drop(key)
         self.summary.failed.setdefault(key, message)
-        self.store.envs[key[0]]["agents"][key[1]]["failure"] = self.summary.failed[key]
+        self.store.entry_of(key)["failure"] = self.summary.failed[key]
         self.store.save_manifest()
 
     def _next(self) -> Job | None:
@@ -101,7 +101,7 @@ class Dispatcher:
             if len(job.seeds):
                 self.running.append(job)
                 self.vacated, job.time_limit = None, self.time_limit
-                job.checkpoint = self.store.kept(job.key, job_name(job.arm, job.seeds))
+                job.checkpoint = self.store.checkpoint(job.key, job_name(job.arm, job.seeds))
                 job.account = stored_account(self.store, job.key)
                 return job
         return None
@@ -125,9 +125,9 @@ class Dispatcher:
         notices.say(*event.said)
         name = job_name(job.arm, job.seeds)
         if event.account and job.key in self.accounted:
-            keep_account(self.store, job.key, event.account)
+            save_account(self.store, job.key, event.account)
         if event.checkpoint:
-            self.store.keep(job.key, name, event.checkpoint)
+            self.store.save_checkpoint(job.key, name, event.checkpoint)
         if event.played > self.played[job]:
             self.report(event.played - self.played[job], f"{job.key[1]} on {job.key[0]}")
             self.played[job] = event.played

@@ -103,7 +103,7 @@ def _write(agreement: Agreement) -> int:
         stored = store.envs.setdefault(env, {"agents": {}})
         stored["settings"] = agreement.envs[env]
         if agent not in stored["agents"]:
-            stored["agents"][agent] = copy.deepcopy(holders[0].envs[env]["agents"][agent])
+            stored["agents"][agent] = copy.deepcopy(holders[0].entry_of((env, agent)))
             stored["agents"][agent] |= {"unstamped": []}
             stored["agents"][agent].pop("redoing", None)
         entry = stored["agents"][agent]

@@ -104,7 +104,7 @@ def write(results: Results, path: str | os.PathLike[str]) -> None:
         raise ConfigError(f"{results.store.folder} has failures: {list(results.failures)}")
     envs: dict[str, Any] = {}
     for (env, agent), result in results.items():
-        entry: Any = results.store.entry((env, agent))
+        entry = results.store.entry_of((env, agent))
         about = {"terms": result.terms.to_dict(), "ranked_by": results.ranked_by(env), "agents": {}}
         samples = {name: result.samples(name) for name in metrics.FORMULAS if name != "recall"}
         envs.setdefault(env, about)["agents"][agent] = {

@@ -132,10 +132,9 @@ class Results(Mapping[Key, Result]):
                 arm = self.arm(shared, "stateful", seeds)
                 self._last_read[name] = source, None if arm is None else arm.rewards
             if (rewards := self._last_read[name][1]) is not None:
-                return rewards.copy(), stored_revision(self.store.envs[key[0]]["agents"][name])
-        own: Any = self.store.entry(key)
+                return rewards.copy(), stored_revision(self.store.entry_of(shared))
         arm = self.arm(key, name, seeds)
-        return None if arm is None else (arm.rewards, own["baselines"][name])
+        return None if arm is None else (arm.rewards, self.store.entry_of(key)["baselines"][name])
 
     def arm(self, key: Key, name: str, seeds: Array) -> Arm | None:
         """An arm's rows for exactly these seeds, or None if some are missing."""

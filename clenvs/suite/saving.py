@@ -53,7 +53,7 @@ def save(
         elif label in BASELINES and store.entry(key) and _holds_work(store, key):
             raise ConfigError(f"{store.folder} needs its {label} for others: use another label")
         if is_held:
-            entry = {"baselines": entry["baselines"], **store.envs[env]["agents"][label]}
+            entry = {"baselines": entry["baselines"], **store.entry_of(key)}
         stamp = Stamp(identity_of(settings, entry), result.warnings, result.devices)
         if not (redo or store.entry(key)):
             store.require_adoptable(key, stamp.identity)
@@ -156,7 +156,7 @@ def _require_same_agent(
     store: Store, key: Key, result: Result, entry: dict[str, Any], extend: bool
 ) -> None:
     """Rows join those under their label only if both are known, or said, to be of one agent."""
-    held: Any = store.entry(key)
+    held = store.entry_of(key)
     change = identity.difference(with_revision(held), with_revision(entry))
     if not change and entry["settings"].get("saved"):
         stored = Results(store)[key]

@@ -147,7 +147,7 @@ def _enter(whole: Store, store: Store, key: Key) -> None:
     env = store.envs.setdefault(key[0], {"agents": {}})
     if not env["agents"]:
         env["settings"] = whole.envs[key[0]]["settings"]
-    env["agents"][key[1]] = {**copy.deepcopy(whole.envs[key[0]]["agents"][key[1]]), "unstamped": []}
+    env["agents"][key[1]] = {**copy.deepcopy(whole.entry_of(key)), "unstamped": []}
     env["agents"][key[1]].pop("failure", None)
     store.set_generation(key, whole.generation(key))
 

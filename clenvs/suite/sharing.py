@@ -46,8 +46,8 @@ class Sharing:
 
     def enter(self) -> None:
         """Write the digests into the manifest, for later commands."""
-        for (env, agent), digest in self.digests.items():
-            entry = self.store.envs[env]["agents"][agent]
+        for key, digest in self.digests.items():
+            entry = self.store.entry_of(key)
             if entry.get("stateless_digest") != digest:
                 entry["stateless_digest"] = digest
                 self.store.save_manifest()
@@ -95,13 +95,13 @@ class Sharing:
                 file=sys.stderr,
             )
         if not len(job.seeds):
-            store.discard(job.key, whole)
+            store.delete_checkpoint(job.key, whole)
             return
         name = job_name(ARM, job.seeds)
         if (holder := self.checkpoints(job.key, ARM).get(name, job.key)) != job.key:
-            if checkpoint := store.kept(holder, name):
-                store.keep(job.key, name, checkpoint)
-            store.discard(holder, name)
+            if checkpoint := store.checkpoint(holder, name):
+                store.save_checkpoint(job.key, name, checkpoint)
+            store.delete_checkpoint(holder, name)
 
     def foresee(self, jobs: list[Job]) -> Counter[Key]:
         """Leave each job the seeds that it would play itself, and count the others."""

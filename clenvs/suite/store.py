@@ -16,6 +16,7 @@ import filelock
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.files import user_path
+from clenvs.moved import Renamed
 from clenvs.suite import stamps, tables
 from clenvs.suite.disk import short_hash, slug, write_atomically
 from clenvs.suite.stamps import Stamp
@@ -37,7 +38,7 @@ class Finished(NamedTuple):
     stamp: Stamp
 
 
-class Store:
+class Store(Renamed):
     """Anyone may read a store at any time. Only the holder of its lock writes."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -72,10 +73,14 @@ class Store:
         entry: dict[str, Any] | None = self.envs.get(key[0], {}).get("agents", {}).get(key[1])
         return entry
 
+    def entry_of(self, key: Key) -> dict[str, Any]:
+        """The same of a pair that it is known to name."""
+        entry: dict[str, Any] = self.envs[key[0]]["agents"][key[1]]
+        return entry
+
     def identity(self, key: Key) -> str:
         """What a pair's files must be stamped with."""
-        env = self.envs[key[0]]
-        return stamps.identity_of(env["settings"], env["agents"][key[1]])
+        return stamps.identity_of(self.envs[key[0]]["settings"], self.entry_of(key))
 
     def finished(self, key: Key, arm: str = "*") -> list[Finished]:
         """The finished jobs of an arm, or of all. A file of other settings is refused."""
@@ -118,7 +123,7 @@ class Store:
 
     def require_stamps(self, key: Key) -> None:
         """From now on, accept no unstamped file of a pair but those that it has already."""
-        entry = self.envs[key[0]]["agents"][key[1]]
+        entry = self.entry_of(key)
         names = [file.stem for file in self._instances(key)]
         entry.setdefault("unstamped", [*names, *self.checkpoints(key)])
 
@@ -172,7 +177,7 @@ class Store:
 
     def note(self, key: Key, name: str, texts: tuple[str, ...]) -> None:
         """Add to one of the lists that the manifest has for a pair."""
-        entry = self.envs[key[0]]["agents"][key[1]]
+        entry = self.entry_of(key)
         if new := [text for text in texts if text not in entry.get(name, ())]:
             entry[name] = [*entry.get(name, ()), *new]
             self.save_manifest()
@@ -182,14 +187,13 @@ class Store:
         for table, path in self._files(key, job).items():
             if table in files:
                 write_atomically(path, files[table])
-        self.discard(key, job)
+        self.delete_checkpoint(key, job)
 
-    def keep(self, key: Key, name: str, data: bytes) -> None:
-        """Save a checkpoint."""
+    def save_checkpoint(self, key: Key, name: str, data: bytes) -> None:
         sealed = stamps.sealed(data, self.identity(key))
         write_atomically(self._home("checkpoints", key) / name, sealed)
 
-    def kept(self, key: Key, name: str) -> bytes | None:
+    def checkpoint(self, key: Key, name: str) -> bytes | None:
         """A checkpoint, if there is one that is whole and of the pair's settings."""
         path = self._home("checkpoints", key) / name
         try:
@@ -204,13 +208,13 @@ class Store:
         print(f"clenvs: the checkpoint {path} {fault}, and is not used", file=sys.stderr)
         return None
 
-    def kept_at(self, key: Key, name: str) -> float:
+    def checkpoint_time(self, key: Key, name: str) -> float:
         """When a checkpoint was saved, or 0 if there is none."""
         with suppress(FileNotFoundError):
             return (self._home("checkpoints", key) / name).stat().st_mtime
         return 0
 
-    def discard(self, key: Key, name: str) -> None:
+    def delete_checkpoint(self, key: Key, name: str) -> None:
         """Delete a checkpoint, if there is one."""
         (self._home("checkpoints", key) / name).unlink(missing_ok=True)
 

@@ -33,9 +33,9 @@ def transfer(
         for name in set(source.checkpoints(key)) - {ACCOUNT}:
             arm, seed = first_seed(name)
             is_wanted = seed not in have.get(arm, ()) and (worlds is None or seed in worlds)
-            is_later = source.kept_at(key, name) > store.kept_at(key, name)
-            if is_wanted and is_later and (checkpoint := source.kept(key, name)):
-                store.keep(key, name, checkpoint)
+            is_later = source.checkpoint_time(key, name) > store.checkpoint_time(key, name)
+            if is_wanted and is_later and (checkpoint := source.checkpoint(key, name)):
+                store.save_checkpoint(key, name, checkpoint)
     join_accounts(store, key, sources)
     return count
 
@@ -50,7 +50,7 @@ def whole_jobs(store: Store, key: Key, arm: str) -> list[Finished]:
 
 
 def _carry_marks(source: Store, store: Store, key: Key) -> None:
-    ours, theirs = (each.envs[key[0]]["agents"][key[1]] for each in (store, source))
+    ours, theirs = (each.entry_of(key) for each in (store, source))
     store.mark(key, source.warnings(key), source.devices(key))
     for name in ("stateless_warnings", "stateless_from"):
         store.note(key, name, tuple(theirs.get(name, ())))

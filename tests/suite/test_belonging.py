@@ -142,13 +142,13 @@ def test_a_cut_checkpoint_of_the_release_is_told_from_a_whole_one(play, tmp_path
     path.parent.mkdir(parents=True)
     for length in (0, 1, 100, len(whole) - 1, len(whole)):
         path.write_bytes(whole[:length])
-        assert old.kept(key, path.name) == (whole if length == len(whole) else None)
+        assert old.checkpoint(key, path.name) == (whole if length == len(whole) else None)
 
 
 def test_a_cut_account_is_made_again_from_the_rows(play, tmp_path):
     play(logged(tmp_path), SHORT)
     own, key = Store(tmp_path / "out"), (DOORS, "logged")
-    own.keep(key, "account", b"")
+    own.save_checkpoint(key, "account", b"")
     os.truncate(next((tmp_path / "out").rglob("account")), 3)
     paid = clenvs.load(tmp_path / "out")[key].total_cost.dollars
     assert stored_account(own, key).spent["dollars"] == paid > 0

@@ -10,7 +10,7 @@ import clenvs
 from clenvs import ConfigError
 from clenvs.core.agent.account import Account
 from clenvs.core.config.errors import RunStoppedError
-from clenvs.suite.accounts import keep_account, stored_account
+from clenvs.suite.accounts import save_account, stored_account
 from clenvs.suite.merging import merge
 from clenvs.suite.store import Store
 from tests.suite import rows, skilled
@@ -83,11 +83,11 @@ def test_what_the_manifests_say_comes_along(play, join, tmp_path):
         store = Store(tmp_path / name)
         store.entry(MINE)["stateless_digest"] = digest
         store.mark(MINE, (f"found in {name}",))
-        keep_account(store, MINE, Account(answers={name: "paid for"}))
-        store.keep(MINE, "stateful-000009-0", name.encode())
-    store.keep(MINE, "stateful-000008-0", b"earlier")
+        save_account(store, MINE, Account(answers={name: "paid for"}))
+        store.save_checkpoint(MINE, "stateful-000009-0", name.encode())
+    store.save_checkpoint(MINE, "stateful-000008-0", b"earlier")
     os.utime(next((tmp_path / "a").rglob("stateful-000008-0")), (1, 1))
-    Store(tmp_path / "out").keep(MINE, "stateful-000008-0", b"later")
+    Store(tmp_path / "out").save_checkpoint(MINE, "stateful-000008-0", b"later")
     join("a")
     results = clenvs.load(tmp_path / "out")
     assert results[MINE].warnings == ("found in out", "found in a")
@@ -96,8 +96,8 @@ def test_what_the_manifests_say_comes_along(play, join, tmp_path):
         None,
     )
     assert stored_account(results.store, MINE).answers.keys() == {"out", "a"}
-    assert results.store.kept(MINE, "stateful-000008-0") == b"later"
-    assert results.store.kept(MINE, "stateful-000009-0") == b"a"
+    assert results.store.checkpoint(MINE, "stateful-000008-0") == b"later"
+    assert results.store.checkpoint(MINE, "stateful-000009-0") == b"a"
 
 
 def test_rows_that_a_manifest_does_not_name_are_refused(play, join, tmp_path):

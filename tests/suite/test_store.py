@@ -13,6 +13,7 @@ import clenvs
 from clenvs import ConfigError
 from clenvs.core.config.errors import RunStoppedError
 from clenvs.suite import job
+from clenvs.suite.store import Store
 from tests.suite import rows
 from tests.toys import DOORS, Doors, First, Latest
 
@@ -234,3 +235,12 @@ def test_an_edit_to_a_users_remedy_is_refused(play, tmp_path, monkeypatch, remed
     (tmp_path / "cure.py").write_text(source + "# edited\n")
     with pytest.raises(clenvs.ConfigError, match=r"cure\.py has been edited"):
         play(agent)
+
+
+def test_checkpoints_go_by_their_released_names_too(tmp_path):
+    store, key = Store(tmp_path), ("env", "agent")
+    store.envs["env"] = {"settings": {}, "agents": {"agent": {"settings": {}}}}
+    store.keep(key, "job", b"state")
+    assert store.kept(key, "job") == store.checkpoint(key, "job") == b"state"
+    store.delete_checkpoint(key, "job")
+    assert store.checkpoints(key) == []

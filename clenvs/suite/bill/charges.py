@@ -115,7 +115,7 @@ def _played(backlog: Backlog, job: Job) -> int:
     """The instances that a job's checkpoint holds."""
     name = job_name(job.arm, job.seeds)
     holder = backlog.sharing.checkpoints(job.key, job.arm).get(name)
-    checkpoint = holder and backlog.store.kept(holder, name)
+    checkpoint = holder and backlog.store.checkpoint(holder, name)
     return int(pickle.loads(checkpoint)[0]["played"]) if checkpoint else 0
 
 

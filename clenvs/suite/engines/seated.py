@@ -21,7 +21,7 @@ class SeatedEngine:
 
     def __init__(self, seat: Seat, store: Store, key: Key) -> None:
         self._seat, self._store, self._key = seat, store, key
-        saved = json.loads(store.kept(key, _PLACES) or "{}")
+        saved = json.loads(store.checkpoint(key, _PLACES) or "{}")
         self._places = {name: Place(**fields) for name, fields in saved.items()}
         self._running: list[tuple[Job, Generator[Event, None, None]]] = []
 
@@ -57,4 +57,4 @@ class SeatedEngine:
 
     def _save(self) -> None:
         places = {name: asdict(place) for name, place in self._places.items()}
-        self._store.keep(self._key, _PLACES, json.dumps(places).encode())
+        self._store.save_checkpoint(self._key, _PLACES, json.dumps(places).encode())
