@@ -6,22 +6,14 @@ from collections.abc import Collection
 from typing import Any
 
 from clenvs.core.agent.declarations import revised_classes
-from clenvs.core.config.errors import ConfigError, unknown
+from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.loading import is_ours
-from clenvs.core.config.registry import short_name
 from clenvs.evaluation.evaluate import BASELINES
+from clenvs.suite import redoing
 from clenvs.suite.identity import difference
 from clenvs.suite.plan import Pair
 from clenvs.suite.stamps import identity_of
 from clenvs.suite.store import Key, Store, stored_revision
-
-
-def require_known(redo: Collection[str], pairs: list[Pair]) -> None:
-    """Refuse a label that names none of these pairs' agents or environments."""
-    known = {label for pair in pairs for label in _labels(pair)}
-    for label in redo:
-        if label not in known:
-            raise unknown("label to redo:", label, sorted(known))
 
 
 def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]:
@@ -32,31 +24,31 @@ def outdated(store: Store, pairs: list[Pair], redo: Collection[str]) -> set[Key]
         stored = store.pairs(label)
         terms = pair.env_identity()
         if stored and (change := difference(store.envs[label]["settings"], terms)):
-            kept = [key for key in stored if is_precious(store, key)]
-            if kept := [key for key in kept if not labels_of(store, key) & {*redo}]:
+            kept = [key for key in stored if has_requested_work(store, key)]
+            if kept := [key for key in kept if not redoing.labels_of(store, key) & {*redo}]:
                 saved = [key[1] for key in kept if store.is_saved(key)]
                 # To redo the environment of some tries would delete its untuned results too.
-                labels = _tuned_labels(store, kept) if pair.try_of else [label]
+                labels = redoing.tuned_labels(store, kept) if pair.try_of else [label]
                 raise _refusal(store, label, labels, change, saved)
             stale.update(stored)
         elif entry is not None:
             before, ours = _stored_identity(entry, pair), pair.agent_identity()
             if not pair.listed:  # a baseline's rewards are the same with any probes
                 ours["probes"] = before["probes"]
-            change, redone = difference(before, ours), _is_redone(pair, redo)
+            change, redone = difference(before, ours), redoing.is_redone(pair, redo)
             # The results of every agent beside a baseline change with it.
             is_rebased = pair.label in BASELINES and before["revision"] != ours["revision"]
             affected = [pair.key]
             if is_rebased:
-                affected += [key for key in stored if not labels_of(store, key) & {*redo}]
-            if change and not redone and any(is_precious(store, key) for key in affected):
+                affected += [key for key in stored if not redoing.labels_of(store, key) & {*redo}]
+            if change and not redone and any(has_requested_work(store, key) for key in affected):
                 what = f"{pair.label} on {label}"
                 raise _refusal(store, what, [pair.try_of or pair.label], change)
-            if change or (redone and not _goes_on(store, pair.key, redo)):
+            if change or (redone and not redoing.goes_on(store, pair.key, redo)):
                 stale.add(pair.key)
-        if _env_spellings(label, pair.env.id) & {*redo}:
-            stale.update(key for key in stored if not _goes_on(store, key, redo))
-        if entry is None and _is_redone(pair, redo):
+        if redoing.env_spellings(label, pair.env.id) & {*redo}:
+            stale.update(key for key in stored if not redoing.goes_on(store, key, redo))
+        if entry is None and redoing.is_redone(pair, redo):
             stale.add(pair.key)
         elif entry is None:
             store.require_adoptable(pair.key, identity_of(terms, pair.entry()))
@@ -68,7 +60,7 @@ def admit(store: Store, pairs: list[Pair], redo: Collection[str]) -> None:
     for key in outdated(store, pairs, redo):
         store.drop(key)
     for pair in pairs:
-        if _is_redone(pair, redo) and store.entry(pair.key):
+        if redoing.is_redone(pair, redo) and store.entry(pair.key):
             print(
                 f"clenvs: going on with the --redo of {pair.label} on {pair.env.label} that was "
                 "begun; to start it over, give that --redo once more",
@@ -88,8 +80,8 @@ def admit(store: Store, pairs: list[Pair], redo: Collection[str]) -> None:
         env["agents"][pair.label] = entry
         entry["listed"] |= pair.listed
         entry.pop("failure", None)
-        if _is_redone(pair, redo):
-            entry["redoing"] = _naming(_labels(pair), redo)
+        if redoing.is_redone(pair, redo):
+            entry["redoing"] = redoing.among(redoing.labels_of_pair(pair), redo)
         if pair.tuned:
             entry["tuning"] = pair.tuned
         if pair.env.ranked_by:
@@ -114,35 +106,6 @@ def _retire_tries(store: Store, pairs: list[Pair]) -> None:
         elif "try_of" in entry and (env, entry["try_of"]) in tuned:
             entry["retired"] = True
             entry.pop("failure", None)
-
-
-def end_redo(store: Store, keys: Collection[Key], failed: Collection[Key] = ()) -> None:
-    """Let the next ``--redo`` of these pairs and their tries start over, unless one has failed."""
-
-    def begun(store: Store) -> dict[Key, dict[str, Any]]:
-        entries = {key: store.entry_of(key) for key in store.pairs()}
-        return {
-            key: entry
-            for key, entry in entries.items()
-            if "redoing" in entry and (key[0], entry.get("try_of", key[1])) in keys
-        }
-
-    stores = list(filter(begun, (store, store.of_tries())))
-    if not any(key in failed for each in stores for key in begun(each)):
-        for each in stores:
-            with each.locked():
-                for entry in begun(each).values():
-                    del entry["redoing"]
-                each.save_manifest()
-
-
-def labels_of(store: Store, key: Key) -> set[str]:
-    """Every label by which ``--redo`` names a stored pair."""
-    return {*env_labels(store, key[0]), *_spellings(key[1]), *_tuned_labels(store, [key])}
-
-
-def env_labels(store: Store, env: str) -> set[str]:
-    return _env_spellings(env, store.envs[env]["settings"]["env"])
 
 
 def with_revision(entry: dict[str, Any]) -> dict[str, Any]:
@@ -181,49 +144,12 @@ def _stored_identity(entry: dict[str, Any], pair: Pair) -> dict[str, Any]:
     return settings
 
 
-def is_precious(store: Store, key: Key) -> bool:
+def has_requested_work(store: Store, key: Key) -> bool:
     """Whether a pair holds work that a user asked for. One that only ever failed does not."""
     entry = store.entry(key)
     if not entry or not entry["listed"]:
         return False
     return store.has_progress(key) or store.has_progress_in_shards(key)
-
-
-def _labels(pair: Pair) -> set[str]:
-    env = _env_spellings(pair.env.label, pair.env.id)
-    return {*env, *_spellings(pair.label), pair.try_of or pair.label}
-
-
-def _is_redone(pair: Pair, redo: Collection[str]) -> bool:
-    return not _labels(pair).isdisjoint(redo)
-
-
-def _naming(labels: set[str], redo: Collection[str]) -> list[str]:
-    return sorted(label for label in redo if label in labels)
-
-
-def _goes_on(store: Store, key: Key, redo: Collection[str]) -> bool:
-    """Whether a pair's rows are of this very redo, which was cut short, and fit to go on from."""
-    try:
-        store.finished(key)
-    except ConfigError:
-        return False
-    return (store.entry(key) or {}).get("redoing") == _naming(labels_of(store, key), redo)
-
-
-def _tuned_labels(store: Store, keys: list[Key]) -> list[str]:
-    """The agents that these stored pairs are tries of."""
-    entries = filter(None, map(store.entry, keys))
-    return list(dict.fromkeys(entry["try_of"] for entry in entries if "try_of" in entry))
-
-
-def _spellings(label: str) -> set[str]:
-    """A label, and for a point of a grid, the label of the whole grid."""
-    return {label, label.partition("[")[0]}
-
-
-def _env_spellings(label: str, id: str) -> set[str]:
-    return {label, short_name(label)} if label == id else {label}
 
 
 def _refusal(

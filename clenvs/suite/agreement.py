@@ -10,7 +10,7 @@ import numpy as np
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError
 from clenvs.evaluation.evaluate import BASELINES
-from clenvs.suite import admission, tables
+from clenvs.suite import admission, redoing, tables
 from clenvs.suite.identity import difference
 from clenvs.suite.stamps import identity_of
 from clenvs.suite.store import Finished, Key, Store
@@ -51,8 +51,8 @@ class Agreement:
         """Rows go only where others take their place, as with a command's ``--redo``."""
         dropped: set[Key] = set()
         for source, key in ((each, key) for each in self._others for key in each.pairs()):
-            if source.has_progress(key) and admission.labels_of(source, key) & {*redo}:
-                whole_env = admission.env_labels(source, key[0]) & {*redo}
+            if source.has_progress(key) and redoing.labels_of(source, key) & {*redo}:
+                whole_env = redoing.env_labels(source, key[0]) & {*redo}
                 dropped.update([key, *(self.store.pairs(key[0]) if whole_env else ())])
         for key in dropped:
             if key[1] in BASELINES and set(self.store.pairs(key[0])) - dropped - _baselines(key[0]):
@@ -69,7 +69,9 @@ class Agreement:
 
         ours = set(self.store.pairs(env)) - self.dropped
         holders = list(filter(holds, self.sources))
-        if any(admission.is_precious(self.store, key) for key in ours) or (ours and not holders):
+        if any(admission.has_requested_work(self.store, key) for key in ours) or (
+            ours and not holders
+        ):
             holders.insert(0, self.store)
         holders = holders or [each for each in (*self._others, *self._own) if env in each.envs][:1]
         settings = {each: each.envs[env]["settings"] for each in holders}

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from clenvs.core.config.errors import ConfigError, unknown
-from clenvs.suite import admission, shards
+from clenvs.suite import redoing, shards
 from clenvs.suite.agreement import Agreement
 from clenvs.suite.deal import Shard
 from clenvs.suite.store import Store
@@ -56,7 +56,7 @@ def merge(
         redone = {
             key for each in own for key in each.pairs() if "redoing" in (each.entry(key) or ())
         }
-        admission.end_redo(store, redone)
+        redoing.end_redo(store, redone)
     return Merged(lifetimes, lacking)
 
 
@@ -89,7 +89,7 @@ def _require_held(redo: Collection[str], others: list[Store]) -> None:
             "a store's own shards take --redo as they run, and their merge takes none"
         )
     held = [(each, key) for each in others for key in each.pairs() if each.has_progress(key)]
-    known = {label for store, key in held for label in admission.labels_of(store, key)}
+    known = {label for store, key in held for label in redoing.labels_of(store, key)}
     for label in set(redo) - known:
         raise unknown("label to redo:", label, sorted(known))
 

@@ -16,7 +16,7 @@ from clenvs.core.config.loading import loaded
 from clenvs.evaluation.play.memory_check import warn_of
 from clenvs.evaluation.play.progress import progress_bar
 from clenvs.evaluation.stats.result import Result
-from clenvs.suite import admission, shards, sources, tuning
+from clenvs.suite import admission, redoing, shards, sources, tuning
 from clenvs.suite.activity import Activity
 from clenvs.suite.backlog import backlogs, missing_jobs
 from clenvs.suite.choices import Suite, within
@@ -86,7 +86,7 @@ def run_suite(
             limits.require_memory(most * WORKER_BYTES, f"{most:,} workers", "lower workers")
         return _ray(plan, suite, workers, address) if on_ray else LocalEngine(workers or cores())
 
-    admission.require_known(redo, plan.pairs)
+    redoing.require_known(redo, plan.pairs)
     tuned = {agent.label for agent in suite.agents if agent.tries}
     # Whatever can be refused before the winners of tuning are known is refused now.
     admission.outdated(store, [pair for pair in plan.pairs if pair.label not in tuned], redo)
@@ -111,7 +111,7 @@ def run_suite(
     if hand:
         hand.note(store, {*summary.skipped, *tuning.agents_of(suite, tried.skipped)})
     elif not dry_run:
-        admission.end_redo(store, {pair.key for pair in plan.pairs}, summary.failed)
+        redoing.end_redo(store, {pair.key for pair in plan.pairs}, summary.failed)
     return summary
 
 

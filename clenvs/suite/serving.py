@@ -9,7 +9,7 @@ from clenvs.evaluation.stats.result import Result
 from clenvs.serve.client_agent import ClientAgent
 from clenvs.serve.seat import Seat
 from clenvs.serve.server import commands_of
-from clenvs.suite import admission
+from clenvs.suite import admission, redoing
 from clenvs.suite.backlog import missing_jobs
 from clenvs.suite.choices import AgentChoice, EnvChoice, Suite
 from clenvs.suite.dispatch import Dispatcher, Summary
@@ -41,7 +41,7 @@ class Serving:
             raise IncompatibleError(f"{env.id} has probes, and a client's memory can't be copied")
         for (_, name), trace in self.plan.broken.items():
             raise ConfigError(f"the baseline {name} can't be built: {trace.splitlines()[-1]}")
-        admission.require_known(redo, self.plan.pairs)
+        redoing.require_known(redo, self.plan.pairs)
         admission.outdated(self.store, self.plan.pairs, redo)
 
     def play(self, seat: Seat, progress: bool | None = None) -> Result:
@@ -61,4 +61,4 @@ class Serving:
 
     def end(self) -> None:
         """Note that all is played. The store must not be locked."""
-        admission.end_redo(self.store, {pair.key for pair in self.plan.pairs})
+        redoing.end_redo(self.store, {pair.key for pair in self.plan.pairs})
