@@ -18,7 +18,7 @@ to forget, go on with a blank memory. If you lose your place, {BEGIN} shows it."
 
 
 @dataclass
-class Place:
+class Bookmark:
     """What a checkpoint lacks: how far the open instance has got, and what its client was told."""
 
     instance: int = -1
@@ -32,22 +32,24 @@ class Place:
 class Lifetime:
     """One arm in one world. Each move is saved before it is played, so a restart undoes none."""
 
-    def __init__(self, seat: Seat, stateful: bool, place: Place, save: Callable[[], None]) -> None:
-        self.seat, self.stateful, self.place, self.save = seat, stateful, place, save
+    def __init__(
+        self, seat: Seat, stateful: bool, bookmark: Bookmark, save: Callable[[], None]
+    ) -> None:
+        self.seat, self.stateful, self.bookmark, self.save = seat, stateful, bookmark, save
         #: The moves played in the open instance. None between instances.
         self._played: int | None = None
         self._ending = "", 0.0
 
     def move(self, observation: str, info: Info) -> str:
-        place = self.place
+        bookmark = self.bookmark
         if self._played is None:
             self._open(observation, info)
         played = self._played or 0
-        move = self.seat.take(place.moves[played] if played < len(place.moves) else None)
+        move = self.seat.take(bookmark.moves[played] if played < len(bookmark.moves) else None)
         if move is None:
             raise RunStoppedError("the client has left")
-        if played == len(place.moves):
-            place.moves.append(move)
+        if played == len(bookmark.moves):
+            bookmark.moves.append(move)
             self.save()
         self._played = played + 1
         return move
@@ -56,7 +58,7 @@ class Lifetime:
         if not done:
             self.seat.answer(observation, reward, False)
             return
-        self._ending, self.place.feedback = (observation, reward), observation
+        self._ending, self.bookmark.feedback = (observation, reward), observation
         self.save()
 
     def end_instance(self) -> None:
@@ -65,16 +67,16 @@ class Lifetime:
         self._played = None
 
     def _open(self, observation: str, info: Info) -> None:
-        place, instance = self.place, int(info["instance"])
+        bookmark, instance = self.bookmark, int(info["instance"])
         forget = not self.stateful or instance == 0
-        if place.instance != instance:
-            place.instance, place.moves = instance, []
-            place.last_feedback, place.feedback = None if forget else place.feedback, None
+        if bookmark.instance != instance:
+            bookmark.instance, bookmark.moves = instance, []
+            bookmark.last_feedback, bookmark.feedback = None if forget else bookmark.feedback, None
             if forget:  # drawn, since a count of worlds would be their seed
-                place.namespace = secrets.token_hex(8)
+                bookmark.namespace = secrets.token_hex(8)
             self.save()
-        told = {"namespace": place.namespace, "forget": forget}
-        self.seat.open(observation, info, **told, last_feedback=place.last_feedback)
+        told = {"namespace": bookmark.namespace, "forget": forget}
+        self.seat.open(observation, info, **told, last_feedback=bookmark.last_feedback)
         self._played = 0
 
 

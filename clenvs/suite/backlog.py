@@ -68,8 +68,8 @@ def missing_jobs(
             played |= {"identity": store.identity(pair.key), "data": env.get("inputs", {})}
         for arm in pair.arms:
             have = set() if pair.key in stale else store.seeds(pair.key, arm)
-            chunks = pair.chunks() if pair.dealt is None else pair.dealt
-            if pair.label in BASELINES and arm == "stateful" and pair.dealt is None:
+            chunks = pair.chunks() if pair.assigned is None else pair.assigned
+            if pair.label in BASELINES and arm == "stateful" and pair.assigned is None:
                 chunks += pair.chunks(other_worlds(store, pair, stale))
             for seeds in _missing(chunks, arm, have, sharing.checkpoints(pair.key, arm)):
                 jobs.append(Job(pair.key, arm, seeds, probes, *shared, **played))

@@ -52,12 +52,12 @@ class Dispatcher:
         self.board, self.activity, self.time_limit = board, activity or Activity(), plan.time_limit
         self.sharing = sharing = sharing or Sharing(store, [], set(), share=False)
         self.lengths = {pair.key: len(pair.config.terms.schedule) for pair in plan.pairs}
-        # Of the fellows that lack a stateless lifetime, the first plays it and the others wait.
-        stateless = [job for job in jobs if job.arm == "stateless" and sharing.fellows(job.key)]
+        # Of the equivalents that lack a stateless lifetime, the first plays it and the others wait.
+        stateless = [job for job in jobs if job.arm == "stateless" and sharing.equivalents(job.key)]
         self.after: dict[Job, set[Job]] = {}
         for place, job in enumerate(stateless):
-            fellows = sharing.fellows(job.key)
-            self.after[job] = {other for other in stateless[:place] if other.key in fellows}
+            equivalents = sharing.equivalents(job.key)
+            self.after[job] = {other for other in stateless[:place] if other.key in equivalents}
         # An agent with a budget or a limit on its calls runs one job at a time, or neither holds.
         self.accounted = {pair.key for pair in plan.pairs if "account" in pair.factory.run_keywords}
         self.serial = {label for _, label in self.accounted}
@@ -91,7 +91,7 @@ class Dispatcher:
         self.store.save_manifest()
 
     def _next(self) -> Job | None:
-        """A job to submit. What fellows have played of it is copied on the way."""
+        """A job to submit. What equivalents have played of it is copied on the way."""
         while job := self._choose():
             self.waiting.remove(job)
             asked = len(job.seeds)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from clenvs.core.config.errors import ConfigError, unknown
 from clenvs.suite import redoing, shards
 from clenvs.suite.agreement import Agreement
-from clenvs.suite.deal import Shard
+from clenvs.suite.assignment import Shard
 from clenvs.suite.store import Store
 from clenvs.suite.transfer import transfer
 
@@ -51,7 +51,7 @@ def merge(
             own_tries = shards.within(tries)  # as the locked store has it
             agreements.insert(0, Agreement(tries, own_tries, their_tries, redo, extend, keep_first))
         lifetimes = sum(map(_write, agreements))
-        lacking = sorted({shard for each in agreements for shard in _settle_deals(each)})
+        lacking = sorted({shard for each in agreements for shard in _settle_assignments(each)})
     if not lacking and all(map(shards.have_all_joined_the_redo, (store, tries), (own, own_tries))):
         redone = {
             key for each in own for key in each.pairs() if "redoing" in (each.entry(key) or ())
@@ -121,13 +121,14 @@ def _write(agreement: Agreement) -> int:
     )
 
 
-def _settle_deals(agreement: Agreement) -> set[Shard]:
+def _settle_assignments(agreement: Agreement) -> set[Shard]:
     """The shards that the store lacks work of. A pair that it has whole has not failed."""
     store = agreement.store
     retired = {key for key in store.pairs() if "retired" in (store.entry(key) or ())}
-    deals = [(deal, deal.lacking(store)) for deal in shards.dealt(agreement.sources, retired)]
-    whole = {part.key for deal, _ in deals for part in deal.parts}
-    for key in retired | (whole - {part.key for _, parts in deals for part in parts}):
+    assignments = shards.assignments(agreement.sources, retired)
+    lacking = [(part, each.total) for each in assignments for part in each.lacking(store)]
+    whole = {part.key for each in assignments for part in each.parts}
+    for key in retired | (whole - {part.key for part, _ in lacking}):
         (store.entry(key) or {}).pop("failure", None)
     store.save_manifest()
-    return {Shard(part.shard, deal.total) for deal, parts in deals for part in parts}
+    return {Shard(part.shard, total) for part, total in lacking}

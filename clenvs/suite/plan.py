@@ -40,7 +40,7 @@ class Pair:
     #: For the winner of tuning: how the tries scored.
     tuned: dict[str, Any] | None = None
     #: In a shard: the seeds of its own jobs, and its part of a budget.
-    dealt: list[Array] | None = None
+    assigned: list[Array] | None = None
     allowance: Allowance = WHOLE
 
     @property

@@ -18,9 +18,9 @@ from clenvs.evaluation.play.progress import progress_bar
 from clenvs.evaluation.stats.result import Result
 from clenvs.suite import admission, redoing, shards, sources, tuning
 from clenvs.suite.activity import Activity
+from clenvs.suite.assignment import Assignment, Shard
 from clenvs.suite.backlog import backlogs, missing_jobs
 from clenvs.suite.choices import Suite, within
-from clenvs.suite.deal import Deal, Shard
 from clenvs.suite.dispatch import Dispatcher, Summary
 from clenvs.suite.engines import Engine, cores
 from clenvs.suite.engines.address import cluster_address
@@ -28,7 +28,7 @@ from clenvs.suite.engines.local import LocalEngine
 from clenvs.suite.job import Job, raise_traceback
 from clenvs.suite.plan import Pair, Plan, make_plan
 from clenvs.suite.results import Results
-from clenvs.suite.shards import Hand
+from clenvs.suite.shards import ShardWork
 from clenvs.suite.sharing import Sharing
 from clenvs.suite.store import Key, Store
 from clenvs.suite.tensorboard import WORLDS, TensorBoard
@@ -90,11 +90,11 @@ def run_suite(
     tuned = {agent.label for agent in suite.agents if agent.tries}
     # Whatever can be refused before the winners of tuning are known is refused now.
     admission.outdated(store, [pair for pair in plan.pairs if pair.label not in tuned], redo)
-    hand = Hand(part, Deal.of(plan, part.total, tuned), tuned) if part else None
-    command = _Command(suite.imports, make_engine, progress, redo, share, dry_run, hand)
-    if hand:
-        hand.begin(store)
-        hand.say_if_idle()
+    work = ShardWork(part, Assignment.of(plan, part.total, tuned), tuned) if part else None
+    command = _Command(suite.imports, make_engine, progress, redo, share, dry_run, work)
+    if work:
+        work.begin(store)
+        work.say_if_idle()
     elif notice := shards.unmerged(store):
         print(f"clenvs: {notice}, or they are played again", file=sys.stderr)
 
@@ -108,8 +108,8 @@ def run_suite(
     summary.tuning = tried.missing
     summary.failed |= tried.failed
     summary.skipped |= tried.skipped
-    if hand:
-        hand.note(store, {*summary.skipped, *tuning.agents_of(suite, tried.skipped)})
+    if work:
+        work.note(store, {*summary.skipped, *tuning.agents_of(suite, tried.skipped)})
     elif not dry_run:
         redoing.end_redo(store, {pair.key for pair in plan.pairs}, summary.failed)
     return summary
@@ -125,7 +125,7 @@ class _Command:
     redo: Collection[str]
     share: bool
     dry_run: bool
-    hand: Hand | None
+    work: ShardWork | None
 
     def run(
         self,
@@ -141,11 +141,11 @@ class _Command:
         with ExitStack() as stack:
             stack.enter_context(store.locked())
             admission.admit(store, plan.pairs, self.redo)
-            if self.hand:
+            if self.work:
                 stack.close()  # the other shards are waiting
-                whole, store = store, self.hand.store(store)
+                whole, store = store, self.work.store(store)
                 stack.enter_context(store.locked())
-                plan = self.hand.take_over(whole, store, plan)
+                plan = self.work.take_over(whole, store, plan)
             stack.enter_context(board or nullcontext())
             summary = self._play(store, plan, keep, board)
         warn_of(f"on {key[0]}, {text}" for key in summary.missing for text in store.warnings(key))
@@ -154,16 +154,16 @@ class _Command:
     def tune(self, store: Store, suite: Suite, elsewhere: bool) -> tuple[Summary, Suite]:
         """Run the tries in their store, and give the suite with the winners that are known."""
         tries = tuning.plan_tries(suite, elsewhere, self.dry_run)
-        hand = self.hand and Hand(self.hand.shard, self.hand.deal.of_tries(tries))
-        if hand:
-            hand.begin(store)
-        tried = replace(self, hand=hand).run(store, tries)
+        work = self.work and ShardWork(self.work.shard, self.work.assignment.of_tries(tries))
+        if work:
+            work.begin(store)
+        tried = replace(self, work=work).run(store, tries)
         unfinished = {*tried.failed, *tried.skipped}
         unfinished |= {key for key, count in tried.missing.items() if count and self.dry_run}
-        if hand:
-            hand.note(store, tried.skipped)
-            unfinished |= hand.of_others(tries)
-        scored = hand.store(store) if hand else Store(store.folder)
+        if work:
+            work.note(store, tried.skipped)
+            unfinished |= work.of_others(tries)
+        scored = work.store(store) if work else Store(store.folder)
         return tried, tuning.with_winners(suite, tries, scored, unfinished)
 
     def _foresee(self, store: Store, plan: Plan, keep: bool, unknown: Collection[Pair]) -> Summary:
@@ -199,7 +199,7 @@ class _Command:
                 dispatcher.drain(self.make_engine(plan))
         if keep:
             _name_unkept(store, plan, set())
-        if board and not self.hand:
+        if board and not self.work:
             results = Results(store)
             for key in (
                 (listed.keys() & set(results)) - summary.failed.keys() - summary.skipped.keys()

@@ -15,8 +15,8 @@ import numpy as np
 from clenvs.core.config.errors import ConfigError
 from clenvs.evaluation.evaluate import BASELINES
 from clenvs.suite import accounts, admission
+from clenvs.suite.assignment import Assignment, Shard
 from clenvs.suite.backlog import other_worlds
-from clenvs.suite.deal import Deal, Shard
 from clenvs.suite.disk import write_atomically
 from clenvs.suite.plan import Pair, Plan
 from clenvs.suite.sharing import stateless_digest
@@ -24,13 +24,13 @@ from clenvs.suite.store import Key, Store
 from clenvs.suite.transfer import transfer
 
 
-class Hand:
-    """The work that is dealt to one shard."""
+class ShardWork:
+    """The work that is assigned to one shard."""
 
-    def __init__(self, shard: Shard, deal: Deal, tuned: Collection[str] = ()) -> None:
-        self.shard, self.deal, self._tuned = shard, deal, tuned
+    def __init__(self, shard: Shard, assignment: Assignment, tuned: Collection[str] = ()) -> None:
+        self.shard, self.assignment, self._tuned = shard, assignment, tuned
         self._seeds: dict[Key, list[list[int]]] = {}
-        for part in self.deal.parts:
+        for part in self.assignment.parts:
             if part.shard == shard.number:
                 self._seeds.setdefault(part.key, []).append(part.seeds)
 
@@ -38,13 +38,13 @@ class Hand:
         return Store(whole.folder / "shards" / "{}-of-{}".format(*self.shard))
 
     def begin(self, whole: Store) -> None:
-        """Leave the deal in the store, so that a merge can tell what is still to come."""
-        write_atomically(whole.folder / "shards" / self.deal.name, self.deal.to_json())
+        """Leave the assignment in the store, so that a merge can tell what is still to come."""
+        write_atomically(whole.folder / "shards" / self.assignment.name, self.assignment.to_json())
         self.note(whole)
 
     def say_if_idle(self) -> None:
         if not self._seeds:
-            busy = len({part.shard for part in self.deal.parts})
+            busy = len({part.shard for part in self.assignment.parts})
             print(
                 f"clenvs: this run has work for {busy:,} shards, and none for {self.shard}: a "
                 "smaller batch_size makes more jobs",
@@ -52,9 +52,9 @@ class Hand:
             )
 
     def note(self, whole: Store, skipped: Iterable[Key] = ()) -> None:
-        """Say in the shard's store which deal it follows, and which pairs can't be played."""
+        """Say in the shard's store which assignment it follows, and which pairs can't be played."""
         with (store := self.store(whole)).locked():
-            store.manifest["shard"] = {"deal": self.deal.name, "skipped": list(skipped)}
+            store.manifest["shard"] = {"deal": self.assignment.name, "skipped": list(skipped)}
             store.save_manifest()
 
     def of_others(self, plan: Plan) -> set[Key]:
@@ -68,7 +68,7 @@ class Hand:
         own = [self._own(whole, pair) for pair in plan.pairs]
         wanted: dict[Key, set[int]] = {}
         for pair in own:
-            for key in (pair.key, *_fellows(whole, pair)):
+            for key in (pair.key, *_equivalents(whole, pair)):
                 wanted.setdefault(key, set()).update(_worlds(pair))
         for key in wanted:
             if not store.entry(key):
@@ -82,12 +82,12 @@ class Hand:
 
     def _own(self, whole: Store, pair: Pair) -> Pair:
         if pair.label in self._tuned:  # the winner may have chunks of another size
-            return replace(pair, dealt=pair.chunks())
+            return replace(pair, assigned=pair.chunks())
         chunks = [np.array(seeds) for seeds in self._seeds.get(pair.key, ())]
         if pair.label in BASELINES and self.shard.number == 1:
             further = other_worlds(whole, pair, set())
             chunks += pair.chunks(np.setdiff1d(further, [*whole.seeds(pair.key, "stateful")]))
-        return replace(pair, dealt=chunks)
+        return replace(pair, assigned=chunks)
 
 
 def within(whole: Store) -> list[Store]:
@@ -100,14 +100,14 @@ def within(whole: Store) -> list[Store]:
     return shards
 
 
-def dealt(stores: Iterable[Store], given_up: Collection[Key]) -> list[Deal]:
-    """The deals that these follow, as far as they are shards, without what can't be played."""
+def assignments(stores: Iterable[Store], given_up: Collection[Key]) -> list[Assignment]:
+    """The assignments that those of these stores which are shards follow, less what is given up."""
     records = [(each, each.manifest["shard"]) for each in stores if "shard" in each.manifest]
     skipped = {tuple(key) for _, record in records for key in record["skipped"]}
     skipped.update(given_up)
     files = {record["deal"]: each.folder.parent / record["deal"] for each, record in records}
-    deals = [Deal.from_json(file.read_bytes()) for file in files.values() if file.exists()]
-    return [replace(deal, parts=[p for p in deal.parts if p.key not in skipped]) for deal in deals]
+    found = [Assignment.from_json(file.read_bytes()) for file in files.values() if file.exists()]
+    return [replace(each, parts=[p for p in each.parts if p.key not in skipped]) for each in found]
 
 
 def have_all_joined_the_redo(whole: Store, shards: list[Store]) -> bool:
@@ -152,7 +152,7 @@ def _enter(whole: Store, store: Store, key: Key) -> None:
     store.set_generation(key, whole.generation(key))
 
 
-def _fellows(whole: Store, pair: Pair) -> list[Key]:
+def _equivalents(whole: Store, pair: Pair) -> list[Key]:
     """The stored pairs whose stateless arm would do for this one's."""
     digest, agents = stateless_digest(pair), whole.envs[pair.env.label]["agents"]
     alike = [
@@ -162,4 +162,4 @@ def _fellows(whole: Store, pair: Pair) -> list[Key]:
 
 
 def _worlds(pair: Pair) -> set[int]:
-    return {seed for seeds in pair.dealt or () for seed in seeds.tolist()}
+    return {seed for seeds in pair.assigned or () for seed in seeds.tolist()}

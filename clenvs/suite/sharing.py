@@ -30,7 +30,7 @@ class Sharing:
     def __init__(self, store: Store, pairs: list[Pair], stale: set[Key], share: bool) -> None:
         """The ``stale`` pairs count as not there. Without ``share``, these pairs take nothing."""
         self.store, self.stale, self.share = store, stale, share
-        #: Equal for the pairs of an environment that are fellows. None for one that has none.
+        #: Equal for the pairs of an environment that play alike without memory. None if unknown.
         self.digests: dict[Key, str | None] = {
             (env, agent): entry.get("stateless_digest")
             for env, stored in store.envs.items()
@@ -52,7 +52,7 @@ class Sharing:
                 entry["stateless_digest"] = digest
                 self.store.save_manifest()
 
-    def fellows(self, key: Key) -> list[Key]:
+    def equivalents(self, key: Key) -> list[Key]:
         """The other pairs whose stateless arm would do for this one's."""
         if not (self.share and (own := self.digests.get(key))):
             return []
@@ -67,16 +67,16 @@ class Sharing:
 
     def checkpoints(self, key: Key, arm: str) -> dict[str, Key]:
         """By name, who holds each checkpoint that a pair's arm may go on from."""
-        holders = [*(self.fellows(key) if arm == ARM else ()), key]
+        holders = [*(self.equivalents(key) if arm == ARM else ()), key]
         held = (each for each in holders if each not in self.stale)
         return {name: each for each in held for name in self.store.checkpoints(each)}
 
     def take(self, job: Job) -> None:
-        """Copy what fellows have finished of a job, or take over the checkpoint of one.
+        """Copy what equivalents have finished of a job, or take over the checkpoint of one.
 
         The job keeps the seeds that are still to be played.
         """
-        if job.arm != ARM or not self.fellows(job.key):
+        if job.arm != ARM or not self.equivalents(job.key):
             return
         store, whole = self.store, job_name(ARM, job.seeds)
         offers, job.seeds = self._offers(job, set())
@@ -108,8 +108,8 @@ class Sharing:
         taken: Counter[Key] = Counter()
         played: dict[Key, set[int]] = {}
         for job in jobs:
-            if job.arm == ARM and (fellows := self.fellows(job.key)):
-                coming = {seed for fellow in fellows for seed in played.get(fellow, ())}
+            if job.arm == ARM and (equivalents := self.equivalents(job.key)):
+                coming = {seed for equivalent in equivalents for seed in played.get(equivalent, ())}
                 before, job.seeds = len(job.seeds), self._offers(job, coming)[1]
                 taken[job.key] += before - len(job.seeds)
                 played.setdefault(job.key, set()).update(job.seeds.tolist())
@@ -118,9 +118,9 @@ class Sharing:
     def _offers(
         self, job: Job, coming: set[int]
     ) -> tuple[list[tuple[Key, dict[str, Path], Array]], Array]:
-        """The fellows' jobs to copy some seeds from, and the seeds that are left."""
+        """The equivalents' jobs to copy some seeds from, and the seeds that are left."""
         offers, left = [], job.seeds[~np.isin(job.seeds, list(coming))]
-        for donor, files in self.paid_jobs(self.fellows(job.key)):
+        for donor, files in self.paid_jobs(self.equivalents(job.key)):
             theirs = tables.read_seeds(files["costs"])
             if len(seeds := theirs[np.isin(theirs, left)]):
                 offers.append((donor, files, seeds))

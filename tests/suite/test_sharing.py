@@ -98,7 +98,7 @@ def test_redoing_the_payer_plays_the_arm_again_and_leaves_the_copies(run, tmp_pa
     assert played(tmp_path / "out", NOTEPAD) == [0, 2]
 
 
-def test_a_fellow_goes_on_from_the_checkpoint_of_one_whose_budget_ran_out(run, tmp_path):
+def test_an_equivalent_goes_on_from_the_checkpoint_of_one_whose_budget_ran_out(run, tmp_path):
     run([CONTEXT, NOTEPAD], out="whole")
     needed, result = len(calls), clenvs.load(tmp_path / "whole")[SECRETS, CONTEXT]
     half = result.costs["tokens"].sum() + result.stateless_costs["tokens"].sum() / 2

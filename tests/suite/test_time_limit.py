@@ -20,7 +20,7 @@ from clenvs.core.agent.account import Account
 from clenvs.core.agent.place import Place
 from clenvs.evaluation.play import progress
 from clenvs.suite import activity
-from clenvs.suite.engines import vigil, worker
+from clenvs.suite.engines import watchdog, worker
 from clenvs.suite.job import Event, Job
 from clenvs.suite.plan import make_plan
 from clenvs.suite.spec import read_suite
@@ -123,13 +123,13 @@ def test_a_limit_that_cant_hold_is_refused(cli, flags, words, tmp_path, monkeypa
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(vigil, "time", clock)
+    monkeypatch.setattr(watchdog, "time", clock)
     monkeypatch.setattr(activity, "time", clock)
     return clock
 
 
 def test_only_silence_counts_and_start_up_has_its_own_allowance(clock):
-    watch = vigil.Vigil(shared := pulse.Pulse(), 10)
+    watch = watchdog.Watchdog(shared := pulse.Pulse(), 10)
 
     def after(seconds):
         for _ in range(seconds):

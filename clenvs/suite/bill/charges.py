@@ -123,7 +123,7 @@ def _measured(backlog: Backlog, arm: str) -> Array | None:
     """The least, the mean and the most that a stored world of an arm was charged, if anything."""
     key, sharing = backlog.pair.key, backlog.sharing
     if arm == "stateless":
-        jobs = [files for _, files in sharing.paid_jobs([key, *sharing.fellows(key)])]
+        jobs = [files for _, files in sharing.paid_jobs([key, *sharing.equivalents(key)])]
     else:
         jobs = [] if backlog.is_stale else backlog.store.jobs(key, arm)
     if not jobs:

@@ -6,12 +6,12 @@ from dataclasses import asdict
 from typing import cast
 
 from clenvs.core.config.errors import RunStoppedError
-from clenvs.serve.client_agent import LIFETIME, Lifetime, Place
+from clenvs.serve.client_agent import LIFETIME, Bookmark, Lifetime
 from clenvs.serve.seat import Seat
 from clenvs.suite.job import Event, Job, raise_traceback, work
 from clenvs.suite.store import Key, Store, job_name
 
-_PLACES = "places"  # the checkpoint that holds the open instance of each unfinished job
+_BOOKMARKS = "places"  # the checkpoint that holds the open instance of each unfinished job
 
 
 class SeatedEngine:
@@ -21,14 +21,14 @@ class SeatedEngine:
 
     def __init__(self, seat: Seat, store: Store, key: Key) -> None:
         self._seat, self._store, self._key = seat, store, key
-        saved = json.loads(store.checkpoint(key, _PLACES) or "{}")
-        self._places = {name: Place(**fields) for name, fields in saved.items()}
+        saved = json.loads(store.checkpoint(key, _BOOKMARKS) or "{}")
+        self._bookmarks = {name: Bookmark(**fields) for name, fields in saved.items()}
         self._running: list[tuple[Job, Generator[Event, None, None]]] = []
 
     def submit(self, job: Job) -> None:
         if job.key == self._key:
-            place = self._places.setdefault(job_name(job.arm, job.seeds), Place())
-            LIFETIME.set(Lifetime(self._seat, job.arm == "stateful", place, self._save))
+            bookmark = self._bookmarks.setdefault(job_name(job.arm, job.seeds), Bookmark())
+            LIFETIME.set(Lifetime(self._seat, job.arm == "stateful", bookmark, self._save))
         self._running = [(job, cast("Generator[Event, None, None]", work(job)))]
 
     def events(self) -> Iterator[tuple[Job, Event]]:
@@ -47,7 +47,7 @@ class SeatedEngine:
         if job.key == self._key and event.kind == "progress":
             LIFETIME.get().end_instance()
         if job.key == self._key and event.kind == "done":
-            del self._places[job_name(job.arm, job.seeds)]
+            del self._bookmarks[job_name(job.arm, job.seeds)]
             self._save()
 
     def stop(self) -> Iterator[tuple[Job, Event]]:
@@ -56,5 +56,5 @@ class SeatedEngine:
         return iter(())
 
     def _save(self) -> None:
-        places = {name: asdict(place) for name, place in self._places.items()}
-        self._store.save_checkpoint(self._key, _PLACES, json.dumps(places).encode())
+        bookmarks = {name: asdict(bookmark) for name, bookmark in self._bookmarks.items()}
+        self._store.save_checkpoint(self._key, _BOOKMARKS, json.dumps(bookmarks).encode())

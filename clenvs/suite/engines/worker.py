@@ -17,7 +17,7 @@ import psutil
 from clenvs.core.agent import scratch
 from clenvs.core.agent.pulse import Pulse
 from clenvs.core.config import notices
-from clenvs.suite.engines import exported, one_thread, vigil
+from clenvs.suite.engines import exported, one_thread, watchdog
 from clenvs.suite.job import Event
 
 #: Seconds that an interrupted worker has to close its environment and report what it paid.
@@ -49,7 +49,8 @@ class Worker:
 
     def start(self, task: Task, name: str, time_limit: float | None) -> None:
         """Begin a task. ``name`` is for the message if it passes the limit."""
-        self._name, self._vigil, self._is_busy = name, vigil.Vigil(self._pulse, time_limit), True
+        self._name, self._is_busy = name, True
+        self._watchdog = watchdog.Watchdog(self._pulse, time_limit)
         with suppress(OSError):  # a dead worker shows in `news`
             self.pipe.send((task, time_limit is not None))
 
@@ -61,20 +62,20 @@ class Worker:
             if self.pipe.poll():
                 event: Event = self.pipe.recv()
                 self._is_busy = self._is_waiting = event.kind == "progress"
-                event.doing = self._vigil.doing
+                event.doing = self._watchdog.doing
                 return event
         except (EOFError, OSError):
             return Event("lost", f"its worker died with status {self.close()}")
-        if passed := self._vigil.look():
+        if passed := self._watchdog.look():
             self._passed, self._deadline = passed, time.monotonic() + GRACE
             self.interrupt()
-        return Event("progress", doing=self._vigil.doing, silent=self._vigil.silent)
+        return Event("progress", doing=self._watchdog.doing, silent=self._watchdog.silent)
 
     def go_on(self) -> None:
         """Say that its last event has been dealt with."""
         if self._is_waiting:
             self._is_waiting = False
-            self._vigil.reset()
+            self._watchdog.reset()
             with suppress(OSError):
                 self.pipe.send(None)
 
@@ -121,12 +122,12 @@ class Worker:
             if self.pipe.poll():
                 account = self.pipe.recv().account
             elif time.monotonic() < self._deadline:
-                return Event("progress", doing="being stopped", silent=self._vigil.silent)
+                return Event("progress", doing="being stopped", silent=self._watchdog.silent)
         has_dumped = os.name == "posix" and self._stacks.poll()
         dump = os.read(self._stacks.fileno(), 2**16) if has_dumped else b""
         self._process.kill()
         self.close()
-        text = vigil.with_stack(f"{self._name} {self._passed}", dump.decode(errors="replace"))
+        text = watchdog.with_stack(f"{self._name} {self._passed}", dump.decode(errors="replace"))
         return Event("failed", text, account=account)
 
     def _kill_offspring(self, offspring: list[psutil.Process]) -> None:
@@ -155,7 +156,7 @@ def _serve(pipe: Any, stacks: Any, pulse: Pulse) -> None:
     if os.name == "posix":  # this needs no GIL, so it also shows a hang in C code
         faulthandler.register(signal.SIGTERM, stacks.fileno(), all_threads=False, chain=True)
     threading.Thread(target=_follow_parent, daemon=True).start()
-    vigil.share(pulse)
+    watchdog.share(pulse)
     notices.leave_to_the_command()
     with suppress(EOFError, OSError, KeyboardInterrupt):
         while True:

@@ -18,7 +18,7 @@ LONGEST_GAP = 2.0
 STARTING, COMPILING = "starting its worker", "compiling"
 
 
-class Vigil:
+class Watchdog:
     """Kept by the process that watches, for one task."""
 
     def __init__(self, shared: pulse.Pulse, limit: float | None) -> None:
@@ -57,7 +57,7 @@ class Vigil:
 
 
 def share(shared: pulse.Pulse) -> None:
-    """In the worker: beat where the vigil looks."""
+    """In the worker: beat where the watchdog looks."""
     pulse.current = shared
     event.register("numba:compiler_lock", _Compiling())
     sys.meta_path.insert(0, _Importing())

@@ -1,4 +1,4 @@
-"""Deals a run's jobs to its shards. Every shard works out the same deal by itself."""
+"""Assigns a run's jobs to its shards. Every shard works out the same assignment by itself."""
 
 import hashlib
 import json
@@ -52,12 +52,12 @@ class Part(NamedTuple):
 
 
 @dataclass
-class Deal:
+class Assignment:
     total: int
     parts: list[Part]
 
     @classmethod
-    def of(cls, plan: Plan, total: int, tuned: Collection[str]) -> "Deal":
+    def of(cls, plan: Plan, total: int, tuned: Collection[str]) -> "Assignment":
         """Both arms of a chunk go together, with those of the agents that share its stateless arm.
 
         An agent that is ``tuned`` goes whole, since its tries choose what it then plays.
@@ -74,7 +74,7 @@ class Deal:
                 parts.append(Part(*pair.key, pair.arms, seeds.tolist(), turn % total + 1))
         return cls(total, parts)
 
-    def of_tries(self, tries: Plan) -> "Deal":
+    def of_tries(self, tries: Plan) -> "Assignment":
         """Each try goes to the shard that has its agent."""
         shards = {part.key: part.shard for part in self.parts}
         parts = [
@@ -83,10 +83,10 @@ class Deal:
             if (shard := shards.get((pair.env.label, str(pair.try_of))))
             for seeds in pair.chunks()
         ]
-        return Deal(self.total, parts)
+        return Assignment(self.total, parts)
 
     @classmethod
-    def from_json(cls, data: bytes) -> "Deal":
+    def from_json(cls, data: bytes) -> "Assignment":
         total, parts = json.loads(data)
         return cls(total, [Part(*fields) for fields in parts])
 
