@@ -176,8 +176,8 @@ class LocalModel(Model):
             output = self.network(given, **{name: cache}, use_cache=True, logits_to_keep=1)
             logits, cache = output.logits[0, -1].float().cpu(), output[name]
             if self.temperature:
-                chances = (logits / self.temperature).softmax(0)
-                unread = [int(torch.multinomial(chances, 1, generator=generator))]
+                probs = (logits / self.temperature).softmax(0)
+                unread = [int(torch.multinomial(probs, 1, generator=generator))]
             else:
                 unread = [int(logits.argmax())]
             tokens += unread

@@ -15,7 +15,7 @@ from clenvs.core.config.errors import ConfigError
 from clenvs.core.config.loading import loaded
 
 
-class Memory(outside.Housed, ABC):
+class Memory(outside.ExternalMemory, ABC):
     """What one world's agent carries between instances.
 
     That is its attributes, the files in its ``folder``, and what a service keeps under its

@@ -116,9 +116,9 @@ class Choices(Head):
         return logits.unflatten(-1, self._shape).softmax(-1).flatten(-2)
 
     def scores(self, outputs: Tensor, legal: Tensor, signs: Tensor) -> Tensor:
-        chance = self.predict(outputs, legal).unflatten(-1, self._shape)
-        free = chance.sqrt() * signs.unflatten(-1, self._shape)
-        return (free - chance * free.sum(-1, keepdim=True)).flatten(-2)
+        probs = self.predict(outputs, legal).unflatten(-1, self._shape)
+        free = probs.sqrt() * signs.unflatten(-1, self._shape)
+        return (free - probs * free.sum(-1, keepdim=True)).flatten(-2)
 
     def _options_taken(self, options: Numbers) -> Numbers:
         """The actions, from each part's option as counted from 0."""
@@ -142,8 +142,8 @@ class Bits(Head):
         return outputs.sigmoid()
 
     def scores(self, outputs: Tensor, legal: Tensor, signs: Tensor) -> Tensor:
-        chance = outputs.sigmoid()
-        return (chance * (1 - chance)).sqrt() * signs
+        probs = outputs.sigmoid()
+        return (probs * (1 - probs)).sqrt() * signs
 
 
 class Reals(Head):

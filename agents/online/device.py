@@ -16,7 +16,7 @@ from clenvs.core.batches import Array, Info
 from clenvs.core.kernels import records
 
 
-class _Tally(NamedTuple):
+class _Counters(NamedTuple):
     """Both are the same in every lane."""
 
     updates: int
@@ -45,7 +45,7 @@ class DeviceOnline(DeviceNetworks):
             return f"with a horizon under {length.most - 1}, its lanes update at different times"
         return None
 
-    def books(self) -> list[Tensor]:
+    def buffers(self) -> list[Tensor]:
         return tensors_in(self.twin.rollout)
 
     def weights(self) -> list[Tensor]:
@@ -63,9 +63,9 @@ class DeviceOnline(DeviceNetworks):
 
     def update(self, number: int, observations: Tensor, info: Info) -> None:
         horizon = self.agent.rates.horizon
-        if self.tally.has_ended or (number > horizon and (number - 1) % horizon == 0):
-            self.tally = _Tally(self.tally.updates + 1, has_ended=False)
-            is_logged = diagnostics.is_logged(self.tally.updates, PERIOD)
+        if self.counters.has_ended or (number > horizon and (number - 1) % horizon == 0):
+            self.counters = _Counters(self.counters.updates + 1, has_ended=False)
+            is_logged = diagnostics.is_logged(self.counters.updates, PERIOD)
             self.launch_update(DeviceOnline._train, is_logged and logbook.is_heard(self.agent))
 
     def act(self, observations: Tensor, info: Info, playing: Tensor) -> Tensor:
@@ -79,7 +79,7 @@ class DeviceOnline(DeviceNetworks):
 
     def finish(self, steps: Array, diverged: Array) -> None:
         super().finish(steps, diverged)
-        self.tally = self.tally._replace(has_ended=True)
+        self.counters = self.counters._replace(has_ended=True)
 
     def _train(self, is_measured: bool) -> tuple[None, Entry]:
         twin = self.twin
@@ -90,7 +90,7 @@ class DeviceOnline(DeviceNetworks):
 
     def _count(self) -> None:
         rollout = self.agent.rollout
-        self.tally = _Tally(int(rollout.updates[0]), bool(rollout.ended[0]))
+        self.counters = _Counters(int(rollout.updates[0]), bool(rollout.ended[0]))
 
 
 def _floats(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -21,7 +21,7 @@ class DeviceRL2(DeviceNetworks):
         self._state = self.twin.state = agent.state.clone()
         self._previous: Tensor = self.twin.previous  # type: ignore[assignment]
 
-    def books(self) -> list[Tensor]:
+    def buffers(self) -> list[Tensor]:
         return [self._state, self._previous]
 
     def load(self) -> None:

@@ -34,10 +34,10 @@ class Carried:
             )
             return env
         env.unwrapped.render_mode = env.unwrapped.render_mode or self._training.render_mode
-        env = aimed = _Aimed(env)
+        env = innermost = _Innermost(env)
         for stage in stages:
             env = stage.wrap(env)
-        return _Enclosed(env, aimed)
+        return _Outermost(env, innermost)
 
 
 def checked(env: gym.Env[Any, Any], training: Training, is_carried: bool) -> gym.Env[Any, Any]:
@@ -54,7 +54,7 @@ def checked(env: gym.Env[Any, Any], training: Training, is_carried: bool) -> gym
             f"their place. Leave wrappers out, or add to the training's: {_KEEP}",
             stacklevel=2,
         )
-    return _Kept(env, (layer for layer in layers(env) if type(layer).__name__ in names))
+    return _Snapshotting(env, (layer for layer in layers(env) if type(layer).__name__ in names))
 
 
 def warn_of_lost(training: Training, present: Iterable[str] = ()) -> None:
@@ -75,7 +75,7 @@ def shape_of(space: Space[Any]) -> Any:
     return space.shape
 
 
-class _Kept(gym.Wrapper[Any, Any, Any, Any]):
+class _Snapshotting(gym.Wrapper[Any, Any, Any, Any]):
     """Makes memory of the attributes of some wrappers within it."""
 
     def __init__(self, env: gym.Env[Any, Any], kept: Iterable[Any]) -> None:
@@ -86,7 +86,7 @@ class _Kept(gym.Wrapper[Any, Any, Any, Any]):
         self._generators: list[Any] = []
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        self._aim(seed, options or {})
+        self._reseed(seed, options or {})
         return self.env.reset(seed=seed, options=options)
 
     def snapshot(self) -> Any:
@@ -100,10 +100,11 @@ class _Kept(gym.Wrapper[Any, Any, Any, Any]):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
         vars(twin).update(copy.deepcopy(vars(self), memo))
-        _Kept.restore(twin, _Kept.snapshot(self))  # or a lambda would go on using this one's parts
+        # Or a lambda would go on using this one's parts.
+        _Snapshotting.restore(twin, _Snapshotting.snapshot(self))
         return twin
 
-    def _aim(self, seed: int | None, options: dict[str, Any]) -> None:
+    def _reseed(self, seed: int | None, options: dict[str, Any]) -> None:
         """Give the wrappers the luck of an instance that is named."""
         self._seed = self._seed if seed is None else seed
         place = options.get("clenvs.probe", options.get("instance", None if seed is None else 0))
@@ -111,7 +112,7 @@ class _Kept(gym.Wrapper[Any, Any, Any, Any]):
             reseed(self._generators, np.random.default_rng([self._seed or 0, *np.ravel(place)]))
 
 
-class _Aimed(gym.Wrapper[Any, Any, Any, Any]):
+class _Innermost(gym.Wrapper[Any, Any, Any, Any]):
     """Resets as it was told from outside. A wrapper in between need not pass that on."""
 
     next_seed: int | None = None
@@ -128,21 +129,22 @@ class _Aimed(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
 
-class _Enclosed(_Kept):
+class _Outermost(_Snapshotting):
     """The outermost of the carried wrappers. They meet resets as in training, without options."""
 
-    def __init__(self, env: gym.Env[Any, Any], aimed: _Aimed) -> None:
+    def __init__(self, env: gym.Env[Any, Any], innermost: _Innermost) -> None:
         within = list(layers(env))
-        within = within[: within.index(aimed)]
+        within = within[: within.index(innermost)]
         super().__init__(env, within)
-        self._aimed, self._masks = aimed, any(hasattr(layer, "action_masks") for layer in within)
+        self._innermost = innermost
+        self._masks = any(hasattr(layer, "action_masks") for layer in within)
         self._generators = generators(self._kept)
         #: Whether the wrappers have met this lifetime; and whether they came by it from a snapshot.
         self._started = self._restored = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        self._aimed.next_seed, self._aimed.options = seed, options
-        self._aim(seed, options or {})
+        self._innermost.next_seed, self._innermost.options = seed, options
+        self._reseed(seed, options or {})
         # After a wipe they hold what training left in them, which a seeded reset may clear.
         starts = not self._started or (seed is not None and not self._restored)
         self._started, self._restored = True, False
@@ -152,7 +154,7 @@ class _Enclosed(_Kept):
     def step(self, action: Any) -> Any:
         *result, terminated, truncated, info = self.env.step(action)
         ends = terminated or truncated
-        if ends and not self._aimed.is_over:
+        if ends and not self._innermost.is_over:
             warnings.warn(
                 "a wrapper of the training ends instances early, so only their starts are scored: "
                 "give the others in wrappers=, or carry=False if the model needs none",
@@ -168,7 +170,7 @@ class _Enclosed(_Kept):
         self._started, self._restored = state[1], True
 
     def close(self) -> None:
-        self._aimed.close()  # a copy's own might release what the training still uses
+        self._innermost.close()  # a copy's own might release what the training still uses
 
     def _masked(self, info: Info) -> Info:
         if not self._masks:

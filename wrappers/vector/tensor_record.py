@@ -16,7 +16,7 @@ from clenvs.wrappers.vector.record import RecordLifetime
 _PLACE = "seed", "instance", "steps"
 
 
-class _Settled:
+class _Synchronized:
     """An attribute that is brought up to date before it is read."""
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -25,11 +25,11 @@ class _Settled:
     def __get__(self, record: Any, owner: type) -> Any:
         if record is None:
             return self
-        record._settle()
+        record._synchronize()
         return vars(record)[self._name]
 
     def __set__(self, record: Any, value: Any) -> None:
-        record._settle()
+        record._synchronize()
         vars(record)[self._name] = value
 
 
@@ -37,21 +37,21 @@ class TensorRecord(RecordLifetime):
     """A step notes its rewards on the device. To read the record, or ``finished``, waits for it."""
 
     _takes_tensors = True
-    _rewards: Any = _Settled()
-    steps: Any = _Settled()
-    ended_at: Any = _Settled()
+    _rewards: Any = _Synchronized()
+    steps: Any = _Synchronized()
+    ended_at: Any = _Synchronized()
 
-    #: The books of the current rows, on the device; and whether the host's have fallen behind.
-    _books: "_Books | None" = None
+    #: The current rows, on the device; and whether the host's have fallen behind.
+    _on_device: "_DeviceRows | None" = None
     _is_behind = False
 
     @property
     def finished(self) -> bool:
-        if self._books is None:
+        if self._on_device is None:
             return super().finished
         if self.together:
-            return self.passed >= self._books.rewards.shape[1]
-        return not bool(self._books.rewards[:, -1].isnan().any())
+            return self.passed >= self._on_device.rewards.shape[1]
+        return not bool(self._on_device.rewards[:, -1].isnan().any())
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         options = dict(options or {})
@@ -59,13 +59,13 @@ class TensorRecord(RecordLifetime):
             return self.env.reset(options=options)  # no row starts, so nothing need wait
         if torch.is_tensor(options.get("reset_mask")):
             options["reset_mask"] = to_host(options["reset_mask"])
-        self._settle()
-        self._books = None
+        self._synchronize()
+        self._on_device = None
         return super().reset(seed=seed, options=options)
 
     def __getstate__(self) -> dict[str, Any]:
-        self._settle()
-        return {**super().__getstate__(), "_books": None}
+        self._synchronize()
+        return {**super().__getstate__(), "_on_device": None}
 
     def _recorded(self, actions: Any) -> Any:
         env: Any = self.unwrapped
@@ -76,19 +76,19 @@ class TensorRecord(RecordLifetime):
         cursors = env.cursors
         if self._rows.min() < 0:  # it was reset from within, so no row has begun
             return self.env.step(actions)
-        books = self._books = self._books or _Books(self, env.device)
+        rows = self._on_device = self._on_device or _DeviceRows(self, env.device)
         places = torch.stack([cursors[name] for name in _PLACE], 1)
         result = _, _, terminated, truncated, _ = self.env.step(actions)
         self.ticks, self._is_behind = self.ticks + 1, True
-        books.note(
+        rows.note(
             self.ticks, places, torch.as_tensor(terminated | truncated, device=env.device), cursors
         )
         return result
 
-    def _settle(self) -> None:
-        if self._is_behind and self._books:
+    def _synchronize(self) -> None:
+        if self._is_behind and self._on_device:
             self._is_behind = False
-            self._books.store(self)
+            self._on_device.store(self)
 
     def _deal_by(self, dealer: Dealer | None) -> None:
         self.unwrapped.clock.dealer = dealer  # type: ignore[attr-defined]
@@ -98,7 +98,7 @@ class TensorRecord(RecordLifetime):
         return super()._cursors(field)
 
 
-class _Books:
+class _DeviceRows:
     """Copies of a record's current rows, which a kernel fills in."""
 
     def __init__(self, record: TensorRecord, device: torch.device) -> None:
@@ -114,12 +114,12 @@ class _Books:
         self._seeds = to_device(np.sort(seeds), device)
 
     def note(self, tick: int, places: torch.Tensor, ended: torch.Tensor, cursors: Any) -> None:
-        """Book the instances that have ``ended``, in the ``places`` where lanes stood before."""
+        """Record the instances that have ``ended``, in the ``places`` where lanes stood before."""
         owners, tick = self._lanes, tick * self._has_ends
         if self._together:
             owners = owners[torch.searchsorted(self._seeds, places[:, 0].contiguous())]
-        books = self.rewards, self._steps, self._ended_at
-        for_rows(_note, len(ended), places, ended, cursors, owners, tick, *books)
+        buffers = self.rewards, self._steps, self._ended_at
+        for_rows(_note, len(ended), places, ended, cursors, owners, tick, *buffers)
 
     def store(self, record: TensorRecord) -> None:
         record._rewards[record._rows] = to_host(self.rewards)

@@ -43,9 +43,9 @@ def diagonal_fisher(
 
 def categorical_scores(logits: Tensor) -> Tensor:
     """Terms whose squared gradients sum to the exact expectation over the model's own labels."""
-    log_chance = logits.log_softmax(-1)
-    root = (log_chance.detach() / 2).exp()
-    return root * torch.where(root > 0, log_chance, 0.0)  # a masked class has a logit of -inf
+    log_probs = logits.log_softmax(-1)
+    root = (log_probs.detach() / 2).exp()
+    return root * torch.where(root > 0, log_probs, 0.0)  # a masked class has a logit of -inf
 
 
 class _Call(NamedTuple):

@@ -22,7 +22,7 @@ from clenvs.core.kernels.arrays import constant
 class DeviceLearner(DeviceNetworks):
     """Every update is of all worlds, and is undone in those that were not due.
 
-    The ``tally`` is the host's copy of the queues' counts at the start of the instance, which tells
+    ``counters`` is the host's copy of the queues' counts at the start of the instance, which tells
     it when to launch one. Once lanes may have ended it can't know, so updates wait for the next.
     """
 
@@ -35,14 +35,14 @@ class DeviceLearner(DeviceNetworks):
         agent.rollouts.make_room(agent.rollouts.room + unwatched * agent.lanes)
         self.twin.rollouts = records.twin_on(agent.rollouts, self.device)
         self.twin.population = agent.population.twin()
-        self.tally = agent.rollouts.queues.copy()
+        self.counters = agent.rollouts.queues.copy()
         self._worlds = torch.arange(agent.worlds, device=self.device)
 
     @classmethod
     def host_only(cls, agent: OnPolicyLearner, length: Length) -> str | None:
         return agent.population.remedies.host_only()
 
-    def books(self) -> list[Tensor]:
+    def buffers(self) -> list[Tensor]:
         rollouts = self.twin.rollouts
         held = records.held_by(rollouts)
         return [records.tensor_of(held[name]) for name in held if name not in rollouts.RINGS]
@@ -56,7 +56,7 @@ class DeviceLearner(DeviceNetworks):
         records.load(self.twin.rollouts, self.agent.rollouts)
         records.load(self.twin.population, self.agent.population)
         copy_networks(self.twin.population.state, self.agent.population.state)
-        self.tally = self.agent.rollouts.queues.copy()
+        self.counters = self.agent.rollouts.queues.copy()
 
     def store(self) -> None:
         records.store(self.twin.rollouts, self.agent.rollouts)
@@ -67,7 +67,7 @@ class DeviceLearner(DeviceNetworks):
     def update(self, number: int, observations: Tensor, info: Info) -> None:
         if number >= self.length.least:
             return
-        rollouts, is_open, queues = self.agent.rollouts, number > 0, self.tally.copy()
+        rollouts, is_open, queues = self.agent.rollouts, number > 0, self.counters.copy()
         queues["added"] += number * rollouts.lanes
         if is_open and rollouts.due_together(queues, is_open).any():
             self._shown = observations, info
@@ -77,8 +77,8 @@ class DeviceLearner(DeviceNetworks):
             is_logged = due & diagnostics.is_logged(queues["taken"] // rollouts.size, LOG_PERIOD)
             is_measured = bool(is_logged.any()) and logbook.is_heard(self.agent)
             self.launch_update(DeviceLearner._train, is_open, bool(due.all()), is_measured)
-        queues["added"] = self.tally["added"]
-        self.tally = queues
+        queues["added"] = self.counters["added"]
+        self.counters = queues
 
     def act(self, observations: Tensor, info: Info, playing: Tensor) -> Tensor:
         outputs = self.finite(self._outputs(observations), playing)
@@ -96,9 +96,9 @@ class DeviceLearner(DeviceNetworks):
 
     def finish(self, steps: Array, diverged: Array) -> None:
         super().finish(steps, diverged)
-        self.tally = self.tally.copy()
-        self.tally["added"] += steps.reshape(self.agent.worlds, -1).sum(1)
-        self.tally["starts"] += 1
+        self.counters = self.counters.copy()
+        self.counters["added"] += steps.reshape(self.agent.worlds, -1).sum(1)
+        self.counters["starts"] += 1
 
     def learners_of(self, lanes: Array) -> Array:
         return np.unique(lanes // self.agent.lanes)

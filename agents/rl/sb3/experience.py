@@ -64,7 +64,7 @@ def fill_rollout(model: Any, steps: Sequence[Transition], rewards: Array, contin
     elif hasattr(buffer, "action_masks") and steps[0].mask is not None:
         more = [np.array([step.mask for step in steps])]
         buffer.action_masks[:, 0] = more[0][:count]
-    values, log_chances, _ = policy.evaluate_actions(tensors(observations, device), actions, *more)
+    values, log_probs, _ = policy.evaluate_actions(tensors(observations, device), actions, *more)
 
     if isinstance(observations, dict):
         for key, rows in observations.items():
@@ -73,7 +73,7 @@ def fill_rollout(model: Any, steps: Sequence[Transition], rewards: Array, contin
         buffer.observations[:, 0] = observations[:count].reshape(count, *buffer.obs_shape)
     buffer.actions[:, 0] = actions[:count].reshape(count, -1).cpu().numpy()
     buffer.values[:] = values[:count].cpu().numpy()
-    buffer.log_probs[:, 0] = log_chances[:count].cpu().numpy()
+    buffer.log_probs[:, 0] = log_probs[:count].cpu().numpy()
     buffer.rewards[:, 0] = rewards[:count]
     if not continuing:
         # An instance that was truncated, or goes on past the rollout, has reward still to come.

@@ -98,5 +98,5 @@ class SupSup(Routing, Masking):
         subnetworks = {task: self.subnetwork(task) for task in self.seen}
         shares = images.new_full((len(self.seen), len(images)), 1 / len(self.seen))
         with torch.enable_grad():
-            chances = self.network(images, subnetworks, shares.requires_grad_()).log_softmax(1)
-            return torch.autograd.grad(-(chances.exp() * chances).sum(), shares)[0]
+            log_probs = self.network(images, subnetworks, shares.requires_grad_()).log_softmax(1)
+            return torch.autograd.grad(-(log_probs.exp() * log_probs).sum(), shares)[0]

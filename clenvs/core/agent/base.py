@@ -109,7 +109,7 @@ class AgentBase:
         """
 
 
-class Agent(AgentBase, outside.Housed, ABC):
+class Agent(AgentBase, outside.ExternalMemory, ABC):
     """An agent in one world, built as ``Mine(observation_space, action_space, seed, **kwargs)``.
 
     Every attribute that it sets is its memory, unless ``not_memory`` names it. So are the files in

@@ -21,9 +21,9 @@ class Length(NamedTuple):
 class Snapshot(NamedTuple):
     """A ``DeviceAgent``'s memory, on the device."""
 
-    books: list[Tensor]
+    buffers: list[Tensor]
     weights: list[Tensor]
-    tally: Any
+    counters: Any
 
 
 class DeviceAgent(ABC):
@@ -35,7 +35,7 @@ class DeviceAgent(ABC):
 
     #: What the host knows of the memory without asking, such as the number of updates. It is
     #: replaced, and never changed in place.
-    tally: Any = None
+    counters: Any = None
 
     def __init__(self, agent: Any, length: Length) -> None:
         self.agent, self.length, self.device = agent, length, agent.device
@@ -52,7 +52,7 @@ class DeviceAgent(ABC):
         return None
 
     @abstractmethod
-    def books(self) -> list[Tensor]:
+    def buffers(self) -> list[Tensor]:
         """The memory that a step changes."""
 
     def weights(self) -> list[Tensor]:
@@ -86,15 +86,16 @@ class DeviceAgent(ABC):
 
     def snapshot(self) -> Snapshot:
         """Between instances: the memory, as a value that later learning doesn't change."""
-        books, weights = ([each.clone() for each in own] for own in (self.books(), self.weights()))
-        self.unchanged_since = Snapshot(books, weights, self.tally)
+        buffers = [each.clone() for each in self.buffers()]
+        weights = [each.clone() for each in self.weights()]
+        self.unchanged_since = Snapshot(buffers, weights, self.counters)
         return self.unchanged_since
 
     def restore(self, state: Snapshot) -> None:
         """Go back to a snapshot, in place, since graphs hold the tensors' addresses."""
-        pairs = [*zip(self.books(), state.books, strict=True)]
+        pairs = [*zip(self.buffers(), state.buffers, strict=True)]
         if state is not self.unchanged_since:
             pairs += zip(self.weights(), state.weights, strict=True)
         for tensor, saved in pairs:
             tensor.copy_(saved)
-        self.tally, self.unchanged_since = state.tally, state
+        self.counters, self.unchanged_since = state.counters, state

@@ -53,7 +53,7 @@ class AgentFactory:
         self.keywords = dict(keywords or {})
         if device is not None and self.keywords.setdefault("device", str(device)) != str(device):
             raise ConfigError("device is given twice: leave it out of agent_kwargs")
-        self._is_rehearsal = str(device).lower() == "cpu"
+        self._asks_for_cpu = str(device).lower() == "cpu"
         self.id = id if id in registry.ENVS else None
         self.prototype: Any = None
         self.memoryless = isinstance(agent, str) and agent.lower() in MEMORYLESS
@@ -110,7 +110,7 @@ class AgentFactory:
     @property
     def takes_domain(self) -> bool:
         """Whether the domain is to run on the agent's device, if it can."""
-        return self.asks_for_cuda or self._is_rehearsal
+        return self.asks_for_cuda or self._asks_for_cpu
 
     @property
     def has_device_form(self) -> bool:

@@ -9,7 +9,7 @@ from uuid import UUID
 from clenvs.core.agent import files, handles, memory, rebuilding
 from clenvs.core.agent.declarations import unless_own
 from clenvs.core.agent.place import PLACE, Mark, Place, place_if_any, place_of
-from clenvs.core.agent.renaming import CUT_SHORT, image, mentions, renamed
+from clenvs.core.agent.renaming import CUT_SHORT, fingerprint, mentions, renamed
 from clenvs.core.config.errors import ConfigError
 
 HOOKS = "define dump_namespace and load_namespace"
@@ -17,7 +17,7 @@ HOOKS = "define dump_namespace and load_namespace"
 _T = TypeVar("_T")
 
 
-class Housed:
+class ExternalMemory:
     """Has a ``folder`` and a ``namespace``. ``docs/memory.md`` explains them.
 
     If its service can be copied, it defines ``dump_namespace()``, which returns all that is kept
@@ -199,26 +199,26 @@ def _save(owner: Any) -> Saved:
     place.is_settled = True  # of an object that the user built, this is the first that we see
     handles.flush(rebuilding.own_attributes(owner).values())
     remade = rebuilding.connections(owner)
-    if (first := place.first_images) is not None:
-        images = rebuilding.images_of(owner)
-        if images != first and not place.is_written:  # it has played, and may have kept the name
+    if (first := place.first_fingerprints) is not None:
+        now = rebuilding.fingerprints_of(owner)
+        if now != first and not place.is_written:  # it has played, and may have kept the name
             place.use()
         if dump or not place.is_written:
             remade |= {
                 name
-                for name, picture in images.items()
-                if picture == first.get(name)
-                and not picture.endswith(CUT_SHORT)
-                and (images == first or _is_named(vars(owner)[name], picture, place))
+                for name, own in now.items()
+                if own == first.get(name)
+                and not own.endswith(CUT_SHORT)
+                and (now == first or _is_named(vars(owner)[name], own, place))
             }
     packed, mark = place.pack(), place.mark if place.is_written and not dump else None
     is_as_built = files.contents(packed) == files.contents(place.first_files)
     return Saved(place.names, packed, is_as_built, tuple(dump), mark, frozenset(remade))
 
 
-def _is_named(value: Any, picture: bytes, place: Place) -> bool:
+def _is_named(value: Any, pickled: bytes, place: Place) -> bool:
     """Whether a value has the place's names in it, or may be the id that a service gave it."""
-    return mentions(picture, place.names) or bool(place.name and isinstance(value, str | UUID))
+    return mentions(pickled, place.names) or bool(place.name and isinstance(value, str | UUID))
 
 
 def _load(owner: Any, saved: Saved | None, put_back: Callable[[], None]) -> None:
@@ -238,7 +238,7 @@ def _load(owner: Any, saved: Saved | None, put_back: Callable[[], None]) -> None
     elif (
         owner.not_memory
         or rebuilding.connections(owner)
-        or saved.remade - set(place.first_images or ())
+        or saved.remade - set(place.first_fingerprints or ())
     ):
         # A connection must find its files and its namespace.
         rebuilding.construct(owner, {} if saved.is_as_built else saved.files, attached)
@@ -261,7 +261,7 @@ def _follow(owner: Any, moves: dict[str, str], remade: Collection[str] = ()) -> 
         fixed = [owner, *(vars(owner).get(name) for name in kept)]
         vars(owner).update(renamed(attributes, moves, fixed))
         for name, value in attributes.items():
-            if mentions(image(value, owner), moves):
+            if mentions(fingerprint(value, owner), moves):
                 raise ConfigError(
                     f"{type(owner).__name__}.{name} holds on to a former folder or namespace: "
                     "read self.folder or self.namespace where it is needed"

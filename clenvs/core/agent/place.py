@@ -33,9 +33,9 @@ class Place:
         #: Whether the owner's constructor is over, and whether the namespace was used since.
         self.is_settled = self.is_written = False
         self.mark = Mark()
-        #: If the constructor used the place: the files that it left, and each attribute's image.
+        #: If the constructor used the place: the files that it left, and what it set.
         self.first_files: Files = {}
-        self.first_images: dict[str, bytes] | None = None
+        self.first_fingerprints: dict[str, bytes] | None = None
         #: In a copy, the ``names`` of the original.
         self.formerly: tuple[str | None, str | None] = (None, None)
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from clenvs.core.agent import files, handles
 from clenvs.core.agent.place import PLACE, place_of
-from clenvs.core.agent.renaming import image
+from clenvs.core.agent.renaming import fingerprint
 from clenvs.core.config.errors import ConfigError
 
 _T = TypeVar("_T")
@@ -30,7 +30,7 @@ def build(
         if place := vars(owner).get(PLACE):
             handles.flush(own_attributes(owner).values())
             place.is_settled, place.first_files = True, place.pack()
-            place.first_images = images_of(owner)
+            place.first_fingerprints = fingerprints_of(owner)
     return owner
 
 
@@ -68,10 +68,11 @@ def own_attributes(owner: Any) -> dict[str, Any]:
     return {k: value for k, value in vars(owner).items() if k not in type(owner)._clenvs_given}
 
 
-def images_of(owner: Any) -> dict[str, bytes]:
-    """The ``image`` of each attribute that a snapshot copies."""
+def fingerprints_of(owner: Any) -> dict[str, bytes]:
+    """The ``fingerprint`` of each attribute that a snapshot copies."""
     spared = {*owner.not_memory, *connections(owner)}
-    return {k: image(value, owner) for k, value in own_attributes(owner).items() if k not in spared}
+    copied = {k: value for k, value in own_attributes(owner).items() if k not in spared}
+    return {name: fingerprint(value, owner) for name, value in copied.items()}
 
 
 def construct(owner: Any, found: files.Files, namespace: str | None) -> None:
@@ -89,8 +90,8 @@ def construct(owner: Any, found: files.Files, namespace: str | None) -> None:
     if "rng" in given:  # the new attributes may refer to the new generator
         owner.rng.bit_generator.state = given.pop("rng").bit_generator.state
     vars(owner).update(given)
-    if place.first_images is not None:
-        place.first_images = images_of(owner)
+    if place.first_fingerprints is not None:
+        place.first_fingerprints = fingerprints_of(owner)
     if found:
         _undo_setting_up(owner, found)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from clenvs.core.agent.place import Place
 
-#: Ends the image of a value that can't be pickled, and so may change unseen.
+#: Ends the fingerprint of a value that can't be pickled, and so may change unseen.
 CUT_SHORT = b"cut short"
 
 
@@ -52,10 +52,10 @@ def renamed(value: Any, moves: Mapping[str, str], fixed: Collection[Any]) -> Any
     return moved(value)
 
 
-def image(value: Any, owner: Any) -> bytes:
+def fingerprint(value: Any, owner: Any) -> bytes:
     """Bytes that hold all of a value's texts, in closures too, and that change when it does."""
 
-    class Imager(pickle.Pickler):
+    class Fingerprinter(pickle.Pickler):
         def persistent_id(self, each: Any) -> Any:
             if isinstance(each, FunctionType):
                 cells = [cell.cell_contents for cell in each.__closure__ or ()]
@@ -65,14 +65,14 @@ def image(value: Any, owner: Any) -> bytes:
             return "" if each is owner or isinstance(each, type | ModuleType | Place) else None
 
     entered: set[int] = set()
-    imager = Imager(written := io.BytesIO())
+    pickler = Fingerprinter(written := io.BytesIO())
     try:
-        imager.dump(value)
+        pickler.dump(value)
     except (TypeError, ValueError, RuntimeError, pickle.PicklingError):
         written.write(CUT_SHORT)
     return written.getvalue()
 
 
-def mentions(picture: bytes, names: Collection[str | None]) -> bool:
-    """Whether an ``image`` has one of these folders or namespaces in it."""
-    return any(Path(name).name.encode() in picture for name in names if name)
+def mentions(pickled: bytes, names: Collection[str | None]) -> bool:
+    """Whether a ``fingerprint`` has one of these folders or namespaces in it."""
+    return any(Path(name).name.encode() in pickled for name in names if name)
