@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from clenvs.core.agent.base import Agent as Agent
     from clenvs.core.agent.base import BatchAgent as BatchAgent
     from clenvs.core.agent.base import Step as Step
-    from clenvs.core.agent.factory import make_agent as make_agent
+    from clenvs.core.agent.making import make_agent as make_agent
     from clenvs.core.env.batch_domain import BatchDomain as BatchDomain
     from clenvs.core.env.domain import Domain as Domain
     from clenvs.core.env.domain import Outcome as Outcome
@@ -45,7 +45,7 @@ _HOMES = {
     "Agent": "core.agent.base",
     "BatchAgent": "core.agent.base",
     "Step": "core.agent.base",
-    "make_agent": "core.agent.factory",
+    "make_agent": "core.agent.making",
     "BatchDomain": "core.env.batch_domain",
     "Domain": "core.env.domain",
     "Outcome": "core.env.domain",

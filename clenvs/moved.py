@@ -91,6 +91,8 @@ MOVED = {
     "core.agent:Agent": "core.agent.base:Agent",
     "core.agent:BatchAgent": "core.agent.base:BatchAgent",
     "core.agent:Step": "core.agent.base:Step",
+    "core.agent_factory:_SelfTold": "core.agent.making:_SelfTold",
+    "core.agent_factory:make_agent": "core.agent.making:make_agent",
     "core.batches:Transition": "core.batches:StepResult",
     "core.clock:CURSOR": "core.kernels.cursor:CURSOR",
     "core.clock:RESEEDS_BEFORE_WARNING": "core.env.reseeding:RESEEDS_BEFORE_WARNING",
