@@ -128,6 +128,7 @@ MOVED = {
     "evaluation.evaluate:score": "evaluation.scoring.score:score",
     "evaluation.setting:Setting": "evaluation.play.env_config:EnvConfig",
     "evaluation.setting:Terms": "evaluation.stats.terms:Terms",
+    "suite.engines:cores": "core.config.limits:cores",
     "suite.report.formats:FIGURES": "suite.report.formats:METRICS",
     "wrappers.features:squashed": "wrappers.features:symlog",
     # Attributes, by the name that their class has today.

@@ -41,8 +41,8 @@ def configure(parser: arguments.Parser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
+    from clenvs.core.config.limits import cores
     from clenvs.evaluation.evaluate import DEFAULT_SEEDS, evaluate
-    from clenvs.suite.engines import cores
 
     if args.plot:
         from clenvs.evaluation.stats.plots import check_path

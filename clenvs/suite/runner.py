@@ -22,7 +22,7 @@ from clenvs.suite.assignment import Assignment, Shard
 from clenvs.suite.backlog import backlogs, missing_jobs
 from clenvs.suite.choices import Suite, within
 from clenvs.suite.dispatch import Dispatcher, Summary
-from clenvs.suite.engines import Engine, cores
+from clenvs.suite.engines import Engine
 from clenvs.suite.engines.address import cluster_address
 from clenvs.suite.engines.local import LocalEngine
 from clenvs.suite.job import Job, raise_traceback
@@ -84,7 +84,11 @@ def run_suite(
         if workers and not on_ray:  # a worker is started only for a job
             most = min(workers, sum(len(pair.chunks()) * len(pair.arms) for pair in plan.pairs))
             limits.require_memory(most * WORKER_BYTES, f"{most:,} workers", "lower workers")
-        return _ray(plan, suite, workers, address) if on_ray else LocalEngine(workers or cores())
+        return (
+            _ray(plan, suite, workers, address)
+            if on_ray
+            else LocalEngine(workers or limits.cores())
+        )
 
     redoing.require_known(redo, plan.pairs)
     tuned = {agent.label for agent in suite.agents if agent.tries}

@@ -16,8 +16,8 @@ from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.agent.place import Place
 from clenvs.core.agent.worlds import device_of
 from clenvs.core.config import cgroups, limits
+from clenvs.core.config.limits import cores
 from clenvs.suite.backlog import missing_jobs
-from clenvs.suite.engines import cores
 from clenvs.suite.plan import make_plan
 from clenvs.suite.spec import read_suite
 from clenvs.suite.store import Store

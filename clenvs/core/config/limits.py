@@ -1,15 +1,17 @@
-"""Refuses sizes that can't fit in memory, before anything is allocated.
+"""The memory and the cores that this process may use.
 
-Callers count only what they are sure to need, so that nothing which would run is refused.
+Sizes that can't fit in memory are refused before anything is allocated. Callers count only what they
+are sure to need, so that nothing which would run is refused.
 """
 
+import math
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from clenvs.core.config.cgroups import memory_limits
+from clenvs.core.config.cgroups import cpu_quotas, memory_limits
 from clenvs.core.config.errors import ConfigError
 
 #: Less than this fits anywhere, and is not worth a look at the machine.
@@ -50,3 +52,9 @@ def memory() -> int:
     sizes.append(resource.getrlimit(resource.RLIMIT_AS)[0])
     sizes += memory_limits()
     return min(size for size in sizes if size > 0)
+
+
+def cores() -> int:
+    """The cores that this process may use, within a container's quota."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([allowed or 1, *map(math.ceil, cpu_quotas())])

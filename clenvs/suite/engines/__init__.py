@@ -1,12 +1,11 @@
 """Engines run jobs somewhere, and bring back their events."""
 
-import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-from clenvs.core.config.cgroups import cpu_quotas
+from clenvs import moved
 from clenvs.suite.job import Event, Job
 
 THREAD_SETTINGS = (
@@ -32,12 +31,6 @@ class Engine(Protocol):
         """Interrupt all jobs and release the workers, passing on any last news."""
 
 
-def cores() -> int:
-    """The cores that this process may use, within a container's quota."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([allowed or 1, *map(math.ceil, cpu_quotas())])
-
-
 def one_thread() -> dict[str, str]:
     """A worker's environment. One thread each keeps rows the same for any number of workers."""
     return dict.fromkeys(THREAD_SETTINGS, "1")
@@ -54,3 +47,6 @@ def exported(variables: dict[str, str]) -> Iterator[None]:
         for name in variables:
             del os.environ[name]
         os.environ.update(before)
+
+
+__getattr__ = moved.forwarding(__name__)

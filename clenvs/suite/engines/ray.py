@@ -17,7 +17,8 @@ import ray
 
 from clenvs.core.agent.scratch import scratch
 from clenvs.core.config.errors import ConfigError, RunStoppedError, cause_of
-from clenvs.suite.engines import cores, exported, one_thread
+from clenvs.core.config.limits import cores
+from clenvs.suite.engines import exported, one_thread
 from clenvs.suite.engines.address import JOB_CONFIG
 from clenvs.suite.engines.tasks import Tasks
 from clenvs.suite.job import Event, Job
