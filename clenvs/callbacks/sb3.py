@@ -156,6 +156,6 @@ class GainCallback(BaseCallback):
         """Lanes by concepts. Only a model with a memory can use a warm-up."""
         config = self._config
         remembers = agent.remembers or agent.is_wrapped or config.wrappers
-        warmup = config.terms.window if remembers and config.prototype.probe_warmup else 0
+        warmup = config.warmup if remembers else 0
         with closing(Player(config, AgentFactory(agent, config.id), seeds)) as player:
             return probe(player, config.terms.schedule.concepts, self.probes, warmup)[0]

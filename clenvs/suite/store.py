@@ -230,13 +230,17 @@ class Store(Renamed):
         return any(any(self.folder.glob(f"shards/*/{kind}/{home}/[!.]*")) for kind in _PROGRESS)
 
     def drop(self, key: Key) -> None:
-        """Delete a pair, in an order that is safe to interrupt. The manifest is not yet saved."""
+        """Delete a pair, with its entry in the manifest, which is not yet saved."""
+        self.remove(key)
+        self.envs.get(key[0], {}).get("agents", {}).pop(key[1], None)
+        self.set_generation(key, self.generation(key) + 1)
+
+    def remove(self, key: Key) -> None:
+        """Delete a pair's rows and checkpoints, in an order that is safe to interrupt."""
         self._checked.clear()
         for table in ("checkpoints", *reversed(tables.TABLES)):
             with suppress(FileNotFoundError):
                 shutil.rmtree(self._home(table, key))
-        self.envs.get(key[0], {}).get("agents", {}).pop(key[1], None)
-        self.set_generation(key, self.generation(key) + 1)
 
     def generation(self, key: Key) -> int:
         """How often a pair has been dropped. A shard's rows of an earlier one no longer count."""

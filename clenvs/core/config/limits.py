@@ -1,7 +1,7 @@
 """The memory and the cores that this process may use.
 
-Sizes that can't fit in memory are refused before anything is allocated. Callers count only what they
-are sure to need, so that nothing which would run is refused.
+Sizes that can't fit in memory are refused before anything is allocated. Callers count only what
+they are sure to need, so that nothing which would run is refused.
 """
 
 import math

@@ -52,7 +52,7 @@ class ArmRun:
         self._lanes = self.worlds * config.terms.lanes
         self._parallel = min(max(1, -(-wanted // self._lanes)), len(self.schedule))
         self._probes = probes if stateful else 0
-        self._warmup = config.terms.window if config.prototype.probe_warmup else 0
+        self._warmup = config.warmup
         self.arm = Arm(np.full((self.worlds, len(self.schedule)), np.nan))
         self.arm.phases, self.arm.concepts = config.phases(seeds), config.concepts(seeds)
         if self._probes:

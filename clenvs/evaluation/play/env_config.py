@@ -83,6 +83,11 @@ class EnvConfig(Renamed):
         # A schedule file is read once, so that an edit to it can't reach the later arms.
         self.keywords.update(schedule=clock.schedule, stretch=1)
 
+    @property
+    def warmup(self) -> int:
+        """The instances of a concept that a probe teaches before it scores any."""
+        return self.terms.window if self.prototype.probe_warmup else 0
+
     def lanes(self, size: int) -> Lanes:
         """A batch of the domain."""
         return Lanes(self.domain, size, **self.keywords)

@@ -43,7 +43,7 @@ def add_probes(
     policies.require_unwrapped(record, config, "give wrappers=, or record within that wrapper")
     factory, clock = policies.factory_of(policy, config), clocks_of(record)[0]
     concepts = clock.schedule.concepts
-    warms_up = config.prototype.probe_warmup and (config.wrappers or factory.prototype)
+    warmup = config.warmup if config.wrappers or factory.prototype else 0
 
     def play_due_rounds() -> None:
         if record.probes is None:
@@ -54,7 +54,7 @@ def add_probes(
                 closing(Player(config, factory, seeds)) as player,
                 policies.generators_kept(player.agent),
             ):
-                rewards, _ = probe(player, concepts, count, config.terms.window * bool(warms_up))
+                rewards, _ = probe(player, concepts, count, warmup)
             record.probes = np.concatenate([record.probes, player.mean_by_world(rewards)])
 
     record.watcher, record.probe_count = play_due_rounds, count

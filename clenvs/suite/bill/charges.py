@@ -79,7 +79,7 @@ def charges_of(backlog: Backlog, scripts: Sequence[Script]) -> Charges:
 def _rehearsals(pair: Pair, scripts: Sequence[Script], probes: int) -> list[Rehearsal]:
     factory, domain = pair.factory, pair.config.prototype
     offline = AgentFactory(factory.cls, pair.env.id, factory.cls.offline(factory.keywords))
-    length = len(pair.config.terms.schedule) + (_warmup(pair) + _NEIGHBOURS if probes else 0)
+    length = len(pair.config.terms.schedule) + (pair.config.warmup + _NEIGHBOURS if probes else 0)
     sample = Sample(scripts, length, domain.max_steps)
 
     def rehearse(habits: Habits) -> Rehearsal:
@@ -100,15 +100,11 @@ def _by_instance(rehearsal: Rehearsal, pair: Pair, job: Job) -> Array:
     learning = moves + rehearsal.updates
     charged = learning[: len(schedule)].copy()
     for start in schedule.starts if job.probes else ():
-        ready = start + _warmup(pair)
+        ready = start + pair.config.warmup
         scored = job.probes * moves[ready : ready + _NEIGHBOURS].mean(axis=0)
         each = learning[start:ready].sum(axis=0) + scored
         charged[min(start, len(schedule) - 1)] += len(schedule.concepts) * each
     return np.asarray(charged)
-
-
-def _warmup(pair: Pair) -> int:
-    return pair.config.terms.window if pair.config.prototype.probe_warmup else 0
 
 
 def _played(backlog: Backlog, job: Job) -> int:
