@@ -52,8 +52,8 @@ def evaluate(
             same loop without one.
         progress: Whether to show a progress bar; by default, on a terminal.
         workers: The most processes to play in. Only the scripted agents on a compiled domain use
-            several, and only on Linux without ``keep``. ``clenvs run --workers`` and suites
-            spread any agent.
+            several, and only on Linux, from the main thread and without ``keep``. Each holds up to
+            ``batch_size`` worlds. ``clenvs run --workers`` and suites spread any agent.
     """
     config, worlds = EnvConfig(id, env_kwargs, wrappers, lanes), seed_array(seeds)
     factory = AgentFactory(agent, config.id, agent_kwargs, device)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -73,6 +74,28 @@ def test_what_a_fork_could_harm_stays_in_this_process(players):
     assert players() == []
     with pytest.raises(ConfigError, match="workers"):
         clenvs.evaluate("poker", "random", 4, workers=0)
+
+
+def earned(workers):
+    return clenvs.evaluate("poker", "random", 4, env_kwargs=SHORT, workers=workers).stateful
+
+
+def test_a_pools_process_or_thread_plays_by_itself(players):
+    alone = earned(1)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply(earned, [2]), alone)
+    with ThreadPoolExecutor(1) as threads:
+        np.testing.assert_array_equal(threads.submit(earned, 2).result(), alone)
+    assert players() == []
+
+
+def test_where_no_process_can_be_started_this_one_plays(players, monkeypatch):
+    def fork():
+        raise BlockingIOError
+
+    monkeypatch.setattr(os, "fork", fork)
+    np.testing.assert_array_equal(earned(2), earned(1))
+    assert players() == [os.getpid()] * 4
 
 
 def test_the_parts_of_a_killed_worker_are_played_again(monkeypatch):

@@ -8,9 +8,11 @@ import math
 import multiprocessing
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,11 +42,16 @@ class Part(NamedTuple):
 
 
 def can_fork(config: EnvConfig, factory: AgentFactory) -> bool:
-    """Whether the agent and the baselines are scripted ones of ours, on a compiled domain."""
+    """Whether the agent and the baselines are scripted ones of ours, on a compiled domain.
+
+    A pool's process may have no children. A pool's thread might fork while another holds a lock.
+    """
     domain = config.prototype
     factories = filter(None, [factory, config.baseline("oracle"), config.baseline("heuristic")])
     return (
         sys.platform == "linux"
+        and not multiprocessing.current_process().daemon
+        and threading.current_thread() is threading.main_thread()
         and isinstance(domain, CompiledDomain)
         and is_ours(type(domain))
         and not config.wrappers
@@ -64,6 +71,7 @@ class Forks:
         self._parts = [arm._replace(seeds=share) for arm in arms for share in shares]
         self._workers = min(workers, len(self._parts))
         self._pipes: list[Connection] = []
+        self._processes: list[BaseProcess] = []
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -71,19 +79,12 @@ class Forks:
         for arm in self._arms:  # so that the kernels are compiled or loaded once, for all
             with closing(ArmRun(arm.config, arm.factory, arm.seeds[:2], arm.stateful)) as run:
                 run.advance()
-        context, processes = multiprocessing.get_context("fork"), []
-        taken = context.Value("i", 0)
         try:
-            for _ in range(self._workers):
-                ours, theirs = context.Pipe(duplex=False)
-                self._pipes.append(ours)
-                process = context.Process(target=self._work, args=(taken, theirs), daemon=True)
-                with closing(theirs):
-                    process.start()
-                processes.append(process)
+            with suppress(OSError):  # at a limit of the system's, fewer will do, or none
+                self._start()
             yield
         finally:
-            for process in processes:
+            for process in self._processes:
                 process.kill()
                 process.join()
             for pipe in self._pipes:
@@ -92,7 +93,7 @@ class Forks:
     def collect(self, report: Report) -> list[Arm]:
         """Wait for the arms. A part whose worker failed is played here, where its error shows."""
         found: dict[int, Arm] = {}
-        waiting = list(self._pipes)
+        waiting, name = list(self._pipes), self._arms[0].factory.name
         while waiting and len(found) < len(self._parts):
             pipe: Any
             for pipe in wait(waiting):
@@ -104,12 +105,23 @@ class Forks:
                 if isinstance(news, Arm):
                     found[index] = news
                 else:
-                    report(*news)
+                    report(news, name)  # each arm's own label would flicker
         played = [
             found.get(index) or play_arm(*part, report) for index, part in enumerate(self._parts)
         ]
         starts = range(0, len(played), self._shares)
         return [Arm.join(played[start : start + self._shares]) for start in starts]
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("fork")
+        taken = context.Value("i", 0)
+        for _ in range(self._workers):
+            ours, theirs = context.Pipe(duplex=False)
+            self._pipes.append(ours)
+            process = context.Process(target=self._work, args=(taken, theirs), daemon=True)
+            with closing(theirs):
+                process.start()
+            self._processes.append(process)
 
     def _work(self, taken: Any, pipe: Connection) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to deal with
@@ -117,7 +129,7 @@ class Forks:
             inherited.close()
 
         def report(amount: float, label: str) -> None:
-            pipe.send((index, (amount, label)))
+            pipe.send((index, amount))
 
         with suppress(Exception):
             while True:
