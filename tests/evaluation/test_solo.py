@@ -1,5 +1,7 @@
 """A lone agent, which plays without batches, meets exactly what it does beside another."""
 
+import array
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -55,10 +57,21 @@ class Ticket(clenvs.Domain):
         return [0.0], [0.0, np.nan][action], True
 
 
+class Boxed(Ticket):
+    observation_space = spaces.Dict(x=spaces.Box(0, 1, (1,)))
+
+    def begin(self, parameters, rng):
+        return {"x": [0.0]}
+
+    def step(self, action):
+        return {"x": [0.0]}, action, True
+
+
 @pytest.fixture(scope="module", autouse=True)
 def ids():
     clenvs.register("Solo/Doors-v0", Doors)
     clenvs.register("Solo/Ticket-v0", Ticket)
+    clenvs.register("Solo/Boxed-v0", Boxed)
 
 
 def witnessed(id, agent, seeds, **keywords):
@@ -96,6 +109,95 @@ def test_alone_or_in_a_batch_an_agent_meets_the_same(id, agent, keywords, probes
     np.testing.assert_array_equal(alone.logs["total"], batch.logs["total"][:1])
     for name in ("costs", "stateless_costs"):
         assert getattr(alone, name)["steps"] == getattr(batch, name)["steps"][0]
+
+
+def rewards(id, agent, seeds):
+    """Both arms of the first world."""
+    schedule = [{"concept": 0, "instances": 6}, {"concept": 1, "instances": 6}]
+    result = clenvs.evaluate(id, agent, seeds, env_kwargs={"schedule": schedule})
+    return result.stateful[0].tolist(), result.stateless[0].tolist()
+
+
+@pytest.mark.parametrize("seeds", [[5], [5, 6]])
+@pytest.mark.parametrize("kind", ["list", "tensor", "array.array"])
+def test_a_buffer_that_is_filled_anew_plays_as_fresh_actions_do(kind, seeds):
+    make = {"list": list, "array.array": lambda values: array.array("f", values)}.get(kind)
+    make, buffers = make or pytest.importorskip("torch").tensor, {}
+
+    class Fresh(clenvs.Agent):
+        check_memory = False
+
+        def act(self, observation, info):
+            return make(self.rng.random(self.action_space.shape).tolist())
+
+    class Thrifty(Fresh):
+        def act(self, observation, info):
+            action = super().act(observation, info)
+            buffers.setdefault("only", action)[:] = action
+            return buffers["only"]
+
+    assert rewards("cohort", Thrifty, seeds) == rewards("cohort", Fresh, seeds)
+
+
+def test_what_learn_takes_from_an_info_is_there_for_act():
+    class Greedy(clenvs.Agent):
+        def act(self, observation, info):
+            return int("action_mask" in info)
+
+        def learn(self, step):
+            del step.info["action_mask"]
+
+    assert rewards("poker", Greedy, [5]) == rewards("poker", Greedy, [5, 6])
+
+
+def test_what_act_takes_from_an_observation_is_there_for_learn():
+    class Greedy(clenvs.Agent):
+        found = 0
+
+        def act(self, observation, info):
+            del observation["x"]
+            return self.found
+
+        def learn(self, step):
+            self.found = len(step.observation)
+
+    assert rewards("Solo/Boxed-v0", Greedy, [5])[0] == [0] + [1] * 11
+
+
+def test_an_agent_whose_constructor_makes_it_privileged_is_told():
+    class Told(clenvs.Agent):
+        check_memory = False
+
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.privileged = True
+
+        def tell(self, parameters):
+            told.append(parameters)
+
+        def act(self, observation, info):
+            return 0
+
+    told = []
+    rewards("Solo/Ticket-v0", Told, [5])
+    assert len(told) == 2 * 12
+
+
+@pytest.mark.parametrize("seeds", [[5], [5, 6]])
+def test_a_tool_call_may_be_a_dict(seeds):
+    class Caller(clenvs.Agent):
+        def act(self, observation, info):
+            self.reply = {"name": "call", "arguments": {}} if self.rng.random() < 0.5 else "call"
+            return self.reply
+
+        def learn(self, step):
+            assert step.action == self.reply
+
+    class Speaker(clenvs.Agent):
+        def act(self, observation, info):
+            return "call"
+
+    assert rewards("CL/PokerText-v0", Caller, seeds) == rewards("CL/PokerText-v0", Speaker, seeds)
 
 
 def broken(fault, wiped):

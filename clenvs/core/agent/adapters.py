@@ -1,5 +1,6 @@
 """Adapters between ``Agent`` and ``BatchAgent``."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ from clenvs.core.batches import (
     unstack,
     unstack_infos,
 )
+
+_SCALARS = int, float, str, np.generic
 
 
 class Ensemble(BatchAgent):
@@ -77,9 +80,7 @@ class LiftedAgent(Ensemble):
         for lane, seen, own in zip(
             lanes.tolist(), unstack(observations), unstack_infos(info), strict=True
         ):
-            action = self._member(lane).act(seen, own)
-            # Agents may share a buffer, which the next one would overwrite.
-            actions.append(action.copy() if isinstance(action, np.ndarray) else action)
+            actions.append(copied(self._member(lane).act(seen, own)))
         return actions
 
     def learn(self, step: Step, lanes: Array) -> None:
@@ -230,6 +231,20 @@ class RelayAgent(BatchAgent):
 
     def close(self) -> None:
         self.inner.close()
+
+
+def copied(action: Any) -> Any:
+    """A copy of an action, which may be a buffer that the next call of any agent overwrites."""
+    if isinstance(action, _SCALARS):
+        return action
+    if isinstance(action, np.ndarray):
+        return action.copy()
+    if type(action) in (list, tuple):
+        return type(action)(map(copied, action))
+    try:
+        return action.clone() if hasattr(action, "clone") else copy.deepcopy(action)
+    except TypeError:  # it is no action, and will be refused as such
+        return action
 
 
 def _uncopyable_memory(agent: Agent | BatchAgent) -> Uncopyable | None:

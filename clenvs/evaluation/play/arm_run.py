@@ -139,8 +139,9 @@ class ArmRun:
     def advance_far(self) -> None:
         """The same, but a lone agent plays several instances, where nothing comes between them."""
         player, checked = self.player, self._check.instances if self._check else 0
-        is_unwatched = not self._counts_lost and self.played >= max(checked, 2)
-        if not (isinstance(player, SoloPlayer) and is_unwatched) or self.probing:
+        # `advance` checks the first two instances for probes, and counts the replies that are lost.
+        needs_advance = self.probing or self._counts_lost or self.played < max(checked, 2)
+        if needs_advance or not (isinstance(player, SoloPlayer) and player.can_play_on):
             self.advance()
             return
         stop, count = [*self._stops, len(self.schedule)][self._probed], 0

@@ -42,7 +42,7 @@ def _outside(batch: BatchAgent) -> dict[tuple[int | None, str], _Access]:
     agents = [each.batch if isinstance(each, SingleAgent | WorldAgent) else each for each in agents]
     found: dict[tuple[int | None, str], _Access | None] = {
         (None, "random"): (random.getstate, random.setstate),
-        (None, "numpy"): (partial(np.random.get_state, legacy=False), np.random.set_state),
+        (None, "numpy"): (partial(np.random.get_state, legacy=False), _set_numpys),
     }
     if torch := sys.modules.get("torch"):
         found[None, "torch"] = torch.get_rng_state, torch.set_rng_state
@@ -62,6 +62,12 @@ def _outside(batch: BatchAgent) -> dict[tuple[int | None, str], _Access]:
         found[owner, "action_space"] = _access(agent.action_space.np_random)
         found |= {(owner, name): _access(vars(agent).get(name)) for name in agent.not_memory}
     return {name: access for name, access in found.items() if access}
+
+
+def _set_numpys(state: Any) -> None:
+    if state["bit_generator"] == "MT19937":  # it reads a list several times as fast as an array
+        state = {**state, "state": {**state["state"], "key": state["state"]["key"].tolist()}}
+    np.random.set_state(state)  # noqa: NPY002
 
 
 def _access(value: Any) -> _Access | None:

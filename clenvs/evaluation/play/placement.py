@@ -3,6 +3,7 @@
 import functools
 import sys
 
+from clenvs.core.agent.base import Agent
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import Array
 from clenvs.core.config.errors import ConfigError, require
@@ -15,8 +16,8 @@ from clenvs.evaluation.play.solo_player import SoloPlayer
 def player_for(config: EnvConfig, factory: AgentFactory, seeds: Array) -> Player:
     """On the agent's device, if that was asked for and can be. If it can't, a line says why."""
     if not (factory.takes_domain and isinstance(config.prototype, CompiledDomain)):
-        kind = SoloPlayer if SoloPlayer.suits(config, factory, seeds) else Player
-        return kind(config, factory, seeds)
+        is_alone = len(seeds) == config.terms.lanes == 1 and issubclass(factory.played_by, Agent)
+        return (SoloPlayer if is_alone else Player)(config, factory, seeds)
     if not (reason := _host_only(config, factory)):
         from clenvs.evaluation.play.device_player import DevicePlayer  # it needs PyTorch
 

@@ -1,6 +1,6 @@
 """The one loop of evaluation: an agent plays one instance in every world of a chunk."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,7 +12,7 @@ from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.agent.shared import JoinedAgent
 from clenvs.core.agent.worlds import by_world, device_of
-from clenvs.core.batches import FEEDBACK_KEYS, Array, Batch, gather, stack
+from clenvs.core.batches import FEEDBACK_KEYS, Array, Batch, gather, objects, stack
 from clenvs.core.config.errors import ActionError, AgentError, ConfigError, RunStoppedError
 from clenvs.core.config.loading import is_ours
 from clenvs.core.env.returns import first_nan
@@ -36,7 +36,8 @@ class Player:
         self.size = len(seeds) * self.width
         self._closes_agent = not factory.shares_clients  # those are the user's to close
         self._needs_last_step = factory.played_by.needs_last_step
-        self._is_our_network = is_our_network(factory)
+        # One NaN would spoil a network of ours for good. Another agent may have a use for it.
+        self._is_our_network = is_ours(factory.played_by) and "device" in factory.run_keywords
         self.arena = (WrappedArena if config.wrappers else NativeArena)(config, seeds)
         #: Spent in the agent. The environment's time depends on what it has cached, so is left out.
         self.seconds = self.cpu_seconds = 0.0
@@ -235,11 +236,6 @@ class Player:
         return f"{worlds}, probe instance {instance} of concept {self._concept}"
 
 
-def is_our_network(factory: AgentFactory) -> bool:
-    """One NaN would spoil such an agent for good. Another may have a use for it."""
-    return is_ours(factory.played_by) and "device" in factory.run_keywords
-
-
 def label_of(instance: Any, concept: int | None) -> Any:
     """What an agent is rekeyed with before an instance, or a held-out one of ``concept``."""
     return instance if concept is None else -2 - (concept << 32) - instance
@@ -247,7 +243,10 @@ def label_of(instance: Any, concept: int | None) -> Any:
 
 def _rows(actions: Any) -> Array:
     """The actions as the agent chose them, which is what a user's own loop would pass on."""
-    return np.array(actions) if hasattr(actions, "shape") else np.asarray(stack(actions))
+    if hasattr(actions, "shape"):
+        return np.array(actions)
+    is_tool_call = isinstance(actions[0], Mapping)
+    return objects(actions) if is_tool_call else np.asarray(stack(actions))
 
 
 @kernel

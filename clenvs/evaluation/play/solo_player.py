@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from clenvs.core.agent import outside
-from clenvs.core.agent.adapters import LiftedAgent
-from clenvs.core.agent.base import Agent, Step
+from clenvs.core.agent.adapters import LiftedAgent, copied
+from clenvs.core.agent.base import Step
 from clenvs.core.agent.factory import AgentFactory
 from clenvs.core.batches import ONE_LANE, Array, Info, unstack, unstack_infos
 from clenvs.core.config.errors import ActionError, ConfigError, RunStoppedError
@@ -19,11 +20,10 @@ from clenvs.core.env.lanes import Lanes
 from clenvs.core.kernels.jit import processor_time, working_time
 from clenvs.evaluation.play.arena import NativeArena
 from clenvs.evaluation.play.env_config import EnvConfig
-from clenvs.evaluation.play.player import Player, is_our_network
-from clenvs.wrappers.trained import TrainedInWrappers
+from clenvs.evaluation.play.player import Player
 
 #: The instances that a compiled domain begins at once. Each takes a lane, which builds the world.
-AHEAD = 16
+AHEAD = 32
 
 #: An instance's first observation and info.
 Opening = tuple[Any, Info]
@@ -39,16 +39,12 @@ class SoloPlayer(Player):
     def __init__(self, config: EnvConfig, factory: AgentFactory, seeds: Array) -> None:
         super().__init__(config, factory, seeds)
         self._config = config
-
-    @staticmethod
-    def suits(config: EnvConfig, factory: AgentFactory, seeds: Array) -> bool:
-        """Whether this is one ``Agent`` in one lane, which needs nothing but its steps."""
-        cls = factory.played_by
-        return (
-            len(seeds) == config.terms.lanes == 1
-            and issubclass(cls, Agent)
-            and not (config.wrappers or issubclass(cls, TrainedInWrappers) or factory.privileged)
-            and not is_our_network(factory)
+        #: Whether ``play_on`` gives the agent all that ``play`` does. That also tells an oracle,
+        #: looks for NaN, and gives each call its own dict of an observation, free to be edited.
+        self.can_play_on = isinstance(self.arena, NativeArena) and not (
+            self.agent.privileged
+            or self._is_our_network
+            or isinstance(self.arena.observation_space, spaces.Dict)
         )
 
     def play_on(self, first: int, stop: int, blank: Any = None) -> Iterable[tuple[float, int]]:
@@ -79,7 +75,7 @@ class SoloPlayer(Player):
         self, starts: Iterator[Opening], lanes: Array, remember: bool
     ) -> Iterator[tuple[float, int]]:
         """Play each instance to its end. The agent's clocks run but for the steps."""
-        batch, (agent,) = self._batch, self.agent.members
+        play, (agent,) = self._batch.play_one, self.agent.members
         is_agents_turn, seconds, busy = True, -working_time(), -processor_time()
         try:
             for lane, (seen, info) in zip(lanes[:, None], starts, strict=True):
@@ -89,7 +85,7 @@ class SoloPlayer(Player):
                     busy += processor_time()
                     seconds += working_time()
                     is_agents_turn = False
-                    after, reward, ended, cut, info = batch.play_one(lane, action)
+                    after, reward, ended, cut, info = play(lane, action)
                     total, steps, done = total + reward, steps + 1, ended or cut
                     if not math.isfinite(total):
                         raise self._not_finite(np.array([total]))
@@ -99,7 +95,8 @@ class SoloPlayer(Player):
                     if done and isinstance(info.get("target"), np.int64):
                         info["target"] = int(info["target"])  # as a batch gives it
                     if remember or not done:
-                        agent.learn(Step(seen, action, reward, after, ended, cut, info))
+                        # The next `act` gets the info as it was, whatever `learn` does to its own.
+                        agent.learn(Step(seen, action, reward, after, ended, cut, info.copy()))
                     seen = after
                 yield total, steps
         except Exception as error:
@@ -142,6 +139,6 @@ def _own(action: Any) -> Any:
     """The action as a batch passes it to ``learn``: a copy, or one of Python's own numbers."""
     if isinstance(action, np.integer):
         return int(action)  # several times as fast as `item`
-    if isinstance(action, _NUMPYS):
-        return action.copy() if action.ndim else action.item()
-    return action
+    if isinstance(action, _NUMPYS) and not action.ndim:
+        return action.item()
+    return copied(action)
