@@ -137,4 +137,5 @@ class Forks:
                     index, taken.value = taken.value, taken.value + 1
                 if index >= len(self._parts):
                     return
-                pipe.send((index, play_arm(*self._parts[index], report)))
+                part: Part = self._parts[index]
+                pipe.send((index, play_arm(*part, report)))
