@@ -12,7 +12,7 @@ from gymnasium import Space, spaces
 
 from clenvs.core.batches import Array, objects
 from clenvs.core.config.errors import ActionError, ConfigError
-from clenvs.core.kernels.jit import kernel
+from clenvs.core.kernels.jit import in_place
 from clenvs.core.kernels.threads import LIGHT, ONE_THREAD, Threads
 
 #: Takes a batch of actions and its length. Returns a fresh array of the space's type.
@@ -194,7 +194,7 @@ def _refuse(wrong: Array, wanted: str) -> None:
         )
 
 
-@kernel
+@in_place
 def _all_within(actions: Array, start: int, stop: int) -> bool:
     within = True
     for row in range(len(actions)):
@@ -202,7 +202,7 @@ def _all_within(actions: Array, start: int, stop: int) -> bool:
     return within
 
 
-@kernel
+@in_place
 def _copy_within(actions: Array, out: Array, low: Array, high: Array) -> bool:
     within = True
     for row in range(len(actions)):
@@ -212,7 +212,7 @@ def _copy_within(actions: Array, out: Array, low: Array, high: Array) -> bool:
     return within
 
 
-@kernel
+@in_place
 def _copy_clipped(actions: Array, out: Array, low: Array, high: Array) -> bool:
     numbers = True
     for row in range(len(actions)):
@@ -223,7 +223,7 @@ def _copy_clipped(actions: Array, out: Array, low: Array, high: Array) -> bool:
     return numbers
 
 
-@kernel
+@in_place
 def make_legal(actions: Array, masks: Array, start: int) -> None:
     """Replace each masked-out action by the legal one nearest in index, the lower of two."""
     count = masks.shape[1]

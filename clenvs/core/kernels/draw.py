@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from clenvs.core.kernels.jit import Record, inlined, kernel
+from clenvs.core.kernels.jit import Record, inlined, subroutine
 
 #: A source and nothing else. Without the second field, Numba would take every record that starts
 #: with a stream for a subtype of this one, and warn.
@@ -76,7 +76,7 @@ def normal(source: Record) -> float:
             return x * math.sqrt(-2.0 * math.log(square) / square)
 
 
-@kernel
+@subroutine
 def weighted(source: Record, weights: NDArray[np.generic]) -> int:
     """An index, with probability in proportion to its weight. 0 if all weights are 0."""
     total = 0.0

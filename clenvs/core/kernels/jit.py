@@ -22,6 +22,11 @@ from numba.extending import intrinsic, overload
 
 from clenvs.core.config.loading import is_ours
 
+#: Whether ``compiler`` knows this release of Numba. With another, compiling takes twice as long.
+IS_KNOWN_NUMBA = (0, 62) <= numba.version_info.short <= (0, 68)
+if IS_KNOWN_NUMBA:
+    from clenvs.core.kernels import compiler
+
 #: One element of a structured array. A kernel reads and writes its fields as attributes.
 Record: TypeAlias = Any
 
@@ -38,13 +43,21 @@ def kernel(function: Function) -> Function:
     return _cached(function, function.__qualname__)
 
 
+def in_place(function: Function) -> Function:
+    """Like ``kernel``, for a function that neither allocates an array nor returns one.
+
+    It counts no references to arrays, so it is quicker to compile, to call and to run.
+    """
+    return _cached(function, function.__qualname__, _nrt=False)
+
+
 def kernel_around(
     *inner: Callable[..., Any], allocates: bool = True
 ) -> Callable[[Function], Function]:
     """Like ``kernel``, for closures over some functions.
 
     Those from outside the package could change unnoticed, so a closure over them is not cached.
-    Unless it ``allocates``, it counts no references, which a call for each row would otherwise do.
+    Unless it ``allocates``, it is compiled as by ``in_place``.
     """
     options = {} if allocates else {"_nrt": False}
     if not all(map(is_ours, inner)):
@@ -58,22 +71,21 @@ def kernel_around(
 def inlined(function: Function) -> Function:
     """Like ``kernel``, for a small function that other kernels call in their hot loops.
 
-    Within them it needs no wrapper and no cache file of its own, which saves a third of the time
-    of compiling. And it stays a plain function, so a kernel that closes over it can be cached.
+    Within them it needs no wrapper, machine code or cache file of its own, so it compiles far
+    sooner. And it stays a plain function, so a kernel that closes over it can be cached. One of
+    the package's own may neither allocate an array nor return one.
     """
-    compiled = kernel(function)
+    return _helper(function, _INLINE)
 
-    @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        return compiled(*arguments)
 
-    overload(call, _INLINE, strict=False)(lambda *arguments: function)
-    return cast(Function, call)
+def subroutine(function: Function) -> Function:
+    """Like ``inlined``, for a function that is too large to copy to each place that calls it."""
+    return _helper(function, _OPTIONS)
 
 
 def jitable(function: Function) -> Function:
     """Like ``inlined`` within kernels. Called from Python it is not compiled, so takes tensors."""
-    overload(function, _INLINE, strict=False)(lambda *arguments: function)
+    _call_in_kernels(function, function, _INLINE)
     return function
 
 
@@ -95,7 +107,26 @@ def _compiled_floats(record: Any) -> Any:
     return lambda record: _float_pointer(record)  # type: ignore[call-arg]
 
 
+def _helper(function: Function, options: Any) -> Function:
+    compiled = (in_place if is_ours(function) else kernel)(function)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return compiled(*arguments)
+
+    _call_in_kernels(call, function, options)
+    return cast(Function, call)
+
+
+def _call_in_kernels(name: Any, function: Any, options: Any) -> None:
+    overload(name, options, strict=False)(lambda *arguments: function)  # for any device
+    if IS_KNOWN_NUMBA and is_ours(function):
+        compiler.link_on_call(name, function, options)
+
+
 def _compiled(function: Function, **options: Any) -> Function:
+    if IS_KNOWN_NUMBA and is_ours(function):
+        options["pipeline_class"] = compiler.Pipeline
     return cast(Function, numba.njit(nogil=True, **_OPTIONS, **options)(function))
 
 

@@ -3,7 +3,7 @@
 import math
 
 from clenvs.core.batches import Array
-from clenvs.core.kernels.jit import inlined, kernel
+from clenvs.core.kernels.jit import inlined, subroutine
 from clenvs.domains.cohort.world import HORIZONS, MONTHS
 
 #: Estimates are kept this far from 0 and 1, so that a reward is finite.
@@ -12,7 +12,7 @@ MARGIN = 0.005
 LEAVING = (MONTHS + 1, 2)
 
 
-@kernel
+@subroutine
 def kaplan_meier(
     months: Array, died: Array, members: Array, survival: Array, leaving: Array
 ) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from clenvs.core.batches import Array
 from clenvs.core.kernels import draw
-from clenvs.core.kernels.jit import Record, inlined, kernel
+from clenvs.core.kernels.jit import Record, inlined, subroutine
 from clenvs.core.kernels.loops import pack
 from clenvs.domains.cohort.estimators import LEAVING, bits_gained, kaplan_meier
 from clenvs.domains.cohort.world import (
@@ -101,7 +101,7 @@ def to_action(survival: Array) -> Array:
     return (2 * survival - 1).reshape(*survival.shape[:-2], -1).astype(np.float32)
 
 
-@kernel
+@subroutine
 def _design(state: Record, tables: Record) -> None:
     """Draw the enrolment bias, the variables and their coding."""
     view, roster = state.observation, state.roster
@@ -125,7 +125,7 @@ def _design(state: Record, tables: Record) -> None:
             view.codebook[variable, level] = tables.codings[coding, level] / N_LEVELS
 
 
-@kernel
+@subroutine
 def _follow(state: Record, count: int) -> None:
     """Draw each patient's profile, and the month of death or of the last contact."""
     view, roster = state.observation, state.roster
@@ -151,7 +151,7 @@ def _follow(state: Record, count: int) -> None:
         view.months[patient] = view.died[patient] = 0
 
 
-@kernel
+@subroutine
 def _record(state: Record, count: int) -> None:
     """Draw the patients' levels, and write them in the study's coding."""
     view, roster = state.observation, state.roster
@@ -168,7 +168,7 @@ def _record(state: Record, count: int) -> None:
             view.codes[column, patient] = 0
 
 
-@kernel
+@subroutine
 def _draw_luck(state: Record, count: int) -> None:
     """Give each patient three new uniform numbers, of 21 bits each, from one key."""
     key, luck = draw.derive(int(np.int64(draw.bits(state))), 0), state.roster.luck
@@ -178,7 +178,7 @@ def _draw_luck(state: Record, count: int) -> None:
             luck[part, patient] = np.int32(bits >> 21 * part & 2**21 - 1) * np.float32(2.0**-21)
 
 
-@kernel
+@subroutine
 def _summarise(state: Record, count: int, tables: Record) -> None:
     """Write the Kaplan-Meier estimates of the study, and of the cohorts that it covers."""
     view, roster = state.observation, state.roster

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from clenvs.core.kernels import draw
-from clenvs.core.kernels.jit import Record, inlined, kernel
+from clenvs.core.kernels.jit import Record, inlined, subroutine
 
 PROFILES = 4
 #: Variables 0 and 1 are rival measures, as are 2 and 3, and so on. No study records both of a pair.
@@ -54,7 +54,7 @@ POPULATION = [
 ]
 
 
-@kernel
+@subroutine
 def generate(population: Record, world: int, concept: int, tables: Record) -> None:
     """Fill in a concept's profiles, and the survival of each cohort."""
     population.stream = world
@@ -96,7 +96,7 @@ def months_survived(population: Record, profile: int, fate: float) -> int:
     return int(months)
 
 
-@kernel
+@subroutine
 def _tabulate(population: Record, tables: Record) -> None:
     for profile in range(PROFILES):
         shape, scale = population.weibull_shape[profile], population.weibull_scale[profile]

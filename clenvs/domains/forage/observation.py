@@ -104,4 +104,4 @@ def _draw(state: Record, out: Array, tables: Record) -> None:
 def _fill(out: Array, row: int, column: int, channel: int, shade: int, margin: int) -> None:
     for y in range(row * TILE + margin, (row + 1) * TILE - margin):
         for x in range(column * TILE + margin, (column + 1) * TILE - margin):
-            out[y, x, channel] = shade
+            out[np.uint64(y), np.uint64(x), channel] = shade  # unsigned, so none can wrap around

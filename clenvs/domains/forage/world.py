@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from clenvs.core.kernels import draw
-from clenvs.core.kernels.jit import Record, inlined, kernel
+from clenvs.core.kernels.jit import Record, inlined, subroutine
 
 SIZE = 11
 #: How far the agent sees. The map is kept within a wall of this thickness, as one run of cells.
@@ -56,7 +56,7 @@ def cell_at(row: int, column: int) -> int:
     return (row + SIGHT) * STRIDE + column + SIGHT
 
 
-@kernel
+@subroutine
 def generate(state: Record, world: int, concept: int, is_visible: bool) -> None:
     """Fill in the map and a concept's kinds."""
     state.stream = draw.derive(world, _MAP)
@@ -80,7 +80,7 @@ def generate(state: Record, world: int, concept: int, is_visible: bool) -> None:
     state.worth[prize], state.needs[prize] = PRIZE_WORTH, middle
 
 
-@kernel
+@subroutine
 def _lay_terrain(state: Record) -> None:
     """Each cell has the terrain of the nearest of a few centres, one in each sixth of the map."""
     _shuffle(state, state.stream)
@@ -99,7 +99,7 @@ def _lay_terrain(state: Record) -> None:
                     state.ground[cell_at(row, column)] = state.order[patch] % TERRAINS
 
 
-@kernel
+@subroutine
 def _build_walls(state: Record) -> None:
     """Straight walls that touch neither each other nor the edge, and so cut nothing off.
 
@@ -123,7 +123,7 @@ def _build_walls(state: Record) -> None:
                     state.ground[cell_at(row, column)] = WALL
 
 
-@kernel
+@subroutine
 def _paint(state: Record, generation: int) -> None:
     """Take the next looks of a sequence that spreads evenly over a sphere of colours."""
     along, around = draw.uniform(state), draw.uniform(state)
@@ -139,7 +139,7 @@ def _paint(state: Record, generation: int) -> None:
         state.looks[NOTHING, channel] = GREY
 
 
-@kernel
+@subroutine
 def _shuffle(state: Record, key: int) -> None:
     """Put the numbers below ``KINDS`` into ``order``, by Fisher and Yates."""
     state.stream = key

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clenvs.core.kernels import draw
-from clenvs.core.kernels.jit import Record, kernel
+from clenvs.core.kernels.jit import Record, subroutine
 
 #: An opponent is these numbers. With all at 0 it plays a plain, sound game.
 TRAITS = (
@@ -33,7 +33,7 @@ OPPONENT = np.dtype(
 _SHARED = -1  # the label of the tendency's key, which is no concept's
 
 
-@kernel
+@subroutine
 def draw_opponent(opponent: Record, world: int, concept: int) -> None:
     """Make ``opponent`` a world's opponent number ``concept``."""
     opponent.world, opponent.concept = world, concept

@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from clenvs.core.kernels import draw
-from clenvs.core.kernels.jit import Record, kernel
+from clenvs.core.kernels.jit import Record, subroutine
 
 STORES, STORE_CLUSTERS = 5, 2
 PRODUCTS, PRODUCT_CLUSTERS = 20, 5
@@ -49,7 +49,7 @@ CHAIN = [
 ]
 
 
-@kernel
+@subroutine
 def generate(chain: Record, world: int, concept: int, tables: Record) -> None:
     """Fill in a concept's coefficients."""
     chain.stream = world
@@ -87,7 +87,7 @@ def generate(chain: Record, world: int, concept: int, tables: Record) -> None:
             chain.elasticity[store, product] = shared.elasticity
 
 
-@kernel
+@subroutine
 def _deal(chain: Record, members: Record, clusters: int) -> None:
     """Share members out evenly, in random order."""
     for index in range(len(members)):
@@ -96,7 +96,7 @@ def _deal(chain: Record, members: Record, clusters: int) -> None:
         members[other] = index % clusters
 
 
-@kernel
+@subroutine
 def _found(chain: Record, kinds: Record) -> None:
     """Draw a product cluster's coefficients, which differ between store clusters."""
     level, growth = 0.3 * draw.normal(chain), draw.between(chain, -0.45, 0.45)
@@ -111,7 +111,7 @@ def _found(chain: Record, kinds: Record) -> None:
         own.elasticity = elasticity * draw.between(chain, 0.6, 1.4)
 
 
-@kernel
+@subroutine
 def _launch(chain: Record, product: int, tables: Record) -> None:
     """Draw a product's own part of its level in each store."""
     appeal = 0.6 * draw.normal(chain)
@@ -122,6 +122,6 @@ def _launch(chain: Record, product: int, tables: Record) -> None:
         )
 
 
-@kernel
+@subroutine
 def _either_way(chain: Record, least: float, most: float) -> float:
     return draw.between(chain, least, most) * (2 * draw.integer(chain, 2) - 1)

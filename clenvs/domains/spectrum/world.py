@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from clenvs.core.kernels import draw
-from clenvs.core.kernels.jit import Record, inlined, kernel
+from clenvs.core.kernels.jit import Record, inlined, subroutine
 
 BINS = 192
 NARROWEST, WIDEST = 2, 5  # bins
@@ -46,7 +46,7 @@ BAND = [
 ]
 
 
-@kernel
+@subroutine
 def generate(band: Record, world: int, concept: int) -> None:
     """Fill in a concept's transmitters, and the bins that they occupy."""
     _vacate(band, 0, BINS)
@@ -94,19 +94,19 @@ def draw_width(source: Record) -> int:
     return NARROWEST + draw.integer(source, WIDEST - NARROWEST + 1)
 
 
-@kernel
+@subroutine
 def _vacate(band: Record, start: int, width: int) -> None:
     for index in range(start, start + width):
         band.resident[index] = 0
 
 
-@kernel
+@subroutine
 def _clear(transmitter: Record) -> None:
     transmitter.start = transmitter.width = transmitter.period = transmitter.lead = 0
     transmitter.power = transmitter.duty = 0.0
 
 
-@kernel
+@subroutine
 def _equip(band: Record, transmitter: Record) -> None:
     transmitter.width = draw_width(band)
     transmitter.power = draw_power(band)
@@ -118,7 +118,7 @@ def _equip(band: Record, transmitter: Record) -> None:
         transmitter.duty = on_air / transmitter.period
 
 
-@kernel
+@subroutine
 def _tune(band: Record, transmitter: Record) -> None:
     """Find free bins with a guard bin on each side. There always are some: at most sixteen
     channels are taken, and each rules out at most eleven starts.

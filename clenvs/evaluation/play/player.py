@@ -16,7 +16,7 @@ from clenvs.core.batches import FEEDBACK_KEYS, Array, Batch, gather, objects, st
 from clenvs.core.config.errors import ActionError, AgentError, ConfigError, RunStoppedError
 from clenvs.core.config.loading import is_ours
 from clenvs.core.env.returns import first_nan
-from clenvs.core.kernels.jit import kernel, processor_time, working_time
+from clenvs.core.kernels.jit import in_place, processor_time, working_time
 from clenvs.evaluation.play.arena import NativeArena, WrappedArena
 from clenvs.evaluation.play.env_config import EnvConfig
 from clenvs.wrappers.trained import TrainedInWrappers
@@ -249,7 +249,7 @@ def _rows(actions: Any) -> Array:
     return objects(actions) if is_tool_call else np.asarray(stack(actions))
 
 
-@kernel
+@in_place
 def _book(
     totals: Array,
     steps: Array,
