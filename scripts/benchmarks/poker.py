@@ -26,7 +26,7 @@ OPEN_SPIEL_GAME = (
 
 def run() -> Iterator[Row]:
     ours, peer = rates(_vector(), _open_spiel())
-    yield Row(f"poker, {LANES} lanes", ours, "hands/s", "OpenSpiel", peer, at_least=75)
+    yield Row(f"poker, {LANES} lanes", ours, "hands/s", "OpenSpiel", peer, at_least=100)
     ours, peer = rates(_single(), _pettingzoo())
     yield Row("poker, gym.make", ours, "hands/s", "PettingZoo", peer, at_least=20)
     yield Row(f"poker, memory added by {STEPS:,} steps", _growth(), "MB", at_most=1)

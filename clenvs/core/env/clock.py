@@ -17,7 +17,7 @@ from clenvs.core.env.reseeding import Reseeding
 from clenvs.core.env.schedule import Schedule, resolve_schedule
 from clenvs.core.env.timing import TIMINGS, as_schedule, draw_phases, require_order
 from clenvs.core.kernels.cursor import BY_SEED, CURSOR, FRESH, count_step, hold_out, move_on
-from clenvs.core.kernels.jit import kernel
+from clenvs.core.kernels.jit import in_place
 
 KEYWORDS = ("schedule", "stretch", "world", "split", "reveal", "timing", "salt")
 SPLITS = ("test", "train")
@@ -195,7 +195,8 @@ class Clock:
 
     def info(self, lanes: Array) -> Info:
         """What ``info`` says of the schedule."""
-        info = {"instance": self.cursors["instance"][lanes]}
+        instances = self.cursors["instance"]
+        info = {"instance": instances.copy() if lanes is self.lanes else instances[lanes]}
         for name in REVEALED[self.reveal]:
             info[name] = self.cursors[name][lanes]
         return info
@@ -296,13 +297,13 @@ def _world_named(code: int) -> int | str | None:
     return None if code == BY_SEED else "fresh" if code == FRESH else code
 
 
-@kernel
+@in_place
 def _advance(cursors: Array, lanes: Array, phases: Array, world: int, train: int) -> None:
     for lane in lanes:
         move_on(cursors[lane], phases, world, train)
 
 
-@kernel
+@in_place
 def _survey(cursors: Array, phases: Array, world: int, train: int, concepts: Array) -> None:
     for lane in range(len(cursors)):
         cursor = cursors[lane]
@@ -312,13 +313,13 @@ def _survey(cursors: Array, phases: Array, world: int, train: int, concepts: Arr
             concepts[lane, instance] = cursor.concept
 
 
-@kernel
+@in_place
 def _probe(cursors: Array, lanes: Array, concept: int, index: int, world: int, train: int) -> None:
     for lane in lanes:
         hold_out(cursors[lane], concept, index, world, train)
 
 
-@kernel
+@in_place
 def _count_step(
     cursors: Array, lanes: Array, limit: int, rewards: Array, over: Array, truncated: Array
 ) -> None:

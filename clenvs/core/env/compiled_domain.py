@@ -118,6 +118,7 @@ class CompiledDomain(BatchDomain):
             masks,
             targets,
             known,
+            np.empty(count, np.uint32),
         )
         if feedback and not np.count_nonzero(terminated | truncated):
             feedback = None

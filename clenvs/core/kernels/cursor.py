@@ -1,5 +1,7 @@
 """The clock of one lane: its cursor, and the rules that move it."""
 
+from typing import Any
+
 import numpy as np
 
 from clenvs.core.batches import Array
@@ -28,6 +30,7 @@ CURSOR = np.dtype(
         ("drift", np.bool_),  # a phase's first instance, or a probe's first warm-up
         ("probe", np.bool_),  # held out: no lifetime meets this instance
         ("changed", np.bool_),  # the world or the concept is not that of the lane's last instance
+        ("phase", np.uint32),  # the last one that was looked up, and so the first to try
     ],
     align=True,
 )
@@ -56,12 +59,12 @@ def move_on(cursor: Record, phases: Array, world: int, train: int) -> None:
     own = np.uint64(cursor.timetable)
     total = phases[own, -1, _START] + phases[own, -1, _INSTANCES]
     cursor.instance += cursor.steps > 0
-    position = cursor.instance if cursor.instance < total else cursor.instance % total
-    phase, after = 0, phases.shape[1]
-    while after - phase > 1:
-        middle = (phase + after) // 2
-        has_begun = phases[own, middle, _START] <= position
-        phase, after = (middle, after) if has_begun else (phase, middle)
+    position = cursor.instance
+    if position >= total:  # unsigned numbers divide sooner
+        position = np.int64(np.uint64(position) % np.uint64(total))
+    phase = cursor.phase
+    if not 0 <= position - phases[own, phase, _START] < phases[own, phase, _INSTANCES]:
+        phase = cursor.phase = _phase_at(position, phases[own])
 
     cursor.key = _instance_key(cursor.luck_seed, train, cursor.instance)
     cursor.offset = position - phases[own, phase, _START]
@@ -69,7 +72,7 @@ def move_on(cursor: Record, phases: Array, world: int, train: int) -> None:
     cursor.old = cursor.new = concept = phases[own, phase, _CONCEPT]
     cursor.mix = 1.0
     if cursor.offset < phases[own, phase, _BLENDED] and cursor.instance > cursor.offset:
-        cursor.old = phases[own, phase - 1, _CONCEPT]
+        cursor.old = phases[own, np.int64(phase) - 1, _CONCEPT]
         cursor.mix = (cursor.offset + 1) / (phases[own, phase, _BLENDED] + 1)
         if draw.derive(cursor.key, -_BLEND) * 2.0**-63 >= cursor.mix:
             concept = cursor.old
@@ -93,6 +96,15 @@ def hold_out(cursor: Record, concept: int, index: int, world: int, train: int) -
     if world == FRESH:
         number = _probe_key(number, train, concept, index)
     _enter(cursor, concept, number, train)
+
+
+@inlined
+def _phase_at(position: int, phases: Array) -> Any:
+    phase, after = 0, len(phases)
+    while after - phase > 1:
+        middle = (phase + after) // 2
+        phase, after = (middle, after) if phases[middle, _START] <= position else (phase, middle)
+    return np.uint32(phase)
 
 
 @inlined

@@ -24,12 +24,15 @@ from clenvs.core.batches import Array
 from clenvs.core.config.loading import is_ours
 from clenvs.core.kernels.cursor import count_step, move_on
 from clenvs.core.kernels.jit import Record, inlined, jitable, kernel_around
+from clenvs.core.kernels.machine import prefetch
 
 Kernel = Callable[..., None]
 
 #: A lane's order in a turn: to stay as it is, to play its action, to begin the instance that its
 #: cursor names, or to begin the next one.
 STAY, PLAY, BEGIN, NEXT = range(4)
+
+_AHEAD = 2  # rows whose records are on their way into the cache
 
 
 class Rules(NamedTuple):
@@ -68,7 +71,8 @@ def cpu_loops(rules: Rules) -> Loops:
     begin, step, observe = rules.begin, rules.step, rules.observe
     mask: Any = rules.mask
     target: Any = rules.target
-    kernel = kernel_around(begin, step, observe, *filter(None, (mask, target)))
+    given = [rule for rule in rules if rule]
+    kernel = kernel_around(*given, allocates=not all(map(is_ours, given)))  # a user's rules might
 
     @kernel
     def begin_all(states: Array, packed: Array, cursors: Array, lanes: Array) -> None:
@@ -99,7 +103,8 @@ def cpu_loops(rules: Rules) -> Loops:
         for row in range(len(lanes)):
             target(states[lanes[row]], targets[row], known[row], packed[0])
 
-    # Where a step takes a hundred nanoseconds, each further pass and each call from Python counts.
+    # Where a step takes a hundred nanoseconds, each further pass, each call from Python and each
+    # mispredicted branch counts. `order` is scratch space.
     @kernel
     def step_or_begin(
         states: Array,
@@ -118,13 +123,19 @@ def cpu_loops(rules: Rules) -> Loops:
         masks: Array | None,
         targets: Array | None,
         known: Array | None,
+        order: Array,
     ) -> None:
-        tables = packed[0]
-        for row in range(len(lanes)):
+        tables, done = packed[0], _done_first(cursors, lanes, order)
+        for place in range(done):
+            move_on(cursors[np.uint64(lanes[order[place]])], phases, world, train)
+        for place in range(len(order)):
+            row = order[place]
+            coming = np.uint64(lanes[order[np.uint64(min(place + _AHEAD, len(order) - 1))]])
+            prefetch(states[coming])
+            prefetch(cursors[coming])
             state, cursor = states[np.uint64(lanes[row])], cursors[np.uint64(lanes[row])]
             reward, over, cut = 0.0, False, False
-            if cursor.done:
-                move_on(cursor, phases, world, train)
+            if place < done:
                 begin(state, cursor, tables)
             else:
                 reward, over = step(state, actions[row], tables)
@@ -137,6 +148,17 @@ def cpu_loops(rules: Rules) -> Loops:
                 target(state, targets[row], known[row], tables)
 
     return Loops(begin_all, step_all, observe_all, mask_all, target_all, step_or_begin)
+
+
+@inlined
+def _done_first(cursors: Array, lanes: Array, order: Array) -> int:
+    """Order the rows so that the processor can predict which begin. Returns how many do."""
+    first, last = 0, len(lanes) - 1
+    for row in range(len(lanes)):
+        done = cursors[np.uint64(lanes[row])].done
+        order[np.uint64(first)] = order[np.uint64(last)] = row
+        first, last = first + done, last - (not done)
+    return first
 
 
 def turn_of(rules: Rules) -> Kernel:

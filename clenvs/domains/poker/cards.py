@@ -1,7 +1,8 @@
 """Cards, and the value of the best five among up to seven.
 
 A card is ``16 * suit + rank``, from deuce 0 to ace 12. A set of cards is an int64 with those bits
-set, so each suit's ranks are a 13-bit mask, and most questions about it are one table look-up.
+set, so each suit's ranks are a 13-bit mask, and most questions about it are one instruction or
+one look-up.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from clenvs.core.batches import Array
 from clenvs.core.kernels import draw
 from clenvs.core.kernels.jit import Record, inlined
+from clenvs.core.kernels.machine import bit_count, bit_length
 
 RANKS, SUITS = "23456789TJQKA", "cdhs"
 CATEGORIES = (
@@ -35,7 +37,6 @@ _HELD = np.bitwise_count(_MASKS[:, None] & _STRAIGHTS)
 COUNT = np.bitwise_count(_MASKS).astype(np.int8)
 HIGHEST = (np.frexp(np.maximum(_MASKS, 1))[1] - 1).astype(np.int8)
 BEST_STRAIGHT = ((_HELD == 5) * np.arange(1, 11)).max(axis=1).astype(np.int8)
-_FLUSH = (_MASKS * (COUNT >= 5)).astype(np.int16)
 #: By mask of ranks: the most that lie within one straight, and how many ranks would complete one.
 CONNECTED = _HELD.max(axis=1).astype(np.int8)
 COMPLETING = sum(
@@ -45,10 +46,7 @@ COMPLETING = sum(
 
 LOOKUPS = {
     "deck": DECK,
-    "count": COUNT,
-    "highest": HIGHEST,
     "best_straight": BEST_STRAIGHT,
-    "flush": _FLUSH,
     "connected": CONNECTED,
     "completing": COMPLETING,
 }
@@ -98,6 +96,17 @@ def by_suit(cards: int) -> tuple[int, int, int, int]:
 
 
 @inlined
+def highest(ranks: int) -> int:
+    """The highest of some ranks, or 0 of none."""
+    return bit_length(ranks >> 1)
+
+
+@inlined
+def _flush(ranks: int) -> int:
+    return ranks * (bit_count(ranks) >= 5)
+
+
+@inlined
 def category(value: int) -> int:
     """A value's index in ``CATEGORIES``."""
     return value >> 26
@@ -111,10 +120,10 @@ def evaluate(cards: int, tables: Record) -> int:
     pairs = (c & d) | (h & s) | ((c | d) & (h | s))  # ranks held twice or more
     trips = (c & d & (h | s)) | (h & s & (c | d))
     quads = c & d & h & s
-    suited = tables.flush[c] | tables.flush[d] | tables.flush[h] | tables.flush[s]
+    suited = _flush(c) | _flush(d) | _flush(h) | _flush(s)
     if not suited | trips | tables.best_straight[ranks]:
-        main = pairs & (pairs - (tables.count[pairs] == 3))  # a third pair can only be a kicker
-        kind, kickers, room = int(tables.count[main]), ranks, 5 - 2 * tables.count[main]
+        main = pairs & (pairs - (bit_count(pairs) == 3))  # a third pair can only be a kicker
+        kind, kickers, room = bit_count(main), ranks, 5 - 2 * bit_count(main)
     elif tables.best_straight[suited]:
         kind, main, kickers, room = STRAIGHT_FLUSH, 1 << tables.best_straight[suited], 0, 0
     elif suited:  # seven cards with a flush or a straight can't hold a full house or better
@@ -123,12 +132,12 @@ def evaluate(cards: int, tables: Record) -> int:
         kind, main, kickers, room = STRAIGHT, 1 << tables.best_straight[ranks], 0, 0
     elif quads:
         kind, main, kickers, room = QUADS, quads, ranks, 1
-    elif tables.count[pairs] >= 2:
-        kind, main, kickers, room = FULL_HOUSE, 1 << tables.highest[trips], pairs, 1
+    elif bit_count(pairs) >= 2:
+        kind, main, kickers, room = FULL_HOUSE, 1 << highest(trips), pairs, 1
     else:
         kind, main, kickers, room = TRIPS, trips, ranks, 2
     kickers &= ~main
-    extra = tables.count[kickers] - room  # at most 2
+    extra = bit_count(kickers) - room  # at most 2
     kickers &= kickers - (extra > 0)  # drops the lowest
     kickers &= kickers - (extra > 1)
     return kind << 26 | main << 13 | kickers

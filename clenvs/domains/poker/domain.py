@@ -39,13 +39,13 @@ def _begin(state: Record, cursor: Record, tables: Record) -> None:
     rules.deal(hand, cursor.key, cursor.instance & 1, tables)
     state.paid = np.nan
     if hand.turn == OPPONENT:
-        rules.play(hand, opponent.choose(hand, rival.traits, tables), tables)
+        rules.play_in_street(hand, opponent.choose(hand, rival.traits, tables))
 
 
 @inlined
 def _step(state: Record, wanted: int, tables: Record) -> tuple[float, bool]:
     hand = state.hand
-    action = tables.nearest[hand.legal, wanted]
+    action = int(tables.nearest[hand.legal, np.uint8(wanted)])
     while not hand.over:  # it is over at once if the opponent folded before the agent's turn
         rules.play(hand, action, tables)
         if hand.over | (hand.turn == AGENT):

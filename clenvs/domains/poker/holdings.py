@@ -2,11 +2,9 @@
 
 from clenvs.core.batches import Array
 from clenvs.core.kernels.jit import Record, inlined
+from clenvs.core.kernels.machine import bit_count
 from clenvs.domains.poker import cards
-from clenvs.domains.poker.cards import (
-    ALL_RANKS,
-    by_suit,
-)
+from clenvs.domains.poker.cards import ALL_RANKS, by_suit, highest
 
 #: What tells holdings apart, each with its number of values.
 FEATURES = {
@@ -44,24 +42,22 @@ def classify(
     category = cards.category(value)
     c, d, h, s = by_suit(board)
     shared, own = c | d | h | s, 1 << high | 1 << low
-    shown = tables.count[c] + tables.count[d] + tables.count[h] + tables.count[s]
+    shown = bit_count(c) + bit_count(d) + bit_count(h) + bit_count(s)
     with_first, with_second = held >> (first & 48) & ALL_RANKS, held >> (second & 48) & ALL_RANKS
-    suited = max(tables.count[with_first], tables.count[with_second])
+    suited = max(bit_count(with_first), bit_count(with_second))
 
     if category == cards.FLUSH:
-        quality = min(
-            _higher_flushes(first, with_first, tables), _higher_flushes(second, with_second, tables)
-        )
+        quality = min(_higher_flushes(first, with_first), _higher_flushes(second, with_second))
     elif category == cards.STRAIGHT:
-        quality = 2 * (high > tables.highest[shared]) + (
+        quality = 2 * (high > highest(shared)) + (
             tables.best_straight[shared] == tables.best_straight[shared | own]
         )
     else:
         paired = own & (shared | (high == low) << high)  # the ranks that the player's cards pair
-        top = tables.highest[paired]
+        top = highest(paired)
         kicker = high + low - top
         detail = max(3 * (paired == own), (kicker >= 7) + (kicker >= 11))
-        overcards = min(tables.count[shared >> top >> 1], 3)
+        overcards = min(bit_count(shared >> top >> 1), 3)
         # Pairs fall into five tiers by rank, after the 16 qualities of having none.
         with_pair = 16 + 16 * (top * 3 >> 3) + 4 * overcards + detail
         without = max(high - 5, 0) * 2 + (low >= 7)
@@ -71,9 +67,9 @@ def classify(
     features[CATEGORY] = min(category, cards.QUADS)
     features[FLUSH_DRAW] = drawing & (category < cards.FLUSH) & (suited == 4)
     features[STRAIGHT_DRAW] = min(outs, 2) * (drawing & (category < cards.STRAIGHT))
-    features[BOARD_PAIRED] = min(shown - tables.count[shared], 2)
+    features[BOARD_PAIRED] = min(shown - bit_count(shared), 2)
     features[BOARD_SUITED] = min(
-        max(tables.count[c], tables.count[d], tables.count[h], tables.count[s], 2) - 2, 2
+        max(bit_count(c), bit_count(d), bit_count(h), bit_count(s), 2) - 2, 2
     )
     features[BOARD_CONNECTED] = tables.connected[shared] >= 4
     kind = 0
@@ -83,11 +79,7 @@ def classify(
 
 
 @inlined
-def _higher_flushes(card: int, suit: int, tables: Record) -> int:
+def _higher_flushes(card: int, suit: int) -> int:
     """The unseen cards that would make a better flush than this card does with its suit's ranks."""
     rank = card & 15
-    return (
-        int(12 - rank - tables.count[suit >> rank >> 1])
-        if tables.count[suit] >= 5
-        else QUALITIES - 1
-    )
+    return 12 - rank - bit_count(suit >> rank >> 1) if bit_count(suit) >= 5 else QUALITIES - 1

@@ -88,8 +88,8 @@ def encode(hand: Record, seat: int, won: float, out: Array, tables: Record) -> N
         out[index] = 0
     out[STREET + street] = 1
     out[BUTTON] = hand.button == seat
-    for index in range(3):
-        out[STRENGTH + index] = tables.strengths[street, equity, index]
+    strengths = tables.strengths[street, equity]
+    out[STRENGTH], out[STRENGTH + 1], out[STRENGTH + 2] = strengths[0], strengths[1], strengths[2]
     out[POT] = (tables.share[mine] + tables.share[theirs]) * np.float32(0.5)
     out[POT + 1] = tables.log_share[max(mine, theirs)]
     out[STACKS], out[STACKS + 1] = tables.left[mine], tables.left[theirs]

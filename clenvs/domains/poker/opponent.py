@@ -7,8 +7,18 @@ import numpy as np
 
 from clenvs.core.batches import Array
 from clenvs.core.kernels import draw
-from clenvs.core.kernels.jit import Record, inlined, kernel
-from clenvs.domains.poker.rules import ALL_IN, BIG_BLIND, CALL, FOLD, HALF_POT, POT, RIVER, STACK
+from clenvs.core.kernels.jit import Record, in_place, inlined
+from clenvs.domains.poker.rules import (
+    ALL_IN,
+    BIG_BLIND,
+    CALL,
+    FOLD,
+    HALF_POT,
+    NEAREST,
+    POT,
+    RIVER,
+    STACK,
+)
 from clenvs.domains.poker.strength import GRADE_EDGES
 from clenvs.domains.poker.world import AGGRESSION, BLUFFING, FEAR, GEAR, LOOSENESS, TELL
 
@@ -44,10 +54,15 @@ def _spots() -> Array:
 
 #: By the opponent's bets, and the other seat's.
 SPOT = _spots()
+#: By a hand's ``legal``, and four bits: whether it stays in, raises, raises large, and shoves. Each
+#: counts only if those before it are set.
+_CHOICES = NEAREST[
+    :, MOVES[np.cumprod(np.arange(16)[:, None] >> np.arange(4) & 1, 1).sum(1)]
+].astype(np.uint8)
 
 
 LOOKUPS = {
-    "moves": MOVES,
+    "choices": _CHOICES,
     "spot": SPOT,
     "pressure": _PRESSURE,
     "log_odds": _STRENGTH,
@@ -94,9 +109,7 @@ def choose(hand: Record, traits: Array, tables: Record) -> int:
     raises = for_value | (bluff > tables.noise[_part(luck, 2)])
     large = largeness(traits, for_value) > tables.noise[_part(luck, 3)]
     shoves = _part(luck, 4) < tables.shoves[spot] * 2**_BITS
-    return int(
-        tables.nearest[hand.legal, tables.moves[stays * (1 + raises * (1 + large * (1 + shoves)))]]
-    )
+    return int(tables.choices[hand.legal, np.uint8(stays | raises << 1 | large << 2 | shoves << 3)])
 
 
 @inlined
@@ -104,7 +117,7 @@ def _part(luck: Any, index: int) -> int:
     return int(luck >> _BITS * index & 2**_BITS - 1)
 
 
-@kernel
+@in_place
 def tabulate(traits: Array, policy: Array, tables: Record) -> None:
     """Fill in ``policy[street, spot, move, grade]`` with the chance of each of ``MOVES``."""
     large_value, large_bluff = _chance(largeness(traits, True)), _chance(largeness(traits, False))

@@ -7,7 +7,7 @@ hand. Both start with the same stack, so there are no side pots and no odd chips
 import numpy as np
 
 from clenvs.core.kernels import draw
-from clenvs.core.kernels.jit import Record, inlined, kernel
+from clenvs.core.kernels.jit import Record, inlined, subroutine
 from clenvs.domains.poker import cards, holdings
 
 SMALL_BLIND, BIG_BLIND, STACK = 1, 2, 200
@@ -110,28 +110,41 @@ def _legal(mine: int, theirs: int, last_raise: int) -> int:
 @inlined
 def play(hand: Record, action: int, tables: Record) -> None:
     """Make a legal move for the seat whose turn it is, and turn up any cards that are then due."""
-    seat, street = hand.turn, hand.street
-    theirs = hand.bets[seat ^ 1]
-    hand.moves[hand.counts[street], street] = action
-    hand.counts[street] += 1
-    hand.turn = seat ^ 1
+    if (action != CALL) | (hand.counts[hand.street] == 0):
+        play_in_street(hand, action)
+        return
+    _note(hand, CALL)
+    bet = hand.bets[hand.turn] = hand.bets[hand.turn ^ 1]
+    hand.over = (hand.street == RIVER) | (bet == STACK)
+    hand.turn, hand.last_raise = hand.button ^ 1, BIG_BLIND
+    if hand.street < RIVER:
+        _turn_up(hand, tables)
+    hand.legal = 1 << CALL if hand.over else _legal(bet, bet, BIG_BLIND)
+
+
+@inlined
+def play_in_street(hand: Record, action: int) -> None:
+    """``play`` a move that turns up no card: a fold, a raise, or a street's first check or call."""
+    _note(hand, action)
+    seat = hand.turn
+    hand.turn, theirs = seat ^ 1, hand.bets[seat ^ 1]
     if action == FOLD:
         hand.over, hand.folded, hand.legal = True, seat, 1 << CALL
         return
     bet = hand.bets[seat] = bet_after(action, theirs, hand.last_raise)
-    if (action == CALL) & (hand.counts[street] >= 2):
-        hand.over = (street == RIVER) | (theirs == STACK)
-        hand.turn, hand.last_raise = hand.button ^ 1, BIG_BLIND
-        if street < RIVER:
-            _turn_up(hand, tables)
-        hand.legal = 1 << CALL if hand.over else _legal(bet, bet, BIG_BLIND)
-    else:
-        hand.last_raise = max(hand.last_raise, bet - theirs)
-        hand.raises[seat] += action != CALL
-        hand.legal = _legal(theirs, bet, hand.last_raise)
+    hand.last_raise = max(hand.last_raise, bet - theirs)
+    hand.raises[seat] += action != CALL
+    hand.legal = _legal(theirs, bet, hand.last_raise)
 
 
-@kernel
+@inlined
+def _note(hand: Record, action: int) -> None:
+    street = hand.street
+    hand.moves[hand.counts[street], street] = action
+    hand.counts[street] += 1
+
+
+@subroutine
 def _turn_up(hand: Record, tables: Record) -> None:
     """Show the next street's cards, or after an all-in the whole board."""
     street = max(hand.street + 1, RIVER * hand.over)
@@ -160,7 +173,7 @@ def winnings(hand: Record, runouts: int, tables: Record) -> float:
     return float((lead + (hand.folded == 1) - (hand.folded == 0)) * stake / BIG_BLIND)
 
 
-@kernel
+@subroutine
 def _run_out(hand: Record, boards: int, tables: Record) -> int:
     """Seat 0's wins less its losses, on further boards from the point of the all-in."""
     first = 1 << hand.cards[0] | 1 << hand.cards[1]

@@ -1,5 +1,7 @@
 """Everything that poker's rules look up. Each table is explained in the module that builds it."""
 
+import numpy as np
+
 from clenvs.core.kernels.loops import pack
 from clenvs.domains.poker import cards, observation, opponent, rules, strength
 
@@ -7,7 +9,7 @@ PACKED = pack(
     **cards.LOOKUPS,
     **observation.LOOKUPS,
     **opponent.LOOKUPS,
-    nearest=rules.NEAREST,
+    nearest=rules.NEAREST.astype(np.uint8),
     equity=strength.EQUITY,
     percentile=strength.PERCENTILE,
     grade=strength.GRADE,

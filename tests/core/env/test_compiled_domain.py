@@ -13,7 +13,7 @@ from clenvs.core.config.loading import load
 from clenvs.core.env.compiled_domain import CompiledDomain
 from clenvs.core.env.single import Env
 from clenvs.core.env.vector import VectorEnv
-from clenvs.core.kernels.jit import inlined
+from clenvs.core.kernels.jit import inlined, kernel
 from clenvs.core.kernels.loops import Rules, pack
 from clenvs.domains.poker.tables import TABLES
 from tests.contract import IDS, same
@@ -61,18 +61,17 @@ def test_one_pass_equals_the_methods_that_a_subclass_overrides(cls, world, limit
 
 @pytest.mark.parametrize("cls", COMPILED)
 def test_the_rules_allocate_nothing(cls):
-    def allocations(size):
-        envs = VectorEnv(cls, size, world="fresh")
-        actions, before = envs.action_space.sample(), rtsys.get_allocation_stats().alloc
-        envs.reset(seed=0)
-        for _ in range(4):
-            envs.lanes.play(envs.lanes.all, actions)
+    def allocations(work):
+        before = rtsys.get_allocation_stats().alloc
+        work()
         return rtsys.get_allocation_stats().alloc - before
 
-    VectorEnv(cls).reset(seed=0)  # starts Numba's runtime
+    envs = VectorEnv(cls, 50, world="fresh")
+    actions = envs.action_space.sample()
+    envs.reset(seed=0)  # starts Numba's runtime
     _nrt_python.memsys_enable_stats()
-    # Each array that a kernel is passed counts as one, however many lanes it has.
-    assert allocations(2) == allocations(50) > 0
+    assert allocations(lambda: [envs.lanes.play(envs.lanes.all, actions) for _ in range(4)]) == 0
+    assert allocations(kernel(lambda: np.zeros(3))) == 1, "they are counted"
 
 
 def global_arrays(function, met):
