@@ -1,13 +1,15 @@
 """A posterior over the library's opponents, and how a finished hand changes it."""
 
+from typing import Any
+
 import numpy as np
 
 from clenvs.agents.scripted.poker import evidence, odds, planner
 from clenvs.agents.scripted.poker.library import SIZE
 from clenvs.agents.scripted.poker.planner import GROUPS
-from clenvs.agents.scripted.poker.vectors import WIDTH, filled, load, store, total
+from clenvs.agents.scripted.poker.vectors import WIDTH, Vector, filled, load, store, total
 from clenvs.core.batches import Array
-from clenvs.core.kernels.jit import Record, inlined, kernel
+from clenvs.core.kernels.jit import Record, in_place, inlined
 from clenvs.domains.poker import holdings, world
 from clenvs.domains.poker import observation as seen
 from clenvs.domains.poker.rules import BOARD_SIZE, PREFLOP, RIVER
@@ -41,58 +43,79 @@ _LEAK = (world.LARGEST_LEAK**3 - world.SMALLEST_LEAK**3) / (
 _TILT = _TENDENCY / (_TENDENCY + _LEAK) ** 2
 _DEALT, _NEXT_GRADE = odds.GRADE_CHANCES[0], odds.NEXT_GRADE
 
+#: What ``likelihoods`` works with.
+_SCRATCH = np.dtype(
+    [
+        ("held", np.float32, (RIVER + 1, GRADES, WIDTH)),  # the forward algorithm's, by street
+        ("grades", np.int64, RIVER + 1),
+        ("features", np.uint8, (1, len(holdings.SIZES))),  # in rows, as a hand has them
+    ],
+    align=True,
+)
 
-@kernel
+
 def likelihoods(chances: Array, observations: Array, out: Array, tables: Record) -> None:
-    """For each finished hand, the chance that each opponent would have played it so.
+    """For each finished hand, the chance that each opponent would have played it so."""
+    _likelihoods(chances, observations, out, evidence.room(), np.empty(1, _SCRATCH), tables)
 
-    Unless a showdown tells the grades, the forward algorithm sums over them.
-    """
-    moves = np.empty(evidence.MAX_EVIDENCE, evidence.EVIDENCE)
-    features, shown = np.empty(len(holdings.SIZES), np.int8), np.empty(RIVER + 1, np.int64)
-    held, moved = np.empty((GRADES, WIDTH), np.float32), np.empty((GRADES, WIDTH), np.float32)
+
+@in_place
+def _likelihoods(
+    chances: Array, observations: Array, out: Array, moves: Array, scratch: Array, tables: Record
+) -> None:
+    held, grades, features = scratch[0].held, scratch[0].grades, scratch[0].features[0]
     for row in range(len(observations)):
-        observation = observations[row]
+        observation, hand = observations[row], out[row]
         count, showdown = evidence.gather(observation, moves), observation[seen.THEIR_CARDS] > 0
         if showdown:
-            _grades_shown(observation, features, shown, tables)
-        for start in range(0, SIZE, WIDTH):
-            likelihood, street = filled(1), 0
+            _grades_shown(observation, features, grades, tables)
+        for block in range(SIZE // WIDTH):
             if showdown:
-                for move in moves[:count]:
-                    likelihood *= _chance(chances, move, shown[move.street], start)
+                likelihood = filled(1)
+                for index in range(count):
+                    move = moves[index]
+                    likelihood *= _chance(chances, move, block, grades[move.street])
             else:
-                for grade in range(GRADES):
-                    store(held[grade], filled(_DEALT[grade]))
-                for move in moves[:count]:
-                    if move.street > street:
-                        for grade in range(GRADES):
-                            mixed = filled(0)
-                            for was in range(GRADES):
-                                mixed += load(held[was]) * _NEXT_GRADE[street, was, grade]
-                            store(moved[grade], mixed)
-                        for grade in range(GRADES):
-                            store(held[grade], load(moved[grade]))
-                        street += 1
-                    likelihood = filled(0)
-                    for grade in range(GRADES):
-                        store(held[grade], load(held[grade]) * _chance(chances, move, grade, start))
-                        likelihood += load(held[grade])
-            store(out[row, start:], likelihood + 1e-12)  # no hand rules an opponent out for good
+                likelihood = _over_all_grades(chances, moves, count, block, held)
+            store(hand, likelihood + 1e-12, block * WIDTH)  # no hand rules an opponent out for good
 
 
 @inlined
-def _chance(chances: Array, move: Record, grade: int, start: int) -> Array:
-    chance = filled(0)
-    for index in range(move.first, move.last + 1):
-        chance += load(chances[move.street, move.spot, index, grade][start:])
+def _over_all_grades(chances: Array, moves: Array, count: int, block: int, held: Array) -> Vector:
+    """The likelihood of moves whose grades were not shown, by the forward algorithm."""
+    likelihood, street = filled(1), 0
+    for grade in range(GRADES):
+        store(held[street, grade], filled(_DEALT[grade]))
+    for index in range(count):
+        move = moves[index]
+        if move.street > street:
+            for grade in range(GRADES):
+                mixed = filled(0)
+                for was in range(GRADES):
+                    mixed += load(held[street, was]) * _NEXT_GRADE[street, was, grade]
+                store(held[street + 1, grade], mixed)
+            street += 1
+        likelihood = filled(0)
+        for grade in range(GRADES):
+            joint = load(held[street, grade]) * _chance(chances, move, block, grade)
+            store(held[street, grade], joint)
+            likelihood += joint
+    return likelihood
+
+
+@inlined
+def _chance(chances: Array, move: Record, block: int, grade: int) -> Vector:
+    chance = load(chances[move.street, move.spot, move.first, block, grade])
+    for index in range(move.first + 1, move.last + 1):
+        chance += load(chances[move.street, move.spot, index, block, grade])
     return chance
 
 
 @inlined
 def _grades_shown(observation: Array, features: Array, grades: Array, tables: Record) -> None:
-    first = seen.card_at(observation, seen.THEIR_CARDS)
-    second = seen.card_at(observation, seen.THEIR_CARDS + 2)
+    # As a hand holds them, so that the rules are not compiled for a second type.
+    first: Any = np.uint8(seen.card_at(observation, seen.THEIR_CARDS))
+    second: Any = np.uint8(seen.card_at(observation, seen.THEIR_CARDS + 2))
     board = 0
     grades[PREFLOP] = tables.grade[
         PREFLOP, tables.equity[PREFLOP, holdings.starting(first, second, features)]
@@ -108,36 +131,48 @@ def _grades_shown(observation: Array, features: Array, grades: Array, tables: Re
 def _dot(left: Array, right: Array) -> float:
     sums = filled(0)
     for start in range(0, SIZE, WIDTH):
-        sums += load(left[start:]) * load(right[start:])
+        sums += load(left, start) * load(right, start)
     return total(sums)
 
 
-@kernel
 def update(beliefs: Array, lanes: Array, hands: Array, traits: Array, hazard: float) -> None:
     """Weigh in the likelihoods of a hand, and allow for a drift with chance ``hazard``.
 
     A drift brings back an opponent of the past, or a newcomer who leans as the past has.
     """
     newcomer, mean = np.empty(SIZE, np.float32), np.empty(len(traits), np.float32)
-    for row, lane in enumerate(lanes):
-        belief, likelihood = beliefs[lane], hands[row]
+    _update(beliefs, lanes, hands, traits, hazard, newcomer, mean)
+
+
+@in_place
+def _update(
+    beliefs: Array,
+    lanes: Array,
+    hands: Array,
+    traits: Array,
+    hazard: float,
+    newcomer: Array,
+    mean: Array,
+) -> None:
+    for row in range(len(lanes)):
+        belief, likelihood = beliefs[lanes[row]], hands[row]
         weights, past = belief.weights, belief.past
         belief.hands += 1
         scale, rate = 1 / _dot(weights, likelihood), 1 / min(belief.hands, HORIZON)
         for start in range(0, SIZE, WIDTH):
-            posterior = load(weights[start:]) * load(likelihood[start:]) * scale
-            # The floors keep out subnormal numbers, which are slow.
-            store(weights[start:], posterior + 1e-20)
-            store(past[start:], load(past[start:]) * (1 - rate) + (posterior + 1e-20) * rate)
+            # The floor keeps out subnormal numbers, which are slow.
+            posterior = load(weights, start) * load(likelihood, start) * scale + 1e-20
+            store(weights, posterior, start)
+            store(past, load(past, start) * (1 - rate) + posterior * rate, start)
             lean = filled(1)
-            for trait in range(len(traits)):
-                lean += load(traits[trait][start:]) * (0.5 * _TILT * belief.usual[trait])
-            store(newcomer[start:], lean)
+            for trait in range(len(world.TRAITS)):
+                lean += load(traits[trait], start) * (0.5 * _TILT * belief.usual[trait])
+            store(newcomer, lean, start)
         returning, new = hazard * RECALL, hazard * (1 - RECALL) / _dot(newcomer, newcomer)
         for start in range(0, SIZE, WIDTH):
-            lean = load(newcomer[start:])
-            drifted = load(past[start:]) * returning + lean * lean * new
-            store(weights[start:], load(weights[start:]) * (1 - hazard) + drifted)
+            lean = load(newcomer, start)
+            drifted = load(past, start) * returning + lean * lean * new
+            store(weights, load(weights, start) * (1 - hazard) + drifted, start)
 
         moved = 0.0
         for trait in range(len(traits)):
@@ -161,7 +196,6 @@ def _draw_panel(weights: Array, panel: Array) -> None:
         panel[seat] = passed
 
 
-@kernel
 def choose_plans(
     beliefs: Array, lanes: Array, policies: Array, plans: Array, panels: Array
 ) -> Array:
@@ -170,26 +204,43 @@ def choose_plans(
     ``policies`` has a row of cells by grades for each opponent, and ``panels`` are those for
     which the plans were last solved.
     """
-    chosen = np.empty(len(lanes), np.int64)
-    sums = np.empty(policies.shape[1], np.float32)
-    for row, lane in enumerate(lanes):
-        panel, stale = beliefs[lane].panel, False
-        chosen[row] = lane if panel[0] else len(plans) - 1
-        for seat in range(PANEL):
-            stale |= panel[seat] != panels[lane, seat]
-        if not (stale and panel[0]):
-            continue
-        cells = plans[lane].policy.reshape(-1, GROUPS, GRADES)
+    chosen, stale = np.empty((2, len(lanes)), np.int64)
+    if count := _adopt_panels(beliefs, lanes, panels, chosen, stale):
+        cells = plans["policy"].reshape(len(plans), -1, GROUPS, GRADES)
+        _average(panels, stale[:count], policies, np.empty(policies.shape[1], np.float32), cells)
+        planner.solve_each(plans, stale[:count])
+    return chosen
+
+
+@in_place
+def _adopt_panels(beliefs: Array, lanes: Array, panels: Array, chosen: Array, stale: Array) -> int:
+    """Fill in each lane's plan, and list the lanes whose panel is new. Returns their number."""
+    count = 0
+    for row in range(len(lanes)):
+        lane = lanes[row]
+        panel, is_new = beliefs[lane].panel, False
+        chosen[row] = lane if panel[0] else len(panels)
+        if panel[0]:
+            for seat in range(PANEL):
+                is_new |= panel[seat] != panels[lane, seat]
+                panels[lane, seat] = panel[seat]
+            stale[count] = lane
+            count += is_new
+    return count
+
+
+@in_place
+def _average(panels: Array, lanes: Array, policies: Array, sums: Array, cells: Array) -> None:
+    """Give each group of a lane's plan the mean policy of its share of the panel."""
+    for row in range(len(lanes)):
+        lane = lanes[row]
         for group in range(GROUPS):
             for start in range(0, len(sums), WIDTH):
                 summed = filled(0)
-                for seat in range(group * PANEL // GROUPS, (group + 1) * PANEL // GROUPS):
-                    summed += load(policies[panel[seat] - 1][start:])
-                store(sums[start:], summed * (GROUPS / PANEL))
-            for cell in range(len(cells)):
+                for seat in range(PANEL // GROUPS):
+                    member = panels[lane, group * PANEL // GROUPS + seat]
+                    summed += load(policies[member - 1], start)
+                store(sums, summed * (GROUPS / PANEL), start)
+            for cell in range(cells.shape[1]):
                 for grade in range(GRADES):
-                    cells[cell, group, grade] = sums[cell * GRADES + grade]
-        planner.solve(plans[lane])
-        for seat in range(PANEL):
-            panels[lane, seat] = panel[seat]
-    return chosen
+                    cells[lane, cell, group, grade] = sums[cell * GRADES + grade]

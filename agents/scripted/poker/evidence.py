@@ -3,7 +3,7 @@
 import numpy as np
 
 from clenvs.core.batches import Array
-from clenvs.core.kernels.jit import kernel
+from clenvs.core.kernels.jit import subroutine
 from clenvs.domains.poker import observation as seen
 from clenvs.domains.poker import opponent, rules
 from clenvs.domains.poker.opponent import MOVES
@@ -14,7 +14,12 @@ EVIDENCE = np.dtype([(name, np.int64) for name in ("street", "spot", "first", "l
 MAX_EVIDENCE = 4 * seen.SLOTS // 2
 
 
-@kernel
+def room() -> Array:
+    """An array for ``gather`` to fill in."""
+    return np.empty(MAX_EVIDENCE, EVIDENCE)
+
+
+@subroutine
 def gather(observation: Array, evidence: Array) -> int:
     """Fill in the opponent's moves so far, and return their number."""
     button = observation[seen.BUTTON] > 0

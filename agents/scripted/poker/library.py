@@ -7,6 +7,7 @@ import numpy as np
 
 from clenvs.agents.scripted.poker import planner
 from clenvs.agents.scripted.poker.planner import GROUPS, PLAN
+from clenvs.agents.scripted.poker.vectors import WIDTH, aligned_zeros
 from clenvs.core.batches import Array
 from clenvs.domains.poker import opponent, world
 from clenvs.domains.poker.strength import GRADES
@@ -23,7 +24,7 @@ class Library(NamedTuple):
 
     traits: Array  # trait, opponent
     policies: Array  # opponent, street, spot, move, grade
-    chances: Array  # street, spot, move, grade, opponent
+    chances: Array  # street, spot, move, block of WIDTH opponents, grade, opponent in the block
     #: The best response to an opponent of whom nothing is known, as an array of one plan.
     prior: Array
 
@@ -47,9 +48,16 @@ def library() -> Library:
     bluffing = policies[:, :, :, 2:, : GRADES // 2].mean(axis=(1, 2, 3, 4), dtype=float)
     order = np.lexsort([bluffing, folding < np.median(folding)])
     traits, policies = traits[order], policies[order]
-    prior = np.zeros(1, PLAN)
+    prior = aligned_zeros(1, PLAN)
     groups = [group.mean(axis=0) for group in np.split(policies, GROUPS)]
     prior["policy"] = np.concatenate(groups, axis=-1)
-    planner.solve(prior[0])
-    chances = np.ascontiguousarray(np.moveaxis(policies, 0, -1))
-    return Library(np.ascontiguousarray(traits.T, np.float32), policies, chances, prior)
+    planner.solve_each(prior, np.arange(1))
+    blocks = policies.reshape(-1, WIDTH, *policies.shape[1:])
+    chances = np.moveaxis(blocks, (0, 1), (-3, -1))
+    return Library(_aligned(traits.T), _aligned(policies), _aligned(chances), prior)
+
+
+def _aligned(table: Array) -> Array:
+    copy = aligned_zeros(table.shape)
+    copy[...] = table
+    return copy

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import Space
 
 from clenvs.agents.scripted.poker import belief, library, planner
+from clenvs.agents.scripted.poker.vectors import aligned_zeros
 from clenvs.core.agent.base import BatchAgent, Step
 from clenvs.core.batches import Array, Batch, Info
 from clenvs.core.config import checks
@@ -24,6 +25,13 @@ class _Planning(BatchAgent):
             raise IncompatibleError(
                 f"poker's agents need its own observation, not {observation_space}"
             )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "plans" in state:  # an earlier release's have fewer fields
+            self.plans = aligned_zeros(len(state["plans"]), planner.PLAN)
+            for name in ("policy", "endings"):
+                self.plans[name] = state["plans"][name]
 
 
 class Heuristic(_Planning):
@@ -44,14 +52,15 @@ class Oracle(_Planning):
         self, observation_space: Space[Any], action_space: Space[Any], seeds: Sequence[int] | Array
     ) -> None:
         super().__init__(observation_space, action_space, seeds)
-        self.plans = np.zeros(self.size, planner.PLAN)
+        self.plans = aligned_zeros(self.size, planner.PLAN)
         self.traits = np.full((self.size, len(world.TRAITS)), np.nan)
 
     def tell(self, parameters: dict[str, Batch]) -> None:
         traits = np.column_stack([parameters[name] for name in world.TRAITS])
-        for lane in np.flatnonzero((traits != self.traits).any(axis=1)):
+        changed = np.flatnonzero((traits != self.traits).any(axis=1))
+        for lane in changed:
             self.plans["policy"][lane] = np.tile(library.policy_of(traits[lane]), planner.GROUPS)
-            planner.solve(self.plans[lane])
+        planner.solve_each(self.plans, changed)
         self.traits = traits
 
     def act(self, observations: Batch, info: Info, lanes: Array) -> Array:
@@ -76,7 +85,7 @@ class Adaptive(_Planning):
         self.hazard = checks.number("hazard", hazard, 0, 1)
         self.beliefs = np.zeros(self.size, belief.BELIEF)
         self.beliefs["weights"] = 1 / library.SIZE
-        self.plans = np.zeros(self.size + 1, planner.PLAN)
+        self.plans = aligned_zeros(self.size + 1, planner.PLAN)
         self.plans[-1] = library.library().prior[0]
         self.panels = np.zeros((self.size, belief.PANEL), np.int16)
 

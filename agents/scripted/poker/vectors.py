@@ -13,10 +13,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
 
 from clenvs.core.batches import Array
+from clenvs.core.kernels.machine import LINE
 
 WIDTH = 32
+#: A vector is also taken as a few runs of this many numbers.
+RUN = 8
 
 Vector: TypeAlias = Any
 
@@ -34,14 +38,20 @@ register_model(_VectorType)(
 )
 
 
-def load(row: Array) -> Vector:
-    """The first ``WIDTH`` numbers of a contiguous float32 array."""
-    return row[:WIDTH].copy()
+def aligned_zeros(shape: Any, dtype: DTypeLike = np.float32) -> Array:
+    """An array that starts on a cache line, so that no register is loaded from two of them."""
+    room = np.zeros(np.prod(shape) * np.dtype(dtype).itemsize + LINE, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % LINE)
 
 
-def store(row: Array, vector: Vector) -> None:
+def load(row: Array, start: int = 0) -> Vector:
+    """``WIDTH`` numbers of a contiguous float32 array."""
+    return row[start : start + WIDTH].copy()
+
+
+def store(row: Array, vector: Vector, start: int = 0) -> None:
     """The reverse of ``load``."""
-    row[:WIDTH] = vector
+    row[start : start + WIDTH] = vector
 
 
 def filled(number: float) -> Vector:
@@ -54,9 +64,14 @@ def total(vector: Vector) -> float:
     return float(vector.sum())
 
 
-def _address(context: Any, builder: Any, kind: Any, row: Any) -> Any:
-    data = context.make_array(kind)(context, builder, row).data
-    return builder.bitcast(data, _MACHINE_TYPE.as_pointer())
+def spread(vector: Vector, place: int) -> Vector:
+    """Each run, filled with the number that it has at one place."""
+    return vector[place::RUN].repeat(RUN)
+
+
+def _address(context: Any, builder: Any, kind: Any, row: Any, *start: Any) -> Any:
+    data = builder.extract_value(row, context.data_model_manager[kind].get_field_position("data"))
+    return builder.bitcast(builder.gep(data, start) if start else data, _MACHINE_TYPE.as_pointer())
 
 
 def _widened(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -67,14 +82,15 @@ def _widened(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, _INDICES(None))
 
 
-@lower_builtin(load, types.Array)
+@lower_builtin(load, types.Array, types.VarArg(types.Integer))
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(_address(context, builder, signature.args[0], values[0]), align=4)
+    return builder.load(_address(context, builder, signature.args[0], *values), align=4)
 
 
-@lower_builtin(store, types.Array, _VectorType)
+@lower_builtin(store, types.Array, _VectorType, types.VarArg(types.Integer))
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    builder.store(values[1], _address(context, builder, signature.args[0], values[0]), align=4)
+    row, vector, *start = values
+    builder.store(vector, _address(context, builder, signature.args[0], row, *start), align=4)
     return context.get_dummy_value()
 
 
@@ -93,6 +109,17 @@ def _total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.extract_element(sums, ir.IntType(32)(0))
 
 
+@lower_builtin(spread, _VectorType, types.Integer)
+def _spread(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    vector, place = values
+    picked = _MACHINE_TYPE(None)
+    for start in range(0, WIDTH, RUN):
+        number = builder.extract_element(vector, builder.add(place, place.type(start)))
+        picked = builder.insert_element(picked, number, place.type(start))
+    starts = _INDICES([index - index % RUN for index in range(WIDTH)])
+    return builder.shuffle_vector(picked, picked, starts)
+
+
 def _arithmetic(instruction: str, context: Any, builder: Any, signature: Any, values: Any) -> Any:
     pairs = zip(signature.args, values, strict=True)
     return getattr(builder, instruction)(*(_widened(context, builder, *pair) for pair in pairs))
@@ -102,9 +129,10 @@ def _is_row(kind: Any) -> bool:
     return bool(kind.dtype == types.float32 and kind.ndim == 1 and kind.layout == "C")
 
 
-type_callable(load)(lambda _: lambda row: _VECTOR if _is_row(row) else None)
-type_callable(store)(lambda _: lambda row, vector: types.none if _is_row(row) else None)
+type_callable(load)(lambda _: lambda row, start=None: _VECTOR if _is_row(row) else None)
+type_callable(store)(lambda _: lambda row, vector, start=None: types.none if _is_row(row) else None)
 type_callable(filled)(lambda _: lambda number: _VECTOR)
+type_callable(spread)(lambda _: lambda vector, place: _VECTOR)
 type_callable(total)(lambda _: lambda vector: types.float32)
 for _name, _prefix in itertools.product(("add", "sub", "mul"), ("", "i")):
     _operator = getattr(operator, _prefix + _name)

@@ -1,11 +1,14 @@
+import pickle
+
 import gymnasium as gym
 import numba
 import numpy as np
 import pytest
+from numpy.lib.recfunctions import repack_fields
 from scipy import stats
 
 import clenvs
-from clenvs.agents.scripted.poker import belief, evidence, library, vectors
+from clenvs.agents.scripted.poker import belief, evidence, library, planner, vectors
 from clenvs.domains.poker import observation, opponent, rules, world
 from clenvs.domains.poker.tables import TABLES
 
@@ -65,6 +68,30 @@ def test_adaptive_with_empty_memory_is_the_heuristic():
     assert (adaptive == heuristic).all()
 
 
+def test_a_remembered_decision_is_the_one_that_a_search_finds():
+    envs, plan = gym.make_vec(ID, 128), library.library().prior.copy()
+    seen, _ = envs.reset(seed=0)
+    envs.action_space.seed(0)
+    for _ in range(30):
+        remembered = planner.decide(plan, np.zeros(128, int), seen)
+        blank = plan.repeat(128)
+        blank["decisions"] = 0
+        assert (remembered == planner.decide(blank, np.arange(128), seen)).all()
+        seen, *_ = envs.step(envs.action_space.sample())
+    assert np.count_nonzero(plan["decisions"]) > 100
+    planner.solve(plan[0])
+    assert not plan["decisions"].any()
+
+
+def test_an_agent_pickled_with_the_plans_of_an_earlier_release_plays_on():
+    envs = gym.make_vec(ID, 32)
+    seen, _ = envs.reset(seed=0)
+    agent = clenvs.make_agent("adaptive", envs)
+    expected = agent.act(seen, {}, np.arange(32))
+    agent.plans = repack_fields(agent.plans[["policy", "endings"]])
+    assert (pickle.loads(pickle.dumps(agent)).act(seen, {}, np.arange(32)) == expected).all()
+
+
 def test_the_evidence_is_what_the_opponent_did():
     hand, rng = np.zeros(1, rules.HAND)[0], np.random.default_rng(0)
     seen = np.empty(observation.SIZE, np.float32)
@@ -104,7 +131,7 @@ def test_the_likelihoods_point_to_the_true_traits():
 def test_vectors_compute_in_kernels_what_arrays_do():
     def compute(rows):
         mixed = 2 * vectors.load(rows[0]) - vectors.load(rows[1]) * vectors.load(rows[0]) + 1
-        mixed += vectors.filled(0.5)
+        mixed += vectors.filled(0.5) + vectors.spread(vectors.load(rows.ravel(), 5), 3)
         vectors.store(rows[1], 3 - mixed)
         return vectors.total(mixed)
 
