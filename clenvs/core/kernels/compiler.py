@@ -46,10 +46,7 @@ def link_on_call(name: Callable[..., Any], function: Any, options: dict[str, Any
         flags.no_compile = flags.no_cpython_wrapper = True
         typing, target = cpu_target.typing_context, cpu_target.target_context
         library = _Part(target.codegen(), function.__qualname__)
-        part = Pipeline(typing, target, library, arguments, None, flags, {}).compile_extra(function)
-        if not flags.forceinline:
-            library.get_function(part.fndesc.llvm_func_name).add_function_attribute("noinline")
-        return part
+        return Pipeline(typing, target, library, arguments, None, flags, {}).compile_extra(function)
 
     class Call(AbstractTemplate):
         key, metadata = name, {"target": "cpu"}

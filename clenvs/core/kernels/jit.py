@@ -79,7 +79,7 @@ def inlined(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """Like ``inlined``, for a function that is too large to copy to each place that calls it."""
+    """Like ``inlined``, for a larger function. It is inlined only where the optimizer sees fit."""
     return _helper(function, _OPTIONS)
 
 
