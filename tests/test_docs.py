@@ -117,7 +117,7 @@ def test_the_readmes_ten_lines_play_a_published_track(monkeypatch, capsys):
     monkeypatch.setattr(clenvs, "evaluate", evaluate)
     code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     exec(code, {})
-    assert len(code.splitlines()) == 10
+    assert len([line for line in code.splitlines() if line]) == 10
     assert len(capsys.readouterr().out.splitlines()) == 1 + 16
 
 

@@ -63,7 +63,7 @@ class Update(ABC):
         return self.where(self.number % period == 0)
 
     def where(self, chosen: Numbers) -> Tensor | None:
-        """1 in the chosen worlds and 0 in the others, as worlds by 1 by 1. None if none is.
+        """1 in the chosen worlds and 0 in the others, as worlds by 1 by 1; or None if all are 0.
 
         On a device it is never None, since to find that out would mean waiting.
         """

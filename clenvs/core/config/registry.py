@@ -91,7 +91,10 @@ def resolve_id(name: str) -> str:
     if len(matches) > 1:
         raise ConfigError(f"{name!r} could mean {' or '.join(matches)}")
     if not matches:
-        raise unknown("environment", name, ENVS if "/" in name else map(short_name, ENVS))
+        error = unknown("environment", name, ENVS if "/" in name else map(short_name, ENVS))
+        if str(error).endswith("?"):  # a slip of the pen
+            raise error
+        raise ConfigError(f"{error}, or import the module that registers it (--import)")
     return matches[0]
 
 

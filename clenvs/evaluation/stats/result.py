@@ -73,7 +73,8 @@ class Result(BaseResult):
     probe_costs: costing.Ledger = field(default_factory=dict)
     #: The stateless arm's part of ``total_costs``.
     stateless_costs: costing.Ledger = field(default_factory=dict)
-    #: What a store is to know of the ``agent``, of the ``env``'s code, and if it is a ``control``.
+    #: What ``save`` records of where the result came from: the ``agent``'s settings, the code of
+    #: the ``env``, and whether the agent is a ``control``, which is never ranked.
     origin: dict[str, Any] = field(default_factory=dict)
     #: Where the agent played, as far as that is known.
     devices: tuple[str, ...] = ()

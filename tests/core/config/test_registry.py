@@ -32,6 +32,11 @@ def test_spellings_of_an_id(name):
     assert resolve_id(name) == DOORS
 
 
+def test_an_id_like_no_other_may_lack_its_import():
+    with pytest.raises(ConfigError, match=r"choose from poker.*--import"):
+        resolve_id("xyzzy")
+
+
 @pytest.mark.parametrize(
     ("agent", "keywords", "message"),
     [
