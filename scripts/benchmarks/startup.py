@@ -39,7 +39,7 @@ def run() -> Iterator[Row]:
     yield Row("from Python's start to the first poker step", median["step"], "s", at_most=1.5)
     turns = [(_compiling("ours"), _compiling("peer")) for _ in range(3)]
     ours, peer = map(statistics.median, zip(*turns, strict=True))
-    yield Row("compiling for poker's first run", ours, "s", "Numba's pipeline", peer, at_most=0.6)
+    yield Row("compiling for poker's first run", ours, "s", "Numba's pipeline", peer, at_most=0.5)
 
 
 def _compiling(side: str) -> float:
