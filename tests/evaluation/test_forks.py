@@ -50,10 +50,10 @@ def assert_alike(one, other):
 @pytest.mark.parametrize(
     ("id", "agent", "workers", "parts", "keywords"),
     [
-        ("poker", "adaptive", 2, 4, {"probes": 1, "env_kwargs": SHORT}),
-        ("poker", "oracle", 5, 9, {"lanes": 2, "env_kwargs": SHORT}),
+        ("poker", "adaptive", 2, 5, {"probes": 1, "env_kwargs": SHORT}),
+        ("poker", "oracle", 5, 11, {"lanes": 2, "env_kwargs": SHORT}),
         ("spectrum", "adaptive", 99, 12, {"env_kwargs": {**SHORT, "timing": "random"}}),
-        ("sales", "random", 3, 8, {"batch_size": 2, "env_kwargs": SHORT}),
+        ("sales", "random", 3, 9, {"batch_size": 2, "env_kwargs": SHORT}),
     ],
 )
 def test_workers_change_no_number(id, agent, workers, parts, keywords, players):
@@ -95,7 +95,7 @@ def test_where_no_process_can_be_started_this_one_plays(players, monkeypatch):
 
     monkeypatch.setattr(os, "fork", fork)
     np.testing.assert_array_equal(earned(2), earned(1))
-    assert players() == [os.getpid()] * 4
+    assert players() == [os.getpid()] * 5
 
 
 def test_the_parts_of_a_killed_worker_are_played_again(monkeypatch):
@@ -140,7 +140,7 @@ def test_no_worker_outlives_the_command(sent):
     assert process.returncode == (130 if sent == signal.SIGINT else -sent)
 
 
-@pytest.mark.parametrize(("agent", "parts"), [("adaptive", 4), ("tests.toys:First", 0)])
+@pytest.mark.parametrize(("agent", "parts"), [("adaptive", 5), ("tests.toys:First", 0)])
 def test_the_command_takes_workers_without_a_store(agent, parts, players, capsys):
     found = []
     for workers in ("1", "2"):

@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple
@@ -63,12 +64,16 @@ class Forks:
     """Processes that each take the next part that no other has."""
 
     def __init__(self, arms: Sequence[Part], workers: int) -> None:
-        # An agent's two arms are most of the work, so two workers need no smaller parts.
         seeds, lanes = arms[0].seeds, arms[0].config.terms.lanes
-        count = min(math.ceil(workers / 2), len(seeds), max(1, len(seeds) * lanes // FEWEST_LANES))
-        shares = np.array_split(seeds, count)
-        self._arms, self._shares = arms, len(shares)
-        self._parts = [arm._replace(seeds=share) for arm in arms for share in shares]
+        most = min(len(seeds), max(1, len(seeds) * lanes // FEWEST_LANES))
+        # The first arm, in which the agent learns, is about as much work as all the others.
+        wanted = [workers, *[math.ceil(workers / 2)] * (len(arms) - 1)]
+        self._arms, self._shares = arms, [min(each, most) for each in wanted]
+        self._parts = [
+            arm._replace(seeds=share)
+            for arm, count in zip(arms, self._shares, strict=True)
+            for share in np.array_split(seeds, count)
+        ]
         self._workers = min(workers, len(self._parts))
         self._pipes: list[Connection] = []
         self._processes: list[BaseProcess] = []
@@ -106,11 +111,10 @@ class Forks:
                     found[index] = news
                 else:
                     report(news, name)  # each arm's own label would flicker
-        played = [
+        played = (
             found.get(index) or play_arm(*part, report) for index, part in enumerate(self._parts)
-        ]
-        starts = range(0, len(played), self._shares)
-        return [Arm.join(played[start : start + self._shares]) for start in starts]
+        )
+        return [Arm.join([*islice(played, count)]) for count in self._shares]
 
     def _start(self) -> None:
         context = multiprocessing.get_context("fork")
