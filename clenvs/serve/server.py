@@ -14,6 +14,7 @@ from clenvs.core.config.escapes import encodable
 from clenvs.core.env.text.revealed import revealed_sentences
 from clenvs.core.env.text.space import Text
 from clenvs.core.env.text.tools import Call, Tool, string
+from clenvs.serve.refusals import Refusals
 from clenvs.serve.seat import BEGIN, ONLY_CALLS, RefusedError, Seat, View
 from clenvs.version import __version__
 
@@ -47,17 +48,19 @@ def make_server(seat: Seat, commands: Sequence[dict[str, Any]], instructions: st
     ]
     # One thread plays calls in the order of their arrival, and finishes one that is cancelled.
     in_turn = ThreadPoolExecutor(1)
+    refusals = Refusals(commands)
 
     def call(name: str, arguments: dict[str, Any]) -> View:
         if name == BEGIN:
-            return seat.begin()
+            return refusals.in_history(seat.begin())
         if commands:  # the domain judges the name and the arguments, as it does in process
             move = str(Call(name, arguments))
         elif name == _REPLY.name and isinstance(arguments.get("text"), str):
             move = arguments["text"]
         else:
             raise RefusedError(f'Not played: call {_REPLY.name}, with a string as "text".')
-        return seat.play(encodable(move))  # Parquet holds no surrogate
+        move = encodable(move)  # Parquet holds no surrogate
+        return refusals.after_move(seat.play(move), move)
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
         seat.was_reached = True

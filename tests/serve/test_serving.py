@@ -18,6 +18,7 @@ import clenvs
 from clenvs.core.config import registry
 from clenvs.core.env.text.tools import Call
 from clenvs.serve.client_agent import INSTRUCTIONS
+from clenvs.serve.refusals import ADVICE
 from clenvs.serve.seat import Seat
 from clenvs.serve.server import make_server
 from clenvs.serve.transports import Address, Http
@@ -156,10 +157,24 @@ def test_calls_that_dont_fit_count_as_they_do_in_process(tmp_path):
         program.call(url, "begin_instance")
         for move in moves:
             view = program.call(url, *move)
-            assert (view["observation"], view["reward"], view["done"]) == env.step(
-                str(Call(*move))
-            )[:3]
+            observation, *outcome = env.step(str(Call(*move)))[:3]
+            assert view["observation"] == observation.replace(Vault.reader.usage, ADVICE)
+            assert [view["reward"], view["done"]] == outcome
     assert view["observation"].startswith("Not understood 3 times in a row")
+
+
+def test_a_refusal_advises_a_tool_call_and_no_line_of_text(tmp_path):
+    with served(tmp_path, id="CL/CohortText-v0", schedule=[clenvs.Phase(0, 2)]) as url:
+        call = partial(program.call, url)
+        first = call("begin_instance")["observation"]
+        unfit = call("answer")["observation"]
+        assert unfit == f"Not understood. In answer: 'rows' is a required property. {ADVICE}"
+        wrong = call("answer", {"rows": [{"name": "C01", "values": [7, 7, 7]}]})["observation"]
+        assert wrong.startswith("Not understood. C01 needs survival from 0 to 1")
+        assert wrong.endswith(ADVICE)
+        again = call("begin_instance")
+        seen = [turn["observation"] for turn in (*again["history"], again)]
+        assert seen == [first, unfit, wrong]
 
 
 def test_an_id_without_tools_takes_replies(tmp_path):
