@@ -106,6 +106,7 @@ def run_suite(
     if tuned:
         tried, winners = command.tune(store.of_tries(), suite, elsewhere)
         final = make_plan(winners, elsewhere, offline=dry_run)
+        command = replace(command, stage="stage 2 of 2, measuring")
     # In a dry run, a winner that is still unknown will play everything, as its first try would.
     summary = command.run(store, final, keep, board, plan.pairs)
     summary.backlogs[:0] = tried.backlogs
@@ -130,6 +131,8 @@ class _Command:
     share: bool
     dry_run: bool
     work: ShardWork | None
+    #: What the progress is of, where there are both.
+    stage: str = ""
 
     def run(
         self,
@@ -161,7 +164,7 @@ class _Command:
         work = self.work and ShardWork(self.work.shard, self.work.assignment.of_tries(tries))
         if work:
             work.begin(store)
-        tried = replace(self, work=work).run(store, tries)
+        tried = replace(self, work=work, stage="stage 1 of 2, tuning").run(store, tries)
         unfinished = {*tried.failed, *tried.skipped}
         unfinished |= {key for key, count in tried.missing.items() if count and self.dry_run}
         if work:
@@ -194,8 +197,8 @@ class _Command:
                 job.followed = tuple(np.intersect1d(first, job.seeds).tolist())
         lengths = {pair.key: len(pair.config.terms.schedule) for pair in plan.pairs}
         total = sum(lengths[job.key] * len(job.seeds) for job in jobs)
-        activity = Activity()
-        with progress_bar(total, self.progress if jobs else False, activity.lines) as report:
+        activity, shown = Activity(), self.progress if jobs else False
+        with progress_bar(total, shown, activity.lines, self.stage) as report:
             dispatcher = Dispatcher(store, plan, jobs, summary, report, board, sharing, activity)
             for key, trace in plan.broken.items():
                 dispatcher.fail(key, trace)

@@ -200,6 +200,12 @@ def test_a_log_gets_a_few_lines_ever_more_rarely(capsys):
     assert (len(lines), lines[1], lines[8]) == (7 * 9, "  job 0", "  and 92 more")
 
 
+def test_a_log_says_which_stage_its_percentage_is_of(capsys):
+    over = SimpleNamespace(wait=lambda gap: gap > progress.FIRST_GAP)
+    progress._log(SimpleNamespace(percentage=12.5), list, over, "tuning")
+    assert capsys.readouterr().err.startswith("clenvs: tuning: 12% after")
+
+
 @pytest.mark.parametrize("terminal", ["0", "1"])
 def test_what_is_running_shows_while_nothing_is_reported(terminal, monkeypatch, capsys):
     monkeypatch.setenv("TTY_COMPATIBLE", terminal)

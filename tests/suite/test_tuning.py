@@ -51,6 +51,16 @@ def lazy(starts, label="lazy"):
     return f'{{ name = "lazy", label = "{label}", grid = {{ start = {starts} }} }}'
 
 
+def test_progress_names_the_stage_where_there_are_two(write_suite, tmp_path, capsys):
+    def stages(out, *args, **parts):
+        runner.run_suite(read_suite(write_suite(*args, **parts)), tmp_path / out, progress=True)
+        return [line for line in capsys.readouterr().err.splitlines() if "stage" in line]
+
+    expected = ["clenvs: stage 1 of 2, tuning", "clenvs: stage 2 of 2, measuring"]
+    assert stages("tuned", lazy([30, 0]), more=TUNE) == expected
+    assert stages("plain") == []
+
+
 def test_the_tries_play_the_training_split_alone_and_the_winner_the_test_worlds(play, tmp_path):
     assert not play(f'{lazy([30, 0, 15])}, "adaptive"', more=TUNE).failed
     results, tries = clenvs.load(tmp_path / "out"), Store(tmp_path / "out/tuning.store")

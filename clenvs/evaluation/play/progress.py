@@ -21,8 +21,13 @@ FIRST_GAP, LONGEST_GAP = 30.0, 600.0
 
 
 @contextmanager
-def progress_bar(total: float, shown: bool | None, running: Running = list) -> Iterator[Report]:
-    """Show progress while the block runs. With ``shown=None``, only on a terminal."""
+def progress_bar(
+    total: float, shown: bool | None, running: Running = list, stage: str = ""
+) -> Iterator[Report]:
+    """Show progress while the block runs. With ``shown=None``, only on a terminal.
+
+    ``stage`` names the part of a command that the percentage is of.
+    """
     if not (sys.stderr.isatty() if shown is None else shown):
         yield lambda amount, label: None
         return
@@ -36,6 +41,8 @@ def progress_bar(total: float, shown: bool | None, running: Running = list) -> I
             for line in _lines(running) if console.is_terminal else ():
                 yield Text(textwrap.fill(line, console.width, subsequent_indent=" " * 6))
 
+    if stage:
+        print(f"clenvs: {stage}", file=sys.stderr, flush=True)
     console = Console(stderr=True)
     columns = (
         progress.TextColumn("{task.description}", markup=False),
@@ -49,18 +56,20 @@ def progress_bar(total: float, shown: bool | None, running: Running = list) -> I
     ) as bar:
         task, over = bar.add_task("starting", total=total), threading.Event()
         if not is_live:
-            threading.Thread(target=_log, args=(bar.tasks[0], running, over), daemon=True).start()
+            arguments = bar.tasks[0], running, over, stage
+            threading.Thread(target=_log, args=arguments, daemon=True).start()
         try:
             yield lambda amount, label: bar.update(task, advance=amount, description=label)
         finally:
             over.set()
 
 
-def _log(task: Any, running: Running, over: threading.Event) -> None:
+def _log(task: Any, running: Running, over: threading.Event, stage: str = "") -> None:
+    prefix = f"clenvs: {stage}:" if stage else "clenvs:"
     began, gap = time.monotonic(), FIRST_GAP
     while not over.wait(gap):
         elapsed = timedelta(seconds=round(time.monotonic() - began))
-        lines = [f"clenvs: {int(task.percentage)}% after {elapsed}", *_lines(running)]
+        lines = [f"{prefix} {int(task.percentage)}% after {elapsed}", *_lines(running)]
         print("\n".join(lines), file=sys.stderr, flush=True)
         gap = min(2 * gap, LONGEST_GAP)
 
