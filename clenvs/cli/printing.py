@@ -33,7 +33,8 @@ def print_table(
         table.add_column(Text(printable(title)), justify=side, overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
+    # A file has no edge, so a row stays on one line.
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
 
 
 def estimate_cells(estimate: Any) -> list[str]:

@@ -38,7 +38,7 @@ def print_report(
     to: str | os.PathLike[str] | None = None,
 ) -> None:
     """Print the leaderboard first, so that it is there even if no file can be written."""
-    from clenvs.suite.report.formats import comparison_tables, tables, warnings
+    from clenvs.suite.report.formats import comparison_tables, legend, standings, tables, warnings
     from clenvs.suite.report.writer import read_boards, write_files
 
     results, boards = read_boards(folder)
@@ -47,7 +47,9 @@ def print_report(
             header, *rows = table.lines
             print("\n" + printable(f"{table.title} ({table.subtitle})"))
             print_table(header, rows, right=range(2, len(header)))
-    print("\nBrackets hold 95% intervals, and = marks agents that can't be told apart.")
+    print("", *legend(boards), sep="\n")
+    if summary := [f"{board.title}: {line}" for board in boards for line in standings(board)]:
+        print("", *map(printable, summary), "", sep="\n")
     print_warnings(warnings(boards))
     for env, agent in results.failures:
         print(printable(f"{agent} failed on {env}: the report has its traceback"))

@@ -73,6 +73,10 @@ def test_any_label_is_shown_whole_and_within_the_picture():
     assert figures["logs"].axes[1].get_title() == r"\$x^\$\x1b"
 
 
+def test_one_agent_has_no_trade_offs():
+    assert "trade-offs" not in plots(agent("alone"))
+
+
 def test_the_page_leaves_its_characters_to_the_browser():
     assert labels.legible("λ≥学", in_browser=False) == r"λ≥\u5b66"
     assert legend(plots(agent("学习"), in_browser=True)["profile"]) == ["学习"]

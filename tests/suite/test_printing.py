@@ -1,13 +1,17 @@
 """What a command prints beside its results."""
 
 import warnings
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
+import clenvs
 from clenvs.cli import report
+from clenvs.cli.printing import print_table
 from clenvs.core.config.errors import IncompatibleError
 from clenvs.suite.results import load
-from tests.toys import Latest
+from tests.toys import DOORS, Latest
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -21,6 +25,18 @@ class Loud(Latest):
     def act(self, observation, info):
         warnings.warn("the user's own", stacklevel=1)
         raise ValueError("\x1b[2Jloud")
+
+
+def test_a_redirected_table_keeps_each_row_on_one_line(capsys):
+    row = ["batch-ppo+shrink-perturb (published)", *["-0.134 [-0.145, -0.124]"] * 12]
+    print_table(["metric"] * len(row), [row])
+    assert capsys.readouterr().out.splitlines()[2].split() == " ".join(row).split()
+
+
+def test_a_cost_has_no_negative_limit(cli, tmp_path):
+    result = clenvs.evaluate(DOORS, Latest, 3)
+    replace(result, costs={"seconds": np.array([0.5, 1.0, 6.0])}).save(tmp_path / "out")
+    assert "2.5 [0, 10.1]" in cli("report", tmp_path / "out")[1]
 
 
 def test_our_warnings_take_one_line_once(play, cli, tmp_path, monkeypatch):

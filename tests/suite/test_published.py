@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from clenvs.evaluation.evaluate import baseline_revisions
 from clenvs.evaluation.stats.curves import curves_of
 from clenvs.suite import published
 from clenvs.suite.plan import make_plan
-from clenvs.suite.report import leaderboard
+from clenvs.suite.report import formats, leaderboard
+from clenvs.suite.report.charts import charts
 from clenvs.suite.spec import read_suite
 from tests.toys import DOORS, First, Latest
 
@@ -59,6 +61,43 @@ def test_a_report_ranks_a_new_method_among_the_published_ones(toy, tmp_path, cli
     for text in (out, page, (tmp_path / "mine/export/leaderboard.md").read_text()):
         assert "lead of first" in text
         assert "random (published)" in text
+
+
+def test_a_report_ends_with_how_each_new_method_did_and_marks_its_clear_leads(toy, tmp_path, cli):
+    clenvs.evaluate(DOORS, Latest, 6).save(tmp_path / "mine", "mine")
+    found = board(tmp_path / "mine")
+    leads = [*found.leads.values()]
+    wins, losses = sum(lead.low > 0 for lead in leads), sum(lead.high < 0 for lead in leads)
+    assert wins
+    (rank,) = (entry.rank for entry in found.entries if entry.agent == "mine")
+    line = f"mine ranks {rank} of 3, beats {wins} of 2 published methods, and is beaten by {losses}"
+    _, out, _ = cli("report", tmp_path / "mine", "--export", "md,tex")
+    assert out.splitlines()[-4] == f"{found.title}: {line}"
+    assert out.count("]*") == wins + losses
+    page = (tmp_path / "mine/report.html").read_text()
+    assert line in page
+    assert re.findall(r'own">\s*<td>.*?"name">(\w+)', page) == ["mine"]
+    for text in (out, page, *(path.read_text() for path in tmp_path.glob("mine/export/*"))):
+        assert "unless the best agent of that rank beats it, so two agents of one rank may" in text
+        assert "marks a lead whose interval excludes 0" in text
+    assert formats.standings(board(tmp_path / "ours")) == []
+
+
+def test_a_lead_is_clear_by_its_limits_and_not_by_their_rounding():
+    limits = [(0.0004, 0.008), (-0.0004, 0.008), (0, 0), (-2, -0.0004), (None, None)]
+    assert [leaderboard.sign(clenvs.Estimate(0, *each)) for each in limits] == [1, 0, 0, -1, 0]
+
+
+def test_a_new_method_comes_first_in_plots_and_is_the_only_star(toy, tmp_path):
+    clenvs.evaluate(DOORS, First, 6).save(tmp_path / "mine")
+    found = board(tmp_path / "mine")
+    assert found.entries[0].is_published
+    figures = dict(charts(found, [*"abcd", *(entry.agent for entry in found.entries)]))
+    assert figures["curves"].axes[0].get_title() == "First"
+    markers = [line.get_marker() for line in figures["trade-offs"].legends[0].legend_handles]
+    assert (markers[0], markers.count("*")) == ("*", 1)
+    # It alone has a cost.
+    assert not any("seconds" in axes.get_xlabel() for axes in figures["trade-offs"].axes)
 
 
 def test_other_terms_have_no_published_company(toy, tmp_path):

@@ -102,7 +102,7 @@ def test_exports(cli, store):
         r"\$\textbackslash{}frac\_ 50\%\textbar{}" in (store / "export/leaderboard.tex").read_text()
     )
     for suffix, magic in (("pdf", b"%PDF"), ("png", b"\x89PNG")):
-        assert [path.read_bytes()[:4] for path in store.glob(f"export/*.{suffix}")] == [magic] * 5
+        assert [path.read_bytes()[:4] for path in store.glob(f"export/*.{suffix}")] == [magic] * 3
 
 
 def test_a_folder_that_is_no_store(cli, tmp_path):
@@ -156,7 +156,7 @@ def test_the_page_draws_in_a_browser_and_shows_markup_as_text(cli, store):
     cli("report", store)
     with opened(store / "report.html") as page:
         widths = page.eval_on_selector_all("img", "images => images.map(each => each.naturalWidth)")
-        assert len(widths) == 5
+        assert len(widths) == 3
         assert min(widths) > 500
         assert MARKUP in page.inner_text("#board-1 table")
         page.fill("#instance", "1")

@@ -134,9 +134,7 @@ def test_the_terminal_the_page_and_file_names_take_any_text(cli, tmp_path, monke
     assert r"\x1b[2J<b>\udcff" in err
     assert (out + err).replace("\n", "").isprintable()
     (plot,) = tmp_path.rglob("*.pdf")
-    assert re.fullmatch(
-        r"out/export/con_\w{8}-trade-offs.pdf", plot.relative_to(tmp_path).as_posix()
-    )
+    assert re.fullmatch(r"out/export/con_\w{8}-curves.pdf", plot.relative_to(tmp_path).as_posix())
     with opened(store / "report.html") as page:
         assert shown in page.inner_text("#board-1 table")
         assert page.inner_text("#warnings li") == rf"on {env}, \x1b[2J<b>\udcff."

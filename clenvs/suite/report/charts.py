@@ -17,7 +17,7 @@ from clenvs.evaluation.stats.terms import Terms
 from clenvs.suite.report.grid import ACROSS, entitle, grid
 from clenvs.suite.report.grid import WIDTH as WIDTH
 from clenvs.suite.report.leaderboard import Board, Entry
-from clenvs.suite.report.selection import GREY, Selection, others
+from clenvs.suite.report.selection import GREY, HIGHLIGHT, Selection, others
 from clenvs.suite.report.trade_offs import trade_offs
 
 #: So many logged names are drawn: those that the most agents have.
@@ -36,8 +36,8 @@ def charts(
     selection = Selection(board, agents, in_browser)
     if profiled := [entry for entry in board.entries if entry.profile]:
         yield "profile", _profile(profiled, selection)
-    if board.has(board.ranked_by):
-        yield "trade-offs", trade_offs(board, selection)
+    if board.has(board.ranked_by) and (figure := trade_offs(board, selection)):
+        yield "trade-offs", figure
     if not board.terms:
         return
     yield "curves", _curves(board.terms, board.entries, selection)
@@ -66,11 +66,11 @@ def _profile(entries: list[Entry], selection: Selection) -> Figure:
     (named, rest), handles = selection.split(entries), []
     figure, (axes,) = grid(1, 2.95)
     for number, entry in enumerate(named):
-        look, thresholds = selection.look(entry), list(entry.profile)
+        look, thresholds = selection.look(entry, 5), list(entry.profile)
         share, low, high = np.array(list(entry.profile.values()), float).T  # None becomes NaN
         axes.fill_between(thresholds, low, high, color=look["color"], alpha=0.18, linewidth=0)
         look |= {"linestyle": "--" if entry.note else "-", "markevery": (2 * number % 20, 20)}
-        (line,) = axes.plot(thresholds, share, markersize=5, **look)
+        (line,) = axes.plot(thresholds, share, **look)
         handles.append((line, selection.name(entry)))
     _grey_lines(axes, [([*e.profile], [each.mean for each in e.profile.values()]) for e in rest])
     for anchor in (0, 1):
@@ -107,6 +107,8 @@ def _curves(terms: Terms, entries: list[Entry], selection: Selection) -> Figure:
         notes[number] = draw_curves(
             axes, entry.curves, terms.schedule, True, terms.random_timing, span
         )
+        if selection.board.stands_out(entry):
+            axes.set_facecolor(HIGHLIGHT)
     if rest:
         arms = [entry.curves["stateful"] for entry in rest]
         _grey_lines(panels[-1], arms)
@@ -135,9 +137,7 @@ def _logs(terms: Terms, entries: list[Entry], selection: Selection) -> Figure:
         notes.append(_log(axes, name, named, rest, selection))
     labels.add_notes(figure, notes, ACROSS)
     entitle(figure, [labels.legible(name, selection.in_browser) for name in names])
-    handles = [
-        (Line2D([], [], markersize=4, **selection.look(e)), selection.name(e)) for e in named
-    ]
+    handles = [(Line2D([], [], **selection.look(e, 4)), selection.name(e)) for e in named]
     labels.add_legend(figure, handles + _grey_handle(rest))
     return figure
 
@@ -163,8 +163,8 @@ def _log(axes: Axes, name: str, named: list[Entry], rest: list[Entry], selection
 
     reaches = []
     for entry in named:
-        (instances, mean, _), look = entry.logs[name], selection.look(entry)
-        axes.plot(instances, mean, linewidth=1.5, markersize=4, markevery=10, **look)
+        (instances, mean, _), look = entry.logs[name], selection.look(entry, 4)
+        axes.plot(instances, mean, linewidth=1.5, markevery=10, **look)
         if entry.agent in bands:
             axes.fill_between(instances, *bands[entry.agent], color=look["color"], alpha=0.2, lw=0)
         if reach := scales.mark_beyond(axes, instances, mean, look["color"]):

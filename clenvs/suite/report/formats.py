@@ -13,9 +13,17 @@ from clenvs.core.config.escapes import printable
 from clenvs.evaluation.stats import metrics
 from clenvs.evaluation.stats.intervals import Estimate
 from clenvs.suite.report import latex
-from clenvs.suite.report.leaderboard import COSTS, Board, Entry
+from clenvs.suite.report.leaderboard import COSTS, Board, Entry, sign
 
 METRICS = [*metrics.FORMULAS, "normalized_reward_iqm", "normalized_gain_iqm", *COSTS]
+
+#: What every legend says of ``=``.
+SHARED_RANKS = (
+    "An agent shares a rank (=) unless the best agent of that rank beats it, "
+    "so two agents of one rank may still differ."
+)
+#: What the legend of the leads says of ``*``.
+CLEAR_LEADS = "* marks a lead whose interval excludes 0"
 
 #: The thresholds at which a table shows the performance profile.
 _TABULATED = (-1, 0, 0.25, 0.5, 0.75, 1)
@@ -133,8 +141,9 @@ def comparison_tables(board: Board) -> Iterator[Table]:
         lines = [["rank", "agent", *(f"lead of {agent}" for agent in agents)]]
         for entry in (entry for entry in board.entries if (agents[0], entry.agent) in board.leads):
             leads = (board.leads[agent, entry.agent] for agent in agents)
-            lines.append([*_names(entry), *(_cell(lead, "") for lead in leads)])
+            lines.append([*_names(entry), *(_cell(x, "") + "*" * abs(sign(x)) for x in leads)])
         legend = f"Differences in {heading(board.ranked_by)}, paired by world, with 95% intervals"
+        legend += f"; {CLEAR_LEADS}"
         yield Table(f"{board.title}: beside the published results", board.subtitle, lines, legend)
 
     if any(entry.tuning for entry in board.entries if not entry.is_published):
@@ -159,6 +168,26 @@ def _tuning_cells(tuning: dict[str, Any] | None) -> list[str]:
 
     tries = tuning["tries"]
     return [str(len(tries)), str(tuning["worlds"]), spelled(tries[tuning["winner"]])]
+
+
+def standings(board: Board) -> list[str]:
+    """A sentence on how each of the store's agents did among the published ones, if any."""
+    ranked = [entry for entry in board.entries if entry.rank]
+    rivals, lines = sum(entry.is_published for entry in ranked), []
+    for entry in filter(board.stands_out, board.entries):
+        line = f"{_names(entry)[1]} "
+        line += f"ranks {entry.rank} of {len(ranked)}" if entry.rank else "has no rank"
+        if entry.rank and rivals:
+            line += f", beats {entry.wins} of {rivals} published method{'s' * (rivals > 1)}"
+            line += f", and is beaten by {entry.losses}"
+        lines.append(line)
+    return lines
+
+
+def legend(boards: list[Board]) -> list[str]:
+    """The sentences that explain the tables' marks."""
+    leads = [f"{CLEAR_LEADS}."] * any(board.leads for board in boards)
+    return ["Brackets hold 95% intervals.", SHARED_RANKS, *leads]
 
 
 def warnings(boards: list[Board]) -> list[str]:
@@ -220,6 +249,7 @@ def as_markdown(boards: list[Board]) -> str:
         rule = ["---", "---", *["---:"] * (len(header) - 2)]
         body = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
         parts.append(f"## {escaped(title)}\n\n{escaped(subtitle)}\n\n{body}\n")
+    parts.append(escaped(" ".join(legend(boards))) + "\n")
     if reasons := "".join(f"- {escaped(text)}\n" for text in warnings(boards)):
         parts.append(f"## Results that may be wrong\n\n{reasons}")
     return "\n".join(parts)
@@ -262,7 +292,7 @@ def _latex_floats(table: Table, number: int) -> Iterator[str]:
     rest = latex.estimate if table.has_estimates else partial(latex.wrapped, side="r")
     name, legend = latex.text(f"{table.title} ({table.subtitle})"), table.legend.replace("%", r"\%")
     return latex.floats(
-        f"{name}. {legend}; = marks a tie.",
+        f"{name}. {legend}. {SHARED_RANKS}",
         f"tab:clenvs-{number}",
         [latex.wrapped(name, is_header=True, side="r") for name in header],
         [[*map(latex.wrapped, row[:2]), *map(rest, row[2:])] for row in rows],

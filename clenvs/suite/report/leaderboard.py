@@ -38,7 +38,7 @@ class Entry(Renamed):
     agent: str
     worlds: int
     metrics: dict[str, Estimate | None]
-    #: ``1``, or ``2=`` for agents that can't be told apart. Empty if ``note`` says why not.
+    #: ``1``, or ``2=`` for a rank that is shared. Empty if ``note`` says why it has none.
     rank: str = ""
     note: str = ""
     seeds: Array = field(default_factory=lambda: np.empty(0, np.int64))
@@ -61,6 +61,9 @@ class Entry(Renamed):
     tuning: dict[str, Any] | None = None
     #: Whether it comes with the package, and not from the store.
     is_published: bool = False
+    #: How many published agents it beats, and how many beat it.
+    wins: int = 0
+    losses: int = 0
 
     @property
     def remarks(self) -> str:
@@ -85,6 +88,10 @@ class Board:
 
     def has(self, metric: str) -> bool:
         return any(entry.metrics.get(metric) for entry in self.entries)
+
+    def stands_out(self, entry: Entry) -> bool:
+        """Whether it is one of the store's own agents, among published ones."""
+        return not entry.is_published and any(each.is_published for each in self.entries)
 
     @property
     def cost(self) -> str:
@@ -122,7 +129,7 @@ def _entry(result: Result, control: bool) -> Entry:
     return Entry(
         result.agent,
         len(result.seeds),
-        result.metrics | {name: mean_estimate(each) for name, each in costs.items()},
+        result.metrics | {name: _cut_at_zero(mean_estimate(each)) for name, each in costs.items()},
         note="privileged" if result.privileged else "control" if control else "",
         seeds=result.seeds,
         samples=samples,
@@ -133,6 +140,11 @@ def _entry(result: Result, control: bool) -> Entry:
         log_ranges={name: _range(values) for name, values in result.logs.items()},
         baseline_revisions=result.baseline_revisions,
     )
+
+
+def _cut_at_zero(cost: Estimate | None) -> Estimate | None:
+    """No cost is negative, though the lower limit from a few samples may be."""
+    return cost._replace(low=0.0) if cost and cost.low is not None and cost.low < 0 else cost
 
 
 def _published_entry(result: PublishedResult) -> Entry:
@@ -194,9 +206,20 @@ def _domain(results: Results, env: str, benchmarks: list[PublishedResult]) -> Bo
 
     _rank(board, lead)
     ranked = [entry for entry in board.entries if entry.rank]
-    for own in [entry for entry in ranked if not entry.is_published][:COMPARED]:
-        board.leads |= {(own.agent, b.agent): lead(own, b) for b in ranked if b.is_published}
+    for place, own in enumerate(entry for entry in ranked if not entry.is_published):
+        leads = {(own.agent, b.agent): lead(own, b) for b in ranked if b.is_published}
+        signs = [*map(sign, leads.values())]
+        own.wins, own.losses = signs.count(1), signs.count(-1)
+        if place < COMPARED:
+            board.leads |= leads
     return board
+
+
+def sign(lead: Estimate | None) -> int:
+    """1 if a lead's interval is above 0, -1 if it is below, and otherwise 0."""
+    if lead is None or lead.low is None or lead.high is None:
+        return 0
+    return int(lead.low > 0) - int(lead.high < 0)
 
 
 def _overall(domains: list[Board]) -> Board:
@@ -267,7 +290,9 @@ def _across(agent: str, own: dict[str, Entry], envs: list[str]) -> Entry:
         if all(each.metrics.get(metric) for each in own.values()):
             samples = [each.samples[metric] for each in own.values()]
             entry.metrics[metric] = aggregate(samples).estimate()
-            if metric not in COSTS:
+            if metric in COSTS:
+                entry.metrics[metric] = _cut_at_zero(entry.metrics[metric])
+            else:
                 middle = aggregate(samples, interquartile=True)
                 entry.metrics[f"{metric}_iqm"] = middle.estimate()
             if metric == "normalized_reward":
@@ -278,7 +303,7 @@ def _across(agent: str, own: dict[str, Entry], envs: list[str]) -> Entry:
 
 
 def _rank(board: Board, difference: Callable[[Entry, Entry], Estimate | None]) -> None:
-    """Sort the entries. An agent shares the rank of the best one above it that doesn't beat it."""
+    """Sort the entries. An agent shares a rank unless the best agent of that rank beats it."""
 
     def score(entry: Entry) -> float:
         score = entry.metrics.get(board.ranked_by)

@@ -21,11 +21,14 @@ _ARROWS = {(0, False): "<◀", (0, True): ">▶", (1, False): "v▼", (1, True):
 Panel = tuple[str, str]  # the metrics across and up
 
 
-def trade_offs(board: Board, selection: Selection) -> Figure:
+def trade_offs(board: Board, selection: Selection) -> Figure | None:
+    """A panel needs two agents to compare. None if no panel has them."""
     gain = next(filter(board.has, ("normalized_gain_iqm", "normalized_gain")), "gain")
     panels = [(board.cost, board.ranked_by), (board.cost, gain), (gain, board.ranked_by)]
     panels += [("plasticity", up) for up in _RETURNS if board.has(up)]
-    panels = [panel for panel in panels if board.has(panel[0])]
+    panels = [panel for panel in panels if sum(_has(e, panel) for e in board.entries) > 1]
+    if not panels:
+        return None
     drawn = [entry for entry in board.entries if any(_has(entry, panel) for panel in panels)]
     fronts = [_frontier(drawn, panel) for panel in panels]
     named, rest = selection.split(drawn, also=(entry for front in fronts for entry in front))
@@ -105,14 +108,14 @@ def _points(
             for axis in np.flatnonzero(place != point).tolist()
         }:
             look |= {"marker": beyond[max(beyond)][0], "clip_on": False, "in_layout": False}
-            axes.plot(*place, markersize=7, zorder=3, **look)
+            axes.plot(*place, **look | {"markersize": 7, "zorder": 3})
             where = (f"{arrow[1]}\xa0{scales.brief(point[axis])}" for axis, arrow in beyond.items())
             reaches.append((selection.name(entry), " ".join(where)))
         elif is_named:
             (x, *across), (y, *up) = (_estimates([entry], metric)[0] for metric in panel)
             cross = [*across, np.nan, x, x], [y, y, np.nan, *up]
             axes.plot(*cross, color=look["color"], linewidth=1)
-            axes.plot(x, y, markersize=6, **look)
+            axes.plot(x, y, **look)
         else:
             greys.append(point)
     if greys:
