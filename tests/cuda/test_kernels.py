@@ -8,10 +8,12 @@ from pathlib import Path
 
 import grimp
 import gymnasium as gym
+import numba
 import numpy as np
 import pytest
 import torch
 
+from clenvs.core.kernels import draw, jit
 from clenvs.core.kernels.jit import inlined
 from clenvs.core.kernels.lane_random import LaneRandom
 from clenvs.core.kernels.records import twin_on
@@ -89,3 +91,18 @@ def test_under_the_simulator_each_domain_matches_the_cpu_across_a_drift():
         text=True,
     )
     assert done.stdout.split() == COMPILED, done.stderr
+
+
+@pytest.mark.skipif(not jit.IS_KNOWN_NUMBA, reason="this release of Numba compiles in its own way")
+def test_a_helper_that_was_compiled_for_cuda_still_compiles_for_the_cpu():
+    from numba import cuda
+
+    from clenvs.core.kernels.compiler import Pipeline
+
+    def derive(key):
+        return draw.derive(key, key)
+
+    for _ in range(2):
+        assert numba.njit(derive, pipeline_class=Pipeline, _nrt=False)(3) == derive(3)
+        with emulated({}):
+            cuda.compile_ptx(derive, (numba.int64,), device=True, cc=ARCHITECTURES[0])

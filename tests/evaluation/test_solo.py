@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import data_equivalence
 import clenvs
 from clenvs.core.config.errors import AgentError, ConfigError
 from clenvs.evaluation.play import solo_player
-from tests.toys import Doors
+from tests.toys import BARE
 
 #: By seed: all that ``Witness`` was given.
 SEEN = {}
@@ -69,7 +69,6 @@ class Boxed(Ticket):
 
 @pytest.fixture(scope="module", autouse=True)
 def ids():
-    clenvs.register("Solo/Doors-v0", Doors)
     clenvs.register("Solo/Ticket-v0", Ticket)
     clenvs.register("Solo/Boxed-v0", Boxed)
 
@@ -89,7 +88,7 @@ def witnessed(id, agent, seeds, **keywords):
         ("sales", LastStep, {"world": "fresh"}, 0),
         ("cohort", Witness, {"world": 7, "split": "train"}, 0),
         ("forage", Witness, {}, 0),
-        ("Solo/Doors-v0", Witness, {"reveal": "drift"}, 2),
+        (BARE, Witness, {"reveal": "drift"}, 2),
     ],
 )
 def test_alone_or_in_a_batch_an_agent_meets_the_same(id, agent, keywords, probes, monkeypatch):

@@ -137,9 +137,14 @@ def _without_repeats() -> Iterator[None]:
 
 
 def _signature(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
-    key = function, *arguments, *dict(keywords).items()
-    signature = _signatures.get(key) or _look_up_signature(function, context, arguments, keywords)
+    key = function, context, *arguments, *dict(keywords).items()
+    if key in _signatures:
+        # A look-up also notes which code to call, and one for CUDA may have overwritten that since.
+        signature, implementation = _signatures[key]
+        function._impl_keys[signature.args] = implementation
+        return signature
+    signature = _look_up_signature(function, context, arguments, keywords)
     # What returns an array is compiled for each caller, according as that counts references.
     if isinstance(signature.return_type, types.Number | types.Boolean | types.NoneType):
-        _signatures[key] = signature
+        _signatures[key] = signature, function.get_impl_key(signature)
     return signature
