@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 
@@ -37,3 +38,9 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector the millions of objects that the imports have made."""
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import clenvs
 from clenvs.evaluation.stats.metrics import FORMULAS
 
@@ -28,6 +30,7 @@ def python(folder, *arguments):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_the_recipe_for_a_domain_works_step_by_step(tmp_path):
     *steps, script = fenced("own-domain.md", "python")
 

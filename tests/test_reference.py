@@ -22,6 +22,7 @@ LEFT_OUT = {f"clenvs.Result.{name}" for name in ("of_arms", "arms", "figures")}
 LEFT_OUT |= {"clenvs.Domain.enter"}
 
 
+@pytest.mark.slow
 def test_the_built_reference_has_every_public_name(tmp_path):
     """One test, since the build takes seconds. Sphinx drops a member that has no description."""
     pytest.importorskip("sphinx")

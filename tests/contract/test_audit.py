@@ -62,6 +62,7 @@ def test_a_text_id_is_audited_as_its_numeric_id_is(id):
 @pytest.mark.parametrize(
     "id", [id for id in SHIPPED if "oracle" in agents_for(id) and id not in TRANSLATED + SLOW]
 )
+@pytest.mark.slow
 def test_a_domain_passes_each_check_that_it_has_the_agents_for(id):
     worlds, stretch = SAMPLES[id]
     checks = dict(clenvs.audit(id, seeds=worlds, env_kwargs={"stretch": stretch}).checks)

@@ -42,6 +42,7 @@ def row_rules():
     return rules
 
 
+@pytest.mark.slow
 def test_every_kernel_compiles_links_and_computes_what_the_cpu_does(record_property):
     kernels = {}
     with emulated(kernels):
@@ -82,6 +83,7 @@ def test_a_table_in_a_global_would_fail_to_link():
         for_rows(look_up, 1, torch.zeros(1))
 
 
+@pytest.mark.slow
 def test_under_the_simulator_each_domain_matches_the_cpu_across_a_drift():
     done = subprocess.run(
         [sys.executable, "-m", "tests.cuda.simulate"],

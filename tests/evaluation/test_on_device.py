@@ -65,6 +65,7 @@ def test_it_plays_learns_and_logs_as_on_the_host(case, device, between_hands):
 
 
 @cases
+@pytest.mark.slow
 def test_replayed_steps_and_updates_are_those_that_python_makes(case):
     probes, before = int(CASES[case][0] != FORAGE), Tape.replays
     with taped():

@@ -162,6 +162,7 @@ def cluster(tmp_path_factory, monkeypatch, pytestconfig, request):
         yield next(line for line in process.stdout if line.startswith("address")).split()[1]
 
 
+@pytest.mark.slow
 def test_a_ray_job_on_two_nodes_survives_a_killed_worker(
     suite, unbroken, cluster, tmp_path, monkeypatch
 ):
@@ -188,6 +189,7 @@ def test_a_ray_job_on_two_nodes_survives_a_killed_worker(
 
 
 @pytest.mark.parametrize("cluster", ["client"], indirect=True)
+@pytest.mark.slow
 def test_through_ray_client_each_job_on_a_gpu_has_a_new_process(write_suite, cluster, tmp_path):
     agent = f'{{ name = "mine:OnGpu", label = "gpu", folder = "{tmp_path}" }}'
     suite, out = write_suite(agent, SHORT, "seeds = 1"), tmp_path / "out"
@@ -227,6 +229,7 @@ def test_a_dashboards_address_is_named_as_that():
         engine.RayEngine(1, "http://127.0.0.1:1", {})
 
 
+@pytest.mark.slow
 def test_a_cluster_of_our_own_tunes_plays_lanes_and_keeps_agents(write_suite, tmp_path):
     pytest.importorskip("ray")
     agent, out = "tests.toys:SharedLatest", tmp_path / "out"
