@@ -316,7 +316,7 @@ def _rank(board: Board, difference: Callable[[Entry, Entry], Estimate | None]) -
             entry.note = entry.note or "too few worlds"
         if not entry.note:
             lead = difference(groups[-1][0], entry) if groups else None
-            if not groups or (lead and lead.low is not None and lead.low > 0):
+            if not groups or sign(lead) > 0:
                 groups.append([])
             groups[-1].append(entry)
     place = 1
