@@ -201,7 +201,7 @@ def _cost_text(cost: "Cost") -> str:
         parts.append(f"{cost.tokens:,.0f} tokens")
         parts.append("an unknown price" if cost.dollars is None else f"${cost.dollars:,.4f}")
     parts += [
-        f"{round(count, 3):,.15g} {name.replace('_', ' ')}"
+        f"{count:,{'.6g' if count < 1e5 else '.0f'}} {name.replace('_', ' ')}"
         for name, count in cost.counts.items()
         if count
     ]

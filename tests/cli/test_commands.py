@@ -8,6 +8,8 @@ from PIL import Image
 
 import clenvs
 from clenvs.cli.main import main
+from clenvs.cli.run import _cost_text
+from clenvs.evaluation.stats.cost import Cost
 from tests.toys import BARE, DOORS
 
 OWN_AGENT = """
@@ -136,3 +138,8 @@ def test_a_terminal_that_lacks_a_character_gets_an_escape(monkeypatch, tmp_path)
     assert main(["run", DOORS, "--seeds", "2", "--schedule", str(tmp_path / "très.json")]) == 0
     out.seek(0)
     assert r"schedule tr\xe8s.json" in out.read()
+
+
+def test_a_count_is_printed_whole_however_large_or_small():
+    cost = Cost(1, 2, None, None, None, {"input_tokens": 1_698_983, "joules": 0.0004})
+    assert _cost_text(cost).endswith("1,698,983 input tokens, 0.0004 joules")
